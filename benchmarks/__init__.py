@@ -1,0 +1,1 @@
+"""Times evalfleet against its peers. Run `python -m benchmarks` from the repository root."""

@@ -1,0 +1,59 @@
+"""The command line of the benchmarks."""
+
+import sys
+from functools import partial
+from pathlib import Path
+
+import click
+
+from benchmarks import machine, report
+from benchmarks.race import race
+from benchmarks.records import Entry
+from benchmarks.roster import CONTESTANTS
+from benchmarks.workloads import WORKLOADS
+
+
+@click.command(context_settings={"show_default": True})
+@click.option(
+    "--workload",
+    "workloads",
+    type=click.Choice(list(WORKLOADS)),
+    multiple=True,
+    help="Run only this workload. Repeatable.",
+)
+@click.option(
+    "--contestant",
+    "contestants",
+    type=click.Choice(list(CONTESTANTS)),
+    multiple=True,
+    help="Run only this contestant. Repeatable.",
+)
+@click.option("--rounds", type=click.IntRange(min=1), default=5, help="Timed rounds.")
+@click.option(
+    "--out",
+    type=click.Path(file_okay=False, path_type=Path),
+    default="build/benchmarks",
+    help="Folder for results.md, results.json and the contestants' logs.",
+)
+def main(workloads: tuple[str, ...], contestants: tuple[str, ...], rounds: int, out: Path) -> None:
+    """Time evalfleet against its peers.
+
+    Exits with status 1 if a contestant crashes or hangs. A missed target is only reported.
+    """
+    logs = out / "logs"
+    logs.mkdir(parents=True, exist_ok=True)
+    hardware = machine.describe(machine.pin_cores())
+    field = [CONTESTANTS[name] for name in dict.fromkeys(contestants or CONTESTANTS)]
+    entries: list[Entry] = []
+    for name in dict.fromkeys(workloads or WORKLOADS):
+        entries += race(WORKLOADS[name], field, rounds, logs, partial(click.echo, err=True))
+        # Written after each workload, so that an interrupted run keeps what it measured.
+        (out / "results.md").write_text(report.as_markdown(entries, hardware, rounds))
+        (out / "results.json").write_text(report.as_json(entries, hardware, rounds))
+    click.echo(report.as_markdown(entries, hardware, rounds), nl=False)
+    if any(entry.status == "failed" for entry in entries):
+        sys.exit(1)
+
+
+if __name__ == "__main__":
+    main()

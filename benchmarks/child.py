@@ -1,0 +1,37 @@
+"""The process in which one contestant lives. It sleeps on a socket between its turns."""
+
+import importlib
+import sys
+import time
+from importlib import metadata
+from multiprocessing.connection import Connection
+
+from benchmarks.records import Call
+
+
+def serve(parent: Connection) -> None:
+    """Send the contestant's versions, or why it cannot run; then time each round that arrives."""
+    contestant, workload = parent.recv()
+    try:
+        versions = {name: metadata.version(name) for name in contestant.packages}
+    except metadata.PackageNotFoundError as error:
+        parent.send(f"{error.name} is not installed")
+        return
+
+    module = importlib.import_module(f"benchmarks.contestants.{contestant.name}")
+    episodes = workload.candidates * workload.episodes
+    with module.start(workload) as evaluate:
+        parent.send(versions)
+        while jobs := parent.recv():
+            calls = []
+            for weights, seed in jobs:
+                began = time.perf_counter()
+                score = evaluate(weights, seed)
+                calls.append(
+                    Call(time.perf_counter() - began, score.steps, score.reward / episodes)
+                )
+            parent.send(calls)
+
+
+if __name__ == "__main__":
+    serve(Connection(int(sys.argv[1])))

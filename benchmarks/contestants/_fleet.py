@@ -1,0 +1,32 @@
+"""The call that both evalfleet contestants time."""
+
+from typing import Any
+
+import evalfleet as ef
+from benchmarks.contestants import Evaluate, Score
+from benchmarks.policies.layout import MLP, Array
+from benchmarks.workloads import Workload
+
+
+def policy_of(workload: Workload) -> ef.MLP | ef.CTRNN:
+    if isinstance(workload.policy, MLP):
+        return ef.MLP(hidden=workload.policy.sizes[1:-1], activation="tanh", output="clip")
+    return ef.CTRNN.from_config(workload.policy.brain)
+
+
+def evaluate_on(fleet: Any, workload: Workload) -> Evaluate:
+    policy = policy_of(workload)
+
+    def evaluate(weights: Array, seed: int) -> Score:
+        result = fleet.evaluate(
+            workload.env,
+            policy,
+            weights,
+            episodes=workload.episodes,
+            seed=seed,
+            engine=workload.engine,
+            max_steps=workload.max_steps,
+        )
+        return Score(int(result.lengths.sum()), float(result.returns.sum()))
+
+    return evaluate

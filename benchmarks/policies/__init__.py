@@ -1,0 +1,1 @@
+"""The workloads' policies in NumPy, for the peers. They share no code with evalfleet."""

@@ -1,0 +1,63 @@
+"""What every contestant is asked to evaluate."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.policies.layout import CTRNN, MLP
+
+CORES = 2
+
+HOPPER_BRAIN: dict[str, Any] = {
+    "type": "CTRNN",
+    "number_neurons": 10,
+    "delta_t": 0.05,
+    "normalize_input": False,
+    "normalize_input_target": 2,
+    "optimize_state_boundaries": "fixed",
+    "clipping_range_min": -1.0,
+    "clipping_range_max": 1.0,
+    "optimize_y0": True,
+    "set_principle_diagonal_elements_of_W_negative": True,
+    "parameter_perturbations": 0.0,
+    "v_mask": "dense",
+    "w_mask": "dense",
+    "t_mask": "dense",
+}
+
+
+@dataclass(frozen=True)
+class Workload:
+    """One job shape. A round times `calls` such jobs, each with new weights."""
+
+    name: str
+    env: str
+    policy: MLP | CTRNN
+    candidates: int
+    episodes: int
+    scale: float = 1.0
+    engine: Literal["auto", "gymnasium"] = "auto"
+    max_steps: int | None = None
+    calls: int = 1
+    unit: Literal["steps/s", "ms"] = "steps/s"
+
+    def draw(self, rng: np.random.Generator) -> NDArray[np.float32]:
+        """Return new weights for one round: (calls, candidates, parameters)."""
+        shape = (self.calls, self.candidates, self.policy.num_params)
+        return (self.scale * rng.standard_normal(shape)).astype(np.float32)
+
+
+WORKLOADS = {
+    workload.name: workload
+    for workload in (
+        Workload("pendulum", "Pendulum-v1", MLP((3, 16, 1)), 1024, 8),
+        Workload("cartpole", "CartPole-v1", MLP((4, 16, 2)), 1024, 8),
+        Workload("hopper", "Hopper-v5", CTRNN(11, 3, HOPPER_BRAIN), 200, 1),
+        Workload("cheetah", "HalfCheetah-v5", MLP((17, 64, 64, 6)), 32, 1, scale=0.1),
+        Workload("any-env", "Pendulum-v1", MLP((3, 16, 1)), 1024, 1, engine="gymnasium"),
+        Workload("checkpoint", "Pendulum-v1", MLP((3, 64, 64, 1)), 1, 1024),
+        Workload("round-trip", "CartPole-v1", MLP((4, 2)), 1, 1, max_steps=1, calls=100, unit="ms"),
+    )
+}
