@@ -1,0 +1,1 @@
+"""Jobs, seeds, planning, results and errors. No I/O."""

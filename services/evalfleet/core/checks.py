@@ -1,0 +1,88 @@
+"""Checks of single values. Each error names the field, what was expected and what came."""
+
+import difflib
+import math
+import re
+import reprlib
+from collections.abc import Collection, Iterable, Mapping
+from numbers import Integral, Real
+
+import numpy as np
+
+from evalfleet.core.errors import InvalidJobError
+
+_brief = reprlib.Repr()
+_brief.maxstring = _brief.maxother = 80
+
+
+def invalid(field: str, expected: str, got: object) -> InvalidJobError:
+    return InvalidJobError(f"{field}: expected {expected}, got {_brief.repr(got)}")
+
+
+def integer(field: str, value: object, low: int, high: int) -> int:
+    if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
+        raise invalid(field, f"an integer from {low:,} to {high:,}", value)
+    return int(value)
+
+
+def integers(field: str, values: object, low: int, high: int, *, most: int) -> tuple[int, ...]:
+    if isinstance(values, np.ndarray) and values.size <= most:
+        values = values.tolist()
+    if not isinstance(values, Collection) or isinstance(values, str | bytes | Mapping | set):
+        raise invalid(field, "a list of integers", values)
+    if len(values) > most:
+        raise invalid(field, f"at most {most:,} values", len(values))
+    if all(type(value) is int and low <= value <= high for value in values):
+        return tuple(values)
+    return tuple(integer(f"{field}[{i}]", value, low, high) for i, value in enumerate(values))
+
+
+def number(field: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:
+    """A real number within the bounds, which it may equal. NaN is within none."""
+    try:
+        if isinstance(value, Real) and not isinstance(value, bool) and low <= float(value) <= high:
+            return float(value)
+    except OverflowError:
+        pass
+    bounds = "" if (low, high) == (-math.inf, math.inf) else f" from {low:g} to {high:g}"
+    raise invalid(field, f"a number{bounds}", value)
+
+
+def positive(field: str, value: object, high: float) -> float:
+    try:
+        return number(field, value, math.ulp(0), high)
+    except InvalidJobError:
+        raise invalid(field, f"a number above 0 and up to {high:g}", value) from None
+
+
+def flag(field: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise invalid(field, "True or False", value)
+    return bool(value)
+
+
+def choice(field: str, value: object, choices: Collection[str]) -> str:
+    if not isinstance(value, str) or value not in choices:
+        raise invalid(field, "one of " + ", ".join(map(repr, choices)), value)
+    return value
+
+
+def name(field: str, value: object) -> str:
+    """A name that is safe in a Redis key, a metric label and a Kubernetes object's name."""
+    if not isinstance(value, str) or not re.fullmatch(r"[a-z0-9][a-z0-9-]{0,39}", value):
+        raise invalid(field, "up to 40 lower-case letters, digits and hyphens", value)
+    return value
+
+
+def known_keys(kind: str, keys: Iterable[object], known: Collection[str]) -> None:
+    for key in keys:
+        if key not in known:
+            nearest = difflib.get_close_matches(str(key), known, n=1)
+            hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Known: {', '.join(known)}."
+            raise InvalidJobError(f"unknown {kind} {_brief.repr(key)}. {hint}")
+
+
+def settle(frozen: object, **values: object) -> None:
+    """Replace the fields of a frozen dataclass with their checked forms."""
+    for field, value in values.items():
+        object.__setattr__(frozen, field, value)

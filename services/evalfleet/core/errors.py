@@ -1,0 +1,63 @@
+"""Everything evalfleet raises on purpose."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from evalfleet.core.result import Result
+
+
+class EvalfleetError(Exception):
+    """The base of every evalfleet error."""
+
+
+class InvalidJobError(EvalfleetError, ValueError):
+    """The job cannot run as given. It is never retried."""
+
+
+class ConfigurationError(EvalfleetError, ValueError):
+    """A fleet, a connection or a service was set up in a way that cannot work."""
+
+
+class EvaluationError(EvalfleetError):
+    """Some episodes failed. `result` holds all the others, and `result.failures` the causes."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result
+
+    def __reduce__(self) -> tuple[type[EvaluationError], tuple[str, Result]]:
+        return type(self), (str(self), self.result)
+
+
+class JobCancelledError(EvalfleetError):
+    """The job was cancelled before it finished."""
+
+
+class DeadlineExceededError(EvalfleetError):
+    """The job's `deadline` passed before it finished."""
+
+
+class JobNotFoundError(EvalfleetError):
+    """No such job: the id is wrong, the job has expired, or Redis lost it."""
+
+
+class ResultTimeoutError(EvalfleetError, TimeoutError):
+    """The job has not finished yet. It goes on, and can be waited for again."""
+
+
+class FleetFullError(EvalfleetError):
+    """The fleet has no room for another job now."""
+
+
+class UnavailableError(EvalfleetError):
+    """A scheduler or Redis could not be reached."""
+
+
+class AccessDeniedError(EvalfleetError):
+    """The token is missing, wrong, or meant for another role."""
+
+
+class WeightsExpiredError(InvalidJobError):
+    """A job named uploaded weights that are no longer stored."""

@@ -1,0 +1,30 @@
+"""The largest job that is accepted. `docs/limits.md` explains each."""
+
+CANDIDATES = 2_000_000
+EPISODES = 10_000_000
+LISTED_SEEDS = 2_000_000
+WEIGHT_BYTES = 4 * 2**30
+POLICY_PARAMETERS = 300_000_000
+LAYERS = 64
+LAYER_WIDTH = 65_536
+NEURONS = 4_096
+STEPS = 1_000_000_000
+BATCH = 65_536
+SECONDS = 366 * 24 * 3600
+SEED = 2**63 - 1
+ENV_KWARGS_BYTES = 64 * 2**10
+ENV_KWARGS_DEPTH = 8
+
+# With no time limit and no `max_steps`, an episode this long is taken to be endless.
+ENDLESS_STEPS = 1_000_000
+
+LISTED_JOBS = 500
+QUEUED_JOBS = 10_000
+QUEUED_EPISODES = 200_000_000
+QUEUE_FULL = (
+    f"the queue is full: it holds at most {QUEUED_JOBS:,} jobs and {QUEUED_EPISODES:,} episodes. "
+    "Submit again when some have finished"
+)
+
+# Jobs whose result has been handed over stay fetchable only until this many more have been.
+DELIVERED_JOBS = 256

@@ -1,0 +1,79 @@
+"""What comes back from running episodes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+# Causes are kept for the first failures only, so that a result stays small when everything fails.
+MOST_CAUSES = 100
+LONGEST_CAUSE = 1000
+
+
+@dataclass
+class Outcomes:
+    """Consecutive episodes' results. A failed episode has a NaN return."""
+
+    returns: NDArray[np.float64]
+    lengths: NDArray[np.int32]
+    truncated: NDArray[np.bool_]
+    causes: dict[int, str] = field(default_factory=dict)
+
+    @classmethod
+    def blank(cls, count: int) -> Outcomes:
+        return cls(np.full(count, np.nan), np.zeros(count, np.int32), np.zeros(count, np.bool_))
+
+    def __len__(self) -> int:
+        return len(self.returns)
+
+    @property
+    def steps(self) -> int:
+        return int(self.lengths.sum(dtype=np.int64))
+
+    @property
+    def failed(self) -> int:
+        return int(np.isnan(self.returns).sum())
+
+    def fail(self, episode: int, cause: str) -> None:
+        self.returns[episode], self.lengths[episode], self.truncated[episode] = np.nan, 0, False
+        self.causes[episode] = shortened(cause)
+        if len(self.causes) > MOST_CAUSES:
+            del self.causes[max(self.causes)]
+
+    def place(self, start: int, part: Outcomes) -> None:
+        where = slice(start, start + len(part))
+        self.returns[where] = part.returns
+        self.lengths[where] = part.lengths
+        self.truncated[where] = part.truncated
+        for episode, cause in part.causes.items():
+            self.fail(start + episode, cause)
+
+
+@dataclass
+class Report:
+    """A task's outcomes, and what the worker learnt about the job while running it."""
+
+    outcomes: Outcomes
+    engine: str = ""
+    num_params: int = 0
+    seconds: float = 0.0
+    warning: str = ""
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """The job cannot run at all."""
+
+    reason: str
+
+
+def timed_out(seconds: float) -> str:
+    return f"timed out: the episode ran for more than episode_timeout={seconds:g} s"
+
+
+def shortened(text: str) -> str:
+    """Bounded, and free of the lone surrogates that protobuf refuses."""
+    text = text.encode(errors="backslashreplace").decode()
+    return text if len(text) <= LONGEST_CAUSE else text[: LONGEST_CAUSE - 3] + "..."

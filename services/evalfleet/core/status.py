@@ -1,0 +1,92 @@
+"""How a job, or the whole fleet, is doing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal
+
+from evalfleet.core.errors import (
+    DeadlineExceededError,
+    EvalfleetError,
+    InvalidJobError,
+    JobCancelledError,
+    JobNotFoundError,
+    ResultTimeoutError,
+)
+
+State = Literal["queued", "running", "done", "invalid", "cancelled", "overdue"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class JobStatus:
+    """A job at one moment.
+
+    `message` says why it waits or why it is invalid; `warning`, why a faster engine stood aside.
+    """
+
+    id: str
+    state: State
+    env: str
+    pool: str
+    priority: str
+    create_time: datetime
+    candidates: int = 0
+    num_params: int = 0
+    episodes_total: int = 0
+    episodes_done: int = 0
+    episodes_failed: int = 0
+    steps: int = 0
+    engine: str = ""
+    weights_digest: str = ""
+    message: str = ""
+    warning: str = ""
+
+    @property
+    def finished(self) -> bool:
+        return self.state not in ("queued", "running")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluatorStatus:
+    id: str
+    pools: tuple[str, ...] = ()
+    workers: int = 0
+    tasks: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoolStatus:
+    """A pool's backlog. `episodes` counts all that are not done, whether in a task yet or not."""
+
+    name: str
+    workers: int = 0
+    jobs: int = 0
+    episodes: int = 0
+    tasks_waiting: int = 0
+    tasks_running: int = 0
+
+
+@dataclass(frozen=True, kw_only=True)
+class FleetStatus:
+    evaluators: tuple[EvaluatorStatus, ...] = ()
+    pools: tuple[PoolStatus, ...] = ()
+
+
+def why_no_result(status: JobStatus) -> EvalfleetError:
+    """The error for asking a job that is not done for its result."""
+    progress = f"{status.episodes_done} of {status.episodes_total} episodes"
+    match status.state:
+        case "invalid":
+            return InvalidJobError(status.message)
+        case "cancelled":
+            return JobCancelledError(f"job {status.id} was cancelled after {progress}")
+        case "overdue":
+            return DeadlineExceededError(f"job {status.id} passed its deadline after {progress}")
+        case _:
+            why = f": {status.message}" if status.message else ""
+            return ResultTimeoutError(f"job {status.id} has finished only {progress}{why}")
+
+
+def no_such_job(job_id: str) -> JobNotFoundError:
+    return JobNotFoundError(
+        f"there is no job {job_id!r:.80}: it never existed, has expired, or was lost with its store"
+    )
