@@ -1,0 +1,82 @@
+"""Elementary functions with no branch and no call, so that loops over them vectorise."""
+
+import math
+from fractions import Fraction
+
+import numpy as np
+
+from evalfleet.core.seeds import GOLDEN, scramble
+from evalfleet.jit import inline
+
+f32 = np.float32
+inline(scramble)
+
+# A minimax fit of tanh(x) / x in x**2 on [0, 9]. Beyond 9, tanh is 1 in float32.
+_TANH_TOP = (f32(1.3419828e-08), f32(2.0661266e-05), f32(0.0034989964), f32(0.1338398), f32(1))
+_TANH_BOTTOM = (f32(7.8047316e-07), f32(3.2910387e-04), f32(0.025890207), f32(0.467173), f32(1))
+
+# Taylor series, highest power first and less the leading term.
+_SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8, 0, -1))
+_COSINE = tuple((-1) ** k / math.factorial(2 * k) for k in range(8, 0, -1))
+
+# Pi / 2 in three parts. The first two are short, so their whole multiples are exact.
+_QUARTER_TURN = Fraction("3.14159265358979323846264338327950288419716939937510") / 2
+_COARSE = Fraction(round(_QUARTER_TURN * 2**24), 2**24)
+_MEDIUM = Fraction(round((_QUARTER_TURN - _COARSE) * 2**48), 2**48)
+_PARTS = float(_COARSE), float(_MEDIUM), float(_QUARTER_TURN - _COARSE - _MEDIUM)
+
+
+@inline
+def clip(x: float, low: float, high: float) -> float:
+    """NaN stays NaN."""
+    x = low if x < low else x
+    return high if x > high else x
+
+
+@inline
+def tanh(x: np.float32) -> np.float32:
+    """Within 4e-7 of the true value."""
+    x = f32(clip(x, f32(-9), f32(9)))  # type: ignore[arg-type]
+    ratio = x * _quartic(_TANH_TOP, x * x) / _quartic(_TANH_BOTTOM, x * x)
+    return f32(clip(ratio, f32(-1), f32(1)))  # type: ignore[arg-type]
+
+
+@inline
+def sincos(x: float) -> tuple[float, float]:
+    """Within 3e-16 of the true values, for angles up to 1e8."""
+    quarters = np.rint(x * (2 / math.pi))
+    x = x - quarters * _PARTS[0] - quarters * _PARTS[1] - quarters * _PARTS[2]
+    sine = x + x * (x * x) * _septic(_SINE, x * x)
+    cosine = 1.0 + (x * x) * _septic(_COSINE, x * x)
+    quadrant = quarters - 4.0 * np.floor(quarters * 0.25)
+    odd = (quadrant == 1.0) | (quadrant == 3.0)
+    sine, cosine = (cosine if odd else sine), (sine if odd else cosine)
+    return (
+        -sine if quadrant >= 2.0 else sine,
+        -cosine if (quadrant == 1.0) | (quadrant == 2.0) else cosine,
+    )
+
+
+@inline
+def normal(state: np.uint64) -> tuple[float, np.uint64]:
+    """A standard normal number and the next state: Box-Muller on SplitMix64."""
+    first = state + np.uint64(GOLDEN)
+    second = first + np.uint64(GOLDEN)
+    radius = math.sqrt(-2.0 * math.log(1.0 - _unit(first)))
+    return radius * sincos(2 * math.pi * _unit(second))[1], second
+
+
+@inline
+def _unit(state: np.uint64) -> float:
+    return float(scramble(state) >> np.uint64(11)) * 2.0**-53  # type: ignore[arg-type]
+
+
+@inline
+def _quartic(c: tuple[np.float32, ...], z: np.float32) -> np.float32:
+    return (((c[0] * z + c[1]) * z + c[2]) * z + c[3]) * z + c[4]
+
+
+@inline
+def _septic(c: tuple[float, ...], z: float) -> float:
+    high = ((c[0] * z + c[1]) * z + c[2]) * z + c[3]
+    return (((high * z + c[4]) * z + c[5]) * z + c[6]) * z + c[7]

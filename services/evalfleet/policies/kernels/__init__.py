@@ -1,0 +1,1 @@
+"""The compiled forward passes, shared by the Gymnasium and the compiled engine."""

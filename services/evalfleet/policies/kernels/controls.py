@@ -1,0 +1,54 @@
+"""Turns a network's outputs into actions. A NaN output always gives a NaN action."""
+
+import math
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalfleet.jit import inline
+from evalfleet.jit.maths import clip, tanh
+from evalfleet.policies.interface import Rule
+from evalfleet.policies.kernels.lanes import Lanes
+from evalfleet.policies.kernels.layers import Floats
+from evalfleet.policies.network import Program
+
+
+@inline
+def decide(program: Program, lanes: Lanes) -> None:
+    width = len(lanes.noise)
+    outputs = lanes.signals[program.first_output * width :]
+    for control in range(len(program.controls)):
+        row, action = program.controls[control], lanes.actions[control]
+        rule, count, low, high = int(row[0]), int(row[1]), row[2], row[3]
+        if rule == Rule.CLIP.value:
+            for lane in range(width):
+                action[lane] = clip(float(outputs[lane]), low, high)
+        elif rule == Rule.SQUASH.value:
+            for lane in range(width):
+                share = (float(tanh(outputs[lane])) + 1.0) * 0.5
+                action[lane] = clip(low + share * (high - low), low, high)
+        elif rule == Rule.TANH.value:
+            for lane in range(width):
+                action[lane] = tanh(outputs[lane])
+        elif rule == Rule.SIGN.value:
+            for lane in range(width):
+                action[lane] = math.nan if math.isnan(outputs[lane]) else outputs[lane] > 0
+        else:
+            _argmax(outputs, count, low, action)
+        outputs = outputs[count * width :]
+
+
+@inline
+def _argmax(outputs: Floats, count: int, start: float, action: NDArray[np.float64]) -> None:
+    """The first of equal outputs wins. The first row of `outputs` keeps the best so far."""
+    width = len(action)
+    for lane in range(width):
+        action[lane] = start
+    for option in range(1, count):
+        values = outputs[option * width :]
+        for lane in range(width):
+            better = (values[lane] > outputs[lane]) | math.isnan(values[lane])
+            action[lane] = start + option if better else action[lane]
+            outputs[lane] = values[lane] if better else outputs[lane]
+    for lane in range(width):
+        action[lane] = math.nan if math.isnan(outputs[lane]) else action[lane]

@@ -1,0 +1,47 @@
+"""The pieces that networks are made of."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalfleet.jit import inline
+from evalfleet.jit.maths import tanh
+from evalfleet.policies.kernels.vectors import add_product, load, repeat, store
+from evalfleet.policies.network import WIDTH, Activation
+
+Floats = NDArray[np.float32]
+
+
+@inline
+def dense(
+    cells: Floats, source: Floats, target: Floats, inputs: int, outputs: int, width: int
+) -> None:
+    """Apply the layer at the head of `cells`. With one lane it may overwrite `WIDTH` further."""
+    if width == 1:
+        for j in range(0, outputs, WIDTH):
+            total = load(cells, j)
+            for i in range(inputs):
+                total = add_product(total, load(cells, (i + 1) * outputs + j), repeat(source[i]))
+            store(target, j, total)
+    else:
+        for j in range(outputs):
+            total = load(cells, j * WIDTH)
+            for i in range(inputs):
+                weight = load(cells, ((i + 1) * outputs + j) * WIDTH)
+                total = add_product(total, weight, load(source, i * WIDTH))
+            store(target, j * WIDTH, total)
+
+
+@inline
+def activate(activation: int, values: Floats) -> None:
+    if activation == Activation.TANH.value:
+        for k in range(len(values)):
+            values[k] = tanh(values[k])
+    else:
+        for k in range(len(values)):
+            values[k] = np.float32(0) if values[k] < 0 else values[k]
+
+
+@inline
+def copy(source: Floats, target: Floats) -> None:
+    for k in range(len(target)):
+        target[k] = source[k]

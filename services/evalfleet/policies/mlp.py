@@ -1,0 +1,84 @@
+"""The feed-forward policy."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Literal
+
+import numpy as np
+
+from evalfleet.core import checks, limits
+from evalfleet.core.weights import Matrix
+from evalfleet.policies.interface import Interface, Rule
+from evalfleet.policies.network import (
+    ACTIVATIONS,
+    Architecture,
+    Kind,
+    Network,
+    Program,
+    check_cells,
+    layer_cells,
+)
+
+OUTPUTS = {"clip": Rule.CLIP, "tanh": Rule.SQUASH}
+
+
+@dataclass(frozen=True)
+class MLP(Architecture):
+    """A feed-forward network whose input and output sizes come from the environment.
+
+    A row of weights is laid out as torch's `parameters_to_vector` does it: for each layer the
+    `(out, in)` matrix row by row, then the bias.
+
+    Args:
+        hidden: The hidden layers' sizes. `()` is a linear policy.
+        activation: Applied after each hidden layer.
+        output: For a Box, `"clip"` clips to its bounds; `"tanh"` squashes and rescales to them.
+        bias: Whether the layers have biases.
+    """
+
+    hidden: Sequence[int] = ()
+    activation: Literal["tanh", "relu"] = "tanh"
+    output: Literal["clip", "tanh"] = "clip"
+    bias: bool = True
+
+    def __post_init__(self) -> None:
+        checks.settle(
+            self,
+            hidden=checks.integers(
+                "hidden", self.hidden, 1, limits.LAYER_WIDTH, most=limits.LAYERS
+            ),
+            activation=checks.choice("activation", self.activation, ACTIVATIONS),
+            output=checks.choice("output", self.output, OUTPUTS),
+            bias=checks.flag("bias", self.bias),
+        )
+        check_cells(sum(inputs * outputs for inputs, outputs in pairwise(self.hidden)))
+
+    def network(self, interface: Interface) -> Network:
+        sizes = [interface.inputs, *self.hidden, interface.outputs]
+        layers = list(pairwise(sizes))
+
+        def unpack(weights: Matrix) -> Matrix:
+            cells = []
+            for inputs, outputs in layers:
+                matrix, weights = weights[:, : inputs * outputs], weights[:, inputs * outputs :]
+                bias = None
+                if self.bias:
+                    bias, weights = weights[:, :outputs], weights[:, outputs:]
+                cells.append(layer_cells(matrix.reshape(-1, outputs, inputs), bias))
+            return np.concatenate(cells, axis=1)
+
+        return Network(
+            program=Program(
+                kind=int(Kind.MLP),
+                activation=int(ACTIVATIONS[self.activation]),
+                first_output=sum(sizes[:-1]),
+                sizes=np.array(sizes, np.int64),
+                constants=np.empty(0, np.float32),
+                controls=interface.control_table(OUTPUTS[self.output]),
+            ),
+            num_params=sum((inputs + self.bias) * outputs for inputs, outputs in layers),
+            cells=check_cells(sum((inputs + 1) * outputs for inputs, outputs in layers)),
+            signals=sum(sizes),
+            unpack=unpack,
+        )

@@ -1,0 +1,80 @@
+"""A policy sized for one environment, in the form that the kernels run.
+
+An episode in progress has *cells*, its memory followed by its unpacked weights, and *signals*,
+its inputs followed by what each layer computes. Its outputs are the last signals.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalfleet.core import checks, limits
+from evalfleet.core.policy import Policy
+from evalfleet.core.weights import Matrix
+from evalfleet.policies.interface import Interface
+
+WIDTH = 32  # float32 values in one vector operation
+
+
+class Kind(IntEnum):
+    MLP = 0
+    CTRNN = 1
+
+
+class Activation(IntEnum):
+    TANH = 0
+    RELU = 1
+
+
+ACTIVATIONS = {"tanh": Activation.TANH, "relu": Activation.RELU}
+
+
+class Program(NamedTuple):
+    """What every candidate shares. Each kind gives `sizes` and `constants` its own meaning."""
+
+    kind: int
+    activation: int
+    first_output: int
+    sizes: NDArray[np.int64]
+    constants: NDArray[np.float32]
+    controls: NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Network:
+    """`unpack` turns `(candidates, num_params)` weights into `(candidates, cells)`."""
+
+    program: Program
+    num_params: int
+    cells: int
+    signals: int
+    memory: int = 0
+    unpack: Callable[[Matrix], Matrix]
+
+
+class Architecture(Policy, ABC):
+    """A policy that the kernels can run."""
+
+    @abstractmethod
+    def network(self, interface: Interface) -> Network:
+        """Raises InvalidJobError if the policy cannot serve these spaces."""
+
+
+def layer_cells(matrix: Matrix, bias: Matrix | None) -> Matrix:
+    """From `(candidates, out, in)` and `(candidates, out)`: the bias, then input by input."""
+    candidates, outputs, inputs = matrix.shape
+    cells = np.empty((candidates, 1 + inputs, outputs), np.float32)
+    cells[:, 0] = 0 if bias is None else bias
+    cells[:, 1:] = matrix.transpose(0, 2, 1)
+    return cells.reshape(candidates, -1)
+
+
+def check_cells(cells: int) -> int:
+    if cells > limits.POLICY_PARAMETERS:
+        raise checks.invalid("policy", f"at most {limits.POLICY_PARAMETERS:,} parameters", cells)
+    return cells
