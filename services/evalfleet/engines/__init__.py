@@ -1,0 +1,1 @@
+"""Engines run batches of episodes. They know nothing of queues, processes or networks."""

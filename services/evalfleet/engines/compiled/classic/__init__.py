@@ -1,0 +1,1 @@
+"""Classic control. Each module gives the equations of one lane; `scalar` does the rest."""

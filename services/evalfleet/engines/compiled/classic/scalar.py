@@ -1,0 +1,66 @@
+"""Makes `Dynamics` from the equations of a single episode."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World, kernel_for
+from evalfleet.engines.compiled.seeding import uniform_draws
+
+Ranges = Sequence[tuple[float, float]]
+
+
+def from_equations(
+    entry_point: str,
+    *,
+    advance: Callable[[World, int], tuple[float, bool]],
+    observe: Callable[[World, int], None],
+    start: Ranges,
+    reachable: Ranges,
+    options: Mapping[str, str] | None = None,
+    start_dtype: type[np.floating[Any]] = np.float64,
+) -> Dynamics:
+    """The dynamics of an environment that keeps all of its state in `env.state`.
+
+    Args:
+        advance: Moves one lane's state on, and gives the reward and whether it terminated.
+        observe: Writes one lane's observation.
+        start: The ranges that `reset` draws each state variable from, in order.
+        reachable: The ranges in which the equations are checked against Gymnasium.
+        options: The modelled `env_kwargs`, each with the attribute that holds it. They become
+            `World.constants`, in this order.
+        start_dtype: What `reset` rounds its draws to.
+    """
+    attributes = dict(options or {})
+    low, high = np.array(start).T
+
+    def begin(world: World, lane: int) -> None:
+        observe(world, lane)
+
+    def step(world: World) -> None:
+        # Two loops, since LLVM vectorises one only while it touches few arrays.
+        for lane in range(len(world.rewards)):
+            world.rewards[lane], world.terminated[lane] = advance(world, lane)
+        for lane in range(len(world.rewards)):
+            observe(world, lane)
+
+    def starts(env: Any, seeds: NDArray[np.int64]) -> Doubles:
+        states = low + (high - low) * uniform_draws(seeds, len(low))
+        return np.asarray(states.astype(start_dtype), np.float64)
+
+    def scatter(env: Any, random: np.random.Generator) -> Doubles:
+        env.state = random.uniform(*np.array(reachable).T)
+        return np.array(env.state)
+
+    return Dynamics(
+        entry_point=f"gymnasium.envs.classic_control.{entry_point}",
+        options=frozenset(attributes),
+        constants=lambda env: [getattr(env, name) for name in attributes.values()],
+        starts=starts,
+        scatter=scatter,
+        begin=kernel_for(advance, begin),
+        step=kernel_for(advance, step),
+        wide=True,
+    )

@@ -1,0 +1,70 @@
+"""What an environment's compiled form consists of."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalfleet.jit import kernel
+
+Doubles = NDArray[np.float64]
+Observations = NDArray[np.float32]
+
+
+class World(NamedTuple):
+    """Environments side by side. The last dimension of a 2-D array is the lane."""
+
+    constants: Doubles
+    addresses: NDArray[np.int64]  # of a simulator's functions and data
+    state: Doubles
+    actions: Doubles
+    observations: Observations
+    rewards: Doubles
+    terminated: NDArray[np.bool_]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Dynamics:
+    """One environment, compiled. Each `env` below is the unwrapped Gymnasium instance.
+
+    Attributes:
+        entry_point: The class that this models, as the registry names it.
+        options: The `env_kwargs` that it models.
+        constants: Reads `World.constants` from `env`.
+        addresses: Reads `World.addresses` from `env`.
+        starts: From `env` and `(n,)` seeds, the `(n, size)` states that `reset` would give.
+        scatter: Puts `env` in a random state, beyond the reach of a random policy, and gives it.
+        begin: The kernel that readies a lane whose state has been set, and observes it.
+        step: The kernel that steps every lane.
+        wide: Whether several lanes can run at once.
+    """
+
+    entry_point: str
+    options: frozenset[str] = frozenset()
+    constants: Callable[[Any], Sequence[float]] = lambda env: ()
+    addresses: Callable[[Any], Sequence[int]] = lambda env: ()
+    starts: Callable[[Any, NDArray[np.int64]], Doubles]
+    scatter: Callable[[Any, np.random.Generator], Doubles]
+    begin: Callable[[World, int], None]
+    step: Callable[[World], None]
+    wide: bool
+
+    def world(self, env: Any, size: int, actions: Doubles, observations: Observations) -> World:
+        width = actions.shape[1]
+        return World(
+            np.array(self.constants(env), np.float64),
+            np.array(self.addresses(env), np.int64),
+            np.zeros((size, width)),
+            actions,
+            observations,
+            np.zeros(width),
+            np.zeros(width, np.bool_),
+        )
+
+
+def kernel_for(owner: Callable[..., Any], function: Callable[..., None]) -> Callable[..., None]:
+    """Compile a closure over `owner`, under a name that gives it a cache file of its own."""
+    function.__qualname__ = f"{owner.__module__}.{function.__name__}"
+    return kernel(function)

@@ -1,0 +1,47 @@
+"""What every engine offers, and what it is handed."""
+
+from typing import Protocol
+
+from evalfleet.core import limits
+from evalfleet.core.job import Batch
+from evalfleet.core.report import Outcomes
+
+NOT_A_NUMBER = (
+    "the policy's output is NaN: an observation was not finite, or the network overflowed"
+)
+ENDLESS = (
+    f"the episode had not ended after {limits.ENDLESS_STEPS:,} steps, and the environment has no "
+    "time limit: set max_steps"
+)
+
+
+class Pulse(Protocol):
+    """An engine's sign of life. Either call raises when the batch is no longer wanted."""
+
+    def stepping(self, episode: int) -> None:
+        """Code is about to run for this episode of the batch, on its clock."""
+
+    def busy(self, episode: int = -1) -> None:
+        """Other work is about to be done, for this episode or for none in particular."""
+
+
+class Engine(Protocol):
+    name: str
+
+    def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
+        """Run each episode once. One that fails is marked, and the rest go on."""
+
+
+class StandsAside(Exception):
+    """A fast engine will not run this job. The message says why."""
+
+
+def describe(error: BaseException) -> str:
+    """The error, and the line that raised it."""
+    text, frame = f"{type(error).__name__}: {error}", error.__traceback__
+    if frame is None:
+        return text
+    while frame.tb_next:
+        frame = frame.tb_next
+    code = frame.tb_frame.f_code
+    return f"{text[:800]} (in {code.co_name}, {code.co_filename}:{frame.tb_lineno})"

@@ -1,0 +1,83 @@
+"""One environment id with its arguments, and the instances of it that a worker keeps."""
+
+import contextlib
+import dataclasses
+import json
+from typing import Any
+
+import gymnasium
+
+from evalfleet.core.errors import InvalidJobError
+from evalfleet.engines import registry, spaces
+from evalfleet.engines.engine import describe
+
+Env = gymnasium.Env[Any, Any]
+
+# A reused Box2D world orders its contacts differently, in some episodes only: a probe may miss it.
+_KNOWN_TO_LEAK = "gymnasium.envs.box2d"
+_EXTRAS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d"}
+
+
+class Environment:
+    """Raises InvalidJobError if the environment is unknown or cannot be built.
+
+    Attributes:
+        unused: Instances that have never been reset.
+        used: Instances that have finished an episode.
+    """
+
+    def __init__(self, env_id: str, kwargs_json: str) -> None:
+        self.spec = registry.find(env_id)
+        self._kwargs_json = kwargs_json
+        self.unused: list[Env] = []
+        self.used: list[Env] = []
+        first = self._build_first()
+        self.unused.append(first)
+        self.time_limit = first.spec.max_episode_steps if first.spec else None
+        self.known_to_leak = any(
+            kind.__module__.startswith(_KNOWN_TO_LEAK) for kind in type(first.unwrapped).__mro__
+        )
+        self.interface = spaces.interface(first.observation_space, first.action_space)
+        self.encode = spaces.encoder(first.observation_space)
+        self.decode = spaces.decoder(first.action_space)
+
+    @property
+    def kwargs(self) -> dict[str, Any]:
+        return dict(json.loads(self._kwargs_json))
+
+    def step_limit(self, max_steps: int | None) -> int | None:
+        return min(filter(None, (self.time_limit, max_steps)), default=None)
+
+    def new(self) -> Env:
+        """An instance that has never been reset."""
+        if self.unused:
+            return self.unused.pop()
+        # These two wrappers only check the caller, and cost each step a tenth of its time.
+        spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
+        return gymnasium.make(spec, **self.kwargs)
+
+    def keep_at_most(self, count: int) -> None:
+        while len(self.used) + len(self.unused) > count:
+            discard((self.used or self.unused).pop())
+
+    def _build_first(self) -> Env:
+        try:
+            return self.new()
+        except (Exception, SystemExit) as error:
+            raise InvalidJobError(self._why_not_built(error)) from error
+
+    def _why_not_built(self, error: BaseException) -> str:
+        if isinstance(error, gymnasium.error.DependencyNotInstalled | ImportError):
+            for package, extra in _EXTRAS.items():
+                if str(self.spec.entry_point).startswith(package):
+                    return (
+                        f"env: {self.spec.id} needs the {extra!r} extra where the workers run. "
+                        f'In a clone of evalfleet: pip install ".[{extra}]"'
+                    )
+        return f"env: {self.spec.id} could not be built: {describe(error)}"
+
+
+def discard(env: Env | None) -> None:
+    if env is not None:
+        with contextlib.suppress(Exception):  # Its results stand, however it closes.
+            env.close()

@@ -1,0 +1,98 @@
+"""Hands a batch's episodes to environments, reusing those that are shown to be clean."""
+
+from collections.abc import Callable
+
+from evalfleet.core.job import Batch
+from evalfleet.core.report import Outcomes
+from evalfleet.core.spec import Setup
+from evalfleet.engines.engine import Pulse
+from evalfleet.engines.environment import Env, Environment, discard
+from evalfleet.engines.gymnasium.table import Play, Table
+from evalfleet.policies.network import Network
+
+DEFAULT_BATCH = 8
+MOST_CELLS = 2**26  # Over all seats: 256 MB.
+
+# An environment is reused once this many episodes came out alike on a used and a new instance.
+PROBES = 3
+
+
+class GymnasiumEngine:
+    name = "gymnasium"
+
+    def __init__(self, setup: Setup, environment: Environment, network: Network) -> None:
+        self._environment = environment
+        self._network = network
+        fitting = max(MOST_CELLS // (network.cells + network.signals), 1)
+        self._seats = min(setup.max_batch or DEFAULT_BATCH, fitting, 1024)
+        self._table = Table(setup, environment, network, self._seats)
+        self._reuse = setup.reuse_envs and not environment.known_to_leak
+        self._probes_left = PROBES
+
+    def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
+        outcomes = Outcomes.blank(len(batch))
+        cells = self._network.unpack(batch.weights)
+        table = self._table
+        self._environment.keep_at_most(self._seats)
+
+        def begin(episode: int, reuse: bool) -> None:
+            pulse.busy(episode)
+            play = Play(episode, cells[batch.rows[episode]], int(batch.seeds[episode]))
+            table.begin(play, lambda: self._instance(reuse), pulse)
+
+        try:
+            for episode in range(len(batch)):
+                if self._reuse and self._probes_left:
+                    self._record([self._probe(begin, episode, pulse)], outcomes)
+                    continue
+                if table.playing == self._seats:
+                    self._record(table.advance(pulse), outcomes)
+                begin(episode, self._reuse)
+            while table.playing:
+                self._record(table.advance(pulse), outcomes)
+        finally:
+            for play in table.clear():
+                discard(play.env)
+        return outcomes
+
+    def _probe(self, begin: Callable[[int, bool], None], episode: int, pulse: Pulse) -> Play:
+        """Run an episode on a new instance, after trying it on a used one if there is any.
+
+        The job's own episodes are the probe, so it meets no state that the job would not.
+        """
+        trial = None
+        if self._environment.used:
+            begin(episode, True)
+            (trial,) = self._table.advance(pulse)
+            discard(trial.env)
+        begin(episode, False)
+        (play,) = self._table.advance(pulse)
+        if trial and not play.cause:
+            self._probes_left -= 1
+            self._reuse = _story(trial) == _story(play)
+        return play
+
+    def _instance(self, reuse: bool) -> Env:
+        environment = self._environment
+        if reuse and environment.used:
+            return environment.used.pop()
+        if not environment.unused:
+            environment.keep_at_most(self._seats - self._table.playing)
+        return environment.new()
+
+    def _record(self, plays: list[Play], outcomes: Outcomes) -> None:
+        for play in plays:
+            if play.cause:
+                outcomes.fail(play.episode, play.cause)
+            else:
+                outcomes.returns[play.episode] = play.total
+                outcomes.lengths[play.episode] = play.length
+                outcomes.truncated[play.episode] = play.truncated
+            if self._reuse and not play.cause:
+                self._environment.used.append(play.env)
+            else:
+                discard(play.env)
+
+
+def _story(play: Play) -> tuple[object, ...]:
+    return play.total, play.length, play.truncated, play.cause, play.last_input
