@@ -1,0 +1,57 @@
+"""A few shared bytes in which a worker shows where it is. They outlive its crash."""
+
+import mmap
+import os
+import tempfile
+
+from evalfleet.workers.worker import NO_EPISODE, PREPARING, Abandoned
+
+_EPISODE, _TIMED, _BEATS, _STOP = range(4)
+_BYTES = 32
+
+
+class Beacon:
+    """The worker writes it through the `Pulse` methods. Its parent uses the rest."""
+
+    def __init__(self, descriptor: int) -> None:
+        self._slots = memoryview(mmap.mmap(descriptor, _BYTES)).cast("q")
+
+    @staticmethod
+    def new_descriptor() -> int:
+        """Memory with no name, so nothing is left behind and `/dev/shm` is not needed."""
+        if hasattr(os, "memfd_create"):
+            descriptor = os.memfd_create("evalfleet-beacon")
+        else:
+            with tempfile.TemporaryFile() as file:
+                descriptor = os.dup(file.fileno())
+        os.ftruncate(descriptor, _BYTES)
+        return descriptor
+
+    def stepping(self, episode: int) -> None:
+        slots = self._slots
+        slots[_EPISODE], slots[_TIMED] = episode, 1
+        slots[_BEATS] += 1
+        if slots[_STOP]:
+            raise Abandoned
+
+    def busy(self, episode: int = NO_EPISODE) -> None:
+        self.stepping(episode)
+        self._slots[_TIMED] = 0
+
+    def clear(self) -> None:
+        self._slots[_EPISODE], self._slots[_TIMED], self._slots[_STOP] = PREPARING, 0, 0
+
+    def ask_to_stop(self) -> None:
+        self._slots[_STOP] = 1
+
+    @property
+    def episode(self) -> int:
+        return self._slots[_EPISODE]
+
+    @property
+    def timed(self) -> bool:
+        return bool(self._slots[_TIMED])
+
+    @property
+    def beats(self) -> int:
+        return self._slots[_BEATS]

@@ -1,0 +1,47 @@
+"""A worker process's whole life: import, then run batches until the pipe closes."""
+
+import contextlib
+import faulthandler
+import os
+import socket
+import sys
+import traceback
+
+from evalfleet.core.errors import ConfigurationError
+from evalfleet.workers.beacon import Beacon
+from evalfleet.workers.lifeline import die_with
+from evalfleet.workers.pipe import Pipe
+from evalfleet.workers.worker import Abandoned, WorkerLost, import_env_modules
+
+
+def serve(pipe: Pipe, beacon: Beacon) -> None:
+    # Imported only now, so that the lifeline is in place during this slow step.
+    from evalfleet.engines.engine import describe
+    from evalfleet.engines.runner import Runner
+
+    try:
+        import_env_modules(pipe.receive())
+    except ConfigurationError as error:
+        return pipe.send(error)
+    pipe.send(None)
+    with contextlib.closing(Runner()) as runner:
+        while True:
+            batch = pipe.receive()
+            reply: object
+            try:
+                reply = runner.run(batch, beacon)
+            except Abandoned:
+                reply = None
+            except Exception as error:
+                traceback.print_exc()
+                reply = WorkerLost(describe(error), beacon.episode)
+            pipe.send(reply)
+
+
+if __name__ == "__main__":
+    parent, end, shared = map(int, sys.argv[1:])
+    die_with(parent)
+    faulthandler.enable()
+    os.set_inheritable(end, False)
+    with contextlib.suppress(EOFError, ConnectionError):
+        serve(Pipe(socket.socket(fileno=end)), Beacon(shared))

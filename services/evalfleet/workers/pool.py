@@ -1,0 +1,97 @@
+"""A queue of batches in front of the workers, with a thread to feed and watch each."""
+
+import itertools
+import queue
+import threading
+from concurrent.futures import Future
+from dataclasses import dataclass, field
+
+from evalfleet.core.job import Batch
+from evalfleet.core.report import Rejection, Report
+from evalfleet.core.spec import PRIORITIES, Priority
+from evalfleet.workers import recovery
+from evalfleet.workers.process import ProcessWorker
+from evalfleet.workers.worker import Abandoned, Worker, WorkerConfig
+
+
+@dataclass(eq=False)
+class Order:
+    """A batch to run.
+
+    `done` gets the report. It gets Abandoned once `wanted` is cleared or the pool closes, and
+    ConfigurationError if no worker could be started.
+    """
+
+    job_id: str
+    batch: Batch
+    priority: Priority
+    wanted: bool = True
+    started: bool = False
+    done: Future[Report | Rejection] = field(default_factory=Future)
+
+
+class WorkerPool:
+    """Returns once every worker is ready. Raises ConfigurationError if one cannot be."""
+
+    def __init__(self, config: WorkerConfig) -> None:
+        self.size = max(config.count, 1)
+        self._orders: queue.PriorityQueue[tuple[int, int, Order | None]] = queue.PriorityQueue()
+        self._arrivals = itertools.count()
+        self._open = True
+        starts: list[Future[None]] = [Future() for _ in range(self.size)]
+        self._threads = [
+            threading.Thread(
+                target=self._feed, args=(_worker(config), start), name="worker", daemon=True
+            )
+            for start in starts
+        ]
+        for thread in self._threads:
+            thread.start()
+        try:
+            for start in starts:
+                start.result()
+        except BaseException:
+            self.close()
+            raise
+
+    def submit(self, order: Order) -> None:
+        self._orders.put((PRIORITIES.index(order.priority), next(self._arrivals), order))
+
+    def close(self) -> None:
+        self._open = False
+        for _ in self._threads:
+            self._orders.put((len(PRIORITIES), next(self._arrivals), None))
+        for thread in self._threads:
+            thread.join(timeout=10)  # Only an inline worker, stuck in a step, outlasts this.
+
+    def _feed(self, worker: Worker, start: Future[None]) -> None:
+        try:
+            worker.start()
+        except BaseException as error:
+            return start.set_exception(error)
+        start.set_result(None)
+        while order := self._orders.get()[2]:
+            self._run(worker, order)
+        worker.close()
+
+    def _run(self, worker: Worker, order: Order) -> None:
+        def wanted() -> bool:
+            return self._open and order.wanted
+
+        order.started = True
+        try:
+            if not wanted():
+                raise Abandoned
+            report = recovery.finish(worker, order.batch, wanted, order.job_id)
+        except BaseException as error:
+            order.done.set_exception(error)
+        else:
+            order.done.set_result(report)
+
+
+def _worker(config: WorkerConfig) -> Worker:
+    if config.count:
+        return ProcessWorker(config)
+    from evalfleet.workers.inline import InlineWorker  # Brings in Gymnasium and Numba.
+
+    return InlineWorker(config)

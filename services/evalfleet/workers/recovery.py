@@ -1,0 +1,57 @@
+"""Finishes a batch whatever its episodes do to the worker."""
+
+import logging
+from collections.abc import Callable
+from dataclasses import replace
+
+from evalfleet.core.job import Batch
+from evalfleet.core.planning import split
+from evalfleet.core.report import Outcomes, Rejection, Report, shortened
+from evalfleet.workers.worker import PREPARING, Worker, WorkerLost
+
+log = logging.getLogger(__name__)
+
+TRIES = 3
+
+
+def finish(
+    worker: Worker, batch: Batch, wanted: Callable[[], bool], job_id: str
+) -> Report | Rejection:
+    """When the worker is lost, its episode runs alone on the new one, and the rest after it.
+
+    An episode fails once it has been the suspect `TRIES` times in a row.
+    """
+    outcomes, seconds = Outcomes.blank(len(batch)), 0.0
+    last = None
+    pending = [(range(len(batch)), 0)]
+    failed_preparations = 0
+    while last is None or pending:
+        # If every episode failed, an empty part still tells which engine they failed on.
+        part, strikes = pending.pop() if pending else (range(0), 0)
+        try:
+            report = worker.run(batch.part(part), wanted)
+        except WorkerLost as lost:
+            log.warning("replacing a worker", extra={"job": job_id, "cause": lost.cause})
+            if lost.episode == PREPARING or not part:
+                if (failed_preparations := failed_preparations + 1) == TRIES + 1:
+                    reason = f"env: {batch.setup.env} could not be built: {lost.cause}"
+                    return Rejection(shortened(reason))
+                pending.append((part, strikes))
+                continue
+            failed_preparations = 0
+            place = lost.episode if lost.episode >= 0 else len(part) // 2
+            # Halves, or a slow leak would end the earlier episodes at the same place again.
+            others = [part[place + 1 :], *split(part[:place], 2)]
+            pending += [(other, 0) for other in others if other]
+            if lost.final:
+                outcomes.fail(part[place], lost.cause)
+            elif strikes + 1 == TRIES:
+                outcomes.fail(part[place], f"{lost.cause}, in each of {TRIES} tries")
+            else:
+                pending.append((part[place : place + 1], strikes + 1))
+            continue
+        if isinstance(report, Rejection):
+            return report
+        outcomes.place(part.start, report.outcomes)
+        last, seconds, failed_preparations = report, seconds + report.seconds, 0
+    return replace(last, outcomes=outcomes, seconds=seconds)

@@ -1,0 +1,97 @@
+"""What a worker is, to the pool."""
+
+import importlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from evalfleet.core import checks, limits
+from evalfleet.core.errors import ConfigurationError, InvalidJobError
+from evalfleet.core.job import Batch
+from evalfleet.core.report import Rejection, Report
+from evalfleet.workers import quota
+
+# Where a worker can be when it is not in an episode, whose index is never negative.
+NO_EPISODE = -1
+PREPARING = -2
+
+STALL_TIMEOUT = 300.0
+
+
+@dataclass(frozen=True)
+class WorkerConfig:
+    """How many workers there are, what they import, and when one is replaced.
+
+    Attributes:
+        count: 0 runs batches in this process.
+        memory: The bytes that each may keep resident.
+        stall_timeout: The seconds that each may go without finishing a step.
+    """
+
+    count: int
+    env_modules: tuple[str, ...]
+    memory: int
+    stall_timeout: float
+
+    @classmethod
+    def of(
+        cls,
+        workers: int | None = None,
+        env_modules: Sequence[str] = (),
+        worker_memory: int | None = None,
+        stall_timeout: float | None = None,
+    ) -> "WorkerConfig":
+        """Check a user's settings, and fill in the rest from the quota."""
+        try:
+            count = (
+                quota.cores() if workers is None else checks.integer("workers", workers, 0, 1024)
+            )
+            if not isinstance(env_modules, list | tuple) or not all(
+                isinstance(module, str) for module in env_modules
+            ):
+                raise checks.invalid("env_modules", "a list of module names", env_modules)
+            if stall_timeout is None:
+                stall_timeout = STALL_TIMEOUT
+            if worker_memory is None:
+                # The rest is the parent's. Past the limit the kernel would choose whom to kill.
+                worker_memory = max(int(0.85 * quota.memory() / max(count, 1)), 2**29)
+            return cls(
+                count,
+                tuple(env_modules),
+                checks.integer("worker_memory (bytes)", worker_memory, 2**27, 2**50),
+                checks.positive("stall_timeout", stall_timeout, limits.SECONDS),
+            )
+        except InvalidJobError as error:
+            raise ConfigurationError(str(error)) from None
+
+
+class Abandoned(BaseException):
+    """The batch is no longer wanted. An environment's `except Exception` must not catch this."""
+
+
+class WorkerLost(Exception):
+    """The worker died or was killed in `episode`. If `final`, trying again would not help."""
+
+    def __init__(self, cause: str, episode: int, final: bool = False) -> None:
+        super().__init__(cause, episode, final)
+        self.cause, self.episode, self.final = cause, episode, final
+
+
+class Worker(Protocol):
+    def start(self) -> None:
+        """Raises ConfigurationError if no worker can be started."""
+
+    def run(self, batch: Batch, wanted: Callable[[], bool]) -> Report | Rejection:
+        """Raises Abandoned or WorkerLost. Either way it is ready for another batch."""
+
+    def close(self) -> None: ...
+
+
+def import_env_modules(modules: Sequence[str]) -> None:
+    for module in modules:
+        try:
+            importlib.import_module(module)
+        except (Exception, SystemExit) as error:
+            raise ConfigurationError(
+                f"env_modules: {module!r} could not be imported: {type(error).__name__}: {error}"
+            ) from error
