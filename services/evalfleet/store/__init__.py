@@ -1,0 +1,22 @@
+"""All state, in Redis. Each change is one idempotent script in `scripts/`, on Redis's clock."""
+
+from evalfleet.store.connection import Connection
+from evalfleet.store.events import Events
+from evalfleet.store.jobs import Jobs
+from evalfleet.store.progress import Progress
+from evalfleet.store.queue import Queue, Task
+from evalfleet.store.roster import Roster
+from evalfleet.store.weights import Weights
+
+__all__ = ["Connection", "Events", "Progress", "Store", "Task"]
+
+
+class Store:
+    """Raises UnavailableError from any call while Redis cannot be reached."""
+
+    def __init__(self, url: str) -> None:
+        self.connection = Connection(url)
+        self.jobs = Jobs(self.connection)
+        self.queue = Queue(self.connection)
+        self.roster = Roster(self.connection)
+        self.weights = Weights(self.connection)

@@ -1,0 +1,24 @@
+-- Goes before every script.
+--
+-- Scripts that finish accepted work carry the allow-oom flag, so a full Redis only refuses new work.
+
+local GROUP = 'evaluators'
+
+local function now()
+  local time = redis.call('TIME')
+  return time[1] * 1000 + math.floor(time[2] / 1000)
+end
+
+-- The entry's line in the pending list, or nil if no evaluator holds it.
+local function lease_of(stream, entry)
+  if redis.call('EXISTS', stream) == 1 then
+    return redis.call('XPENDING', stream, GROUP, entry, entry, 1)[1]
+  end
+end
+
+-- Weights stay while a job uses them, and otherwise for as long as their uploader asked.
+local function release_weights(weights, users)
+  if redis.call('EXISTS', users) == 0 then
+    redis.call('PEXPIREAT', weights, redis.call('HGET', weights, 'keep_until') or 1)
+  end
+end

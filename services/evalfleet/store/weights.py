@@ -1,0 +1,98 @@
+"""Weights in chunks, so that no value blocks Redis and an evaluator fetches only its rows."""
+
+import contextlib
+import secrets
+import threading
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from cachetools import LRUCache
+
+from evalfleet.core.errors import UnavailableError, WeightsExpiredError
+from evalfleet.core.weights import FLOAT, Digester, Matrix, WeightsRef
+from evalfleet.store import keys
+from evalfleet.store.connection import Connection
+
+CHUNK_BYTES = 64_000  # With Redis's header this fills an allocation of 64 KiB.
+CHUNKS_A_CALL = 64
+CACHE_BYTES = 128 * 2**20
+ABANDONED_UPLOAD_MS = 120_000
+
+
+class Weights:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+        self._lock = threading.Lock()
+        self._cache: LRUCache[tuple[str, int], bytes] = LRUCache(CACHE_BYTES // CHUNK_BYTES)
+
+    def upload(self, shape: tuple[int, int], pieces: Iterable[Matrix], keep: float) -> WeightsRef:
+        """Store flat pieces of a matrix as they come, and keep it for `keep` seconds unused."""
+        digester = Digester(*shape)
+        staging, count = keys.upload(secrets.token_hex(16)), 0
+        try:
+            for run in _runs_of_whole_chunks(pieces, digester):
+                numbered = [word for pair in enumerate(chunks(run), count) for word in pair]
+                self._redis.commands(
+                    [("HSET", staging, *numbered), ("PEXPIRE", staging, ABANDONED_UPLOAD_MS)]
+                )
+                count += len(numbered) // 2
+            named = digester.finish()
+            names = [staging, keys.weights(named.digest), keys.weights_users(named.digest)]
+            if not self._redis.script("name_upload", names, *shape, count, round(keep * 1000)):
+                raise UnavailableError("Redis lost a part of the upload")
+        except BaseException:
+            with contextlib.suppress(UnavailableError):
+                self._redis.command("UNLINK", staging)
+            raise
+        return named
+
+    def describe(self, digest: str) -> WeightsRef:
+        shape = self._redis.command("HMGET", keys.weights(digest), "candidates", "num_params")
+        if None in shape:
+            raise expired(digest)
+        return WeightsRef(digest, *map(int, shape))
+
+    def rows(self, weights: WeightsRef, rows: range) -> Matrix:
+        """Raises WeightsExpiredError if they are no longer stored."""
+        start, stop = rows.start * weights.row_bytes, rows.stop * weights.row_bytes
+        needed = range(start // CHUNK_BYTES, -(-stop // CHUNK_BYTES))
+        data = bytearray()
+        for first in range(0, len(needed), CHUNKS_A_CALL):
+            for chunk in self._fetch(weights.digest, needed[first : first + CHUNKS_A_CALL]):
+                data += chunk
+        values = np.frombuffer(data, FLOAT, len(rows) * weights.num_params, start % CHUNK_BYTES)
+        return values.reshape(len(rows), weights.num_params)
+
+    def _fetch(self, digest: str, numbers: range) -> list[bytes]:
+        with self._lock:
+            found = {number: self._cache.get((digest, number), b"") for number in numbers}
+        if missing := [number for number, chunk in found.items() if not chunk]:
+            fetched = self._redis.command("HMGET", keys.weights(digest), *missing)
+            if None in fetched:
+                raise expired(digest)
+            with self._lock:
+                for number, chunk in zip(missing, fetched, strict=True):
+                    found[number] = self._cache[digest, number] = chunk
+        return list(found.values())
+
+
+def chunks(data: bytes | memoryview) -> list[memoryview]:
+    view = memoryview(data).cast("B")
+    return [view[start : start + CHUNK_BYTES] for start in range(0, len(view), CHUNK_BYTES)]
+
+
+def expired(digest: str) -> WeightsExpiredError:
+    return WeightsExpiredError(f"weights: none are stored as {digest}. Upload them again.")
+
+
+def _runs_of_whole_chunks(pieces: Iterable[Matrix], digester: Digester) -> Iterator[bytes]:
+    rest = b""
+    for piece in pieces:
+        digester.add(piece)
+        data = rest + piece.tobytes()
+        whole = len(data) - len(data) % CHUNK_BYTES
+        if whole:
+            yield data[:whole]
+        rest = data[whole:]
+    if rest:
+        yield rest

@@ -1,0 +1,1 @@
+"""Between evalfleet's objects and gRPC: messages, status codes and connections."""

@@ -1,0 +1,47 @@
+"""Addresses, tokens and the channel settings that both sides must agree on."""
+
+import re
+
+from evalfleet.core.errors import ConfigurationError
+
+# A frozen peer is noticed within a ping's interval and its time-out.
+_PING_MS = 3_000
+_PINGS = [
+    ("grpc.keepalive_permit_without_calls", 1),
+    ("grpc.http2.max_pings_without_data", 0),
+]
+CLIENT_OPTIONS = [
+    *_PINGS,
+    ("grpc.keepalive_time_ms", _PING_MS),
+    ("grpc.keepalive_timeout_ms", _PING_MS),
+    ("grpc.http2.ping_timeout_ms", _PING_MS),
+    ("grpc.initial_reconnect_backoff_ms", 100),
+    ("grpc.min_reconnect_backoff_ms", 3_000),  # In spite of its name, the time-out to connect.
+    ("grpc.max_reconnect_backoff_ms", 1_000),
+    ("grpc.dns_min_time_between_resolutions_ms", 1_000),
+    ("grpc.lb_policy_name", "round_robin"),
+    ("grpc.use_local_subchannel_pool", 1),
+]
+SERVER_OPTIONS = [
+    *_PINGS,
+    ("grpc.keepalive_time_ms", 30_000),
+    ("grpc.http2.min_ping_interval_without_data_ms", _PING_MS // 2),
+    # Clients learn of new schedulers only when a connection closes.
+    ("grpc.max_connection_age_ms", 300_000),
+    ("grpc.max_receive_message_length", 32 * 2**20),
+    ("grpc.so_reuseport", 0),
+]
+
+
+def split_address(field: str, address: object) -> tuple[str, int]:
+    found = isinstance(address, str) and re.fullmatch(r"([\w.-]+|\[[\w:.]+\]):(\d{1,5})", address)
+    if not found or int(found[2]) > 65_535:
+        raise ConfigurationError(f"{field}: expected HOST:PORT, got {address!r}")
+    return found[1], int(found[2])
+
+
+def bearer(field: str, token: object) -> str:
+    """The `authorization` header for a token. Space around it, as a file leaves, is dropped."""
+    if not isinstance(token, str) or not re.fullmatch(r"[!-~]+", token.strip()):
+        raise ConfigurationError(f"{field}: expected printable ASCII with no spaces")
+    return f"Bearer {token.strip()}"
