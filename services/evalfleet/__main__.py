@@ -1,0 +1,3 @@
+from evalfleet.cli import main
+
+main(prog_name="evalfleet")

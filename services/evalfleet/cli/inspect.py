@@ -1,0 +1,106 @@
+"""`evalfleet jobs`, `cancel` and `status`."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+import click
+
+from evalfleet.cli import options
+from evalfleet.cli.options import option
+from evalfleet.client import Fleet, connect
+from evalfleet.client.fleet import DEFAULT_ADDRESS
+from evalfleet.core import limits
+
+_connection = options.together(
+    option("--connect", "The scheduler.", metavar="HOST:PORT", default=DEFAULT_ADDRESS),
+    option("--token", "The client token."),
+    options.client_tls,
+    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+)
+
+
+@click.command()
+@click.option("--limit", type=click.IntRange(1, limits.LISTED_JOBS), default=100, help="The most.")
+@_connection
+def jobs(limit: int, as_json: bool, **flags: Any) -> None:
+    """List unfinished jobs, then finished ones."""
+    with _fleet(flags) as fleet:
+        listed = fleet.jobs(limit)
+    if as_json:
+        return _print_json([asdict(job) for job in listed])
+    _print_table(
+        "ID STATE ENV POOL EPISODES FAILED CREATED NOTE",
+        [
+            (
+                *(job.id, job.state, job.env, job.pool),
+                f"{job.episodes_done}/{job.episodes_total}",
+                job.episodes_failed,
+                f"{job.create_time.astimezone():%Y-%m-%d %H:%M:%S}",
+                job.message,
+            )
+            for job in listed
+        ],
+        "No jobs.",
+    )
+
+
+@click.command()
+@click.argument("job_id")
+@_connection
+def cancel(job_id: str, as_json: bool, **flags: Any) -> None:
+    """Stop a job and its running work."""
+    with _fleet(flags) as fleet:
+        job = fleet.job(job_id)
+        cancelled, now = job.cancel(), job.status()
+    if as_json:
+        return _print_json(asdict(now))
+    click.echo(f"Job {job.id} " + ("is cancelled." if cancelled else f"had ended: {now.state}."))
+
+
+@click.command()
+@_connection
+def status(as_json: bool, **flags: Any) -> None:
+    """Show the live evaluators, and each pool's backlog."""
+    with _fleet(flags) as fleet:
+        now = fleet.status()
+    if as_json:
+        return _print_json(asdict(now))
+    _print_table(
+        "EVALUATOR POOLS WORKERS TASKS",
+        [(e.id, ",".join(e.pools), e.workers, e.tasks) for e in now.evaluators],
+        "No live evaluators.",
+    )
+    click.echo()
+    _print_table(
+        "POOL WORKERS JOBS EPISODES-LEFT TASKS-WAITING TASKS-RUNNING",
+        [
+            (p.name, p.workers, p.jobs, p.episodes, p.tasks_waiting, p.tasks_running)
+            for p in now.pools
+        ],
+        "No backlog.",
+    )
+
+
+def _fleet(flags: dict[str, Any]) -> Fleet:
+    return connect(flags.pop("connect"), patience=2, **flags)
+
+
+def _print_json(value: object) -> None:
+    click.echo(json.dumps(value, indent=2, default=datetime.isoformat))
+
+
+def _print_table(headings: str, rows: Iterable[Iterable[object]], if_empty: str) -> None:
+    lines = [headings.split(), *([_printable(cell) for cell in row] for row in rows)]
+    if len(lines) == 1:
+        return click.echo(if_empty)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _printable(cell: object) -> str:
+    """An environment's error must not move the cursor of whoever lists it."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell))

@@ -1,0 +1,115 @@
+"""Flags that several commands share. Each also reads its EVALFLEET_* variable."""
+
+import math
+import re
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from evalfleet.client.fleet import DEFAULT_ADDRESS
+from evalfleet.core import limits
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+Decorator = Callable[[Command], Command]
+
+FILE = click.Path(exists=True, dir_okay=False)
+
+
+class _Names(click.types.StringParamType):
+    def split_envvar_value(self, rv: str) -> list[str]:
+        return rv.replace(",", " ").split()
+
+
+class _Bytes(click.ParamType[int]):
+    name = "size"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
+        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(i?)B?)?", str(value))
+        if not found:
+            self.fail(f"expected a size such as 500MB or 2GiB, got {value!r}", param, ctx)
+        power = " KMGT".index(found[2] or " ")
+        return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+
+
+class Seconds(click.FloatRange):
+    name = "seconds"
+
+    def __init__(self, least: float) -> None:
+        super().__init__(least, limits.SECONDS)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if math.isnan(seconds := super().convert(value, param, ctx)):
+            self.fail(f"expected seconds, got {value!r}", param, ctx)
+        return seconds
+
+    def _describe_range(self) -> str:
+        return f"x>={self.min:g}"
+
+
+def variable_of(flag: str) -> str:
+    return "EVALFLEET_" + flag.removeprefix("--").replace("-", "_").upper()
+
+
+def option(flag: str, help: str, **settings: Any) -> Decorator[Any]:
+    if settings.get("multiple"):
+        settings["type"] = _Names()
+    return click.option(flag, help=help, envvar=variable_of(flag), show_envvar=True, **settings)
+
+
+def together(*decorators: Decorator[Any]) -> Decorator[Any]:
+    def apply(command: Command) -> Command:
+        for decorator in reversed(decorators):
+            command = decorator(command)
+        return command
+
+    return apply
+
+
+redis = option(
+    "--redis", "redis://, rediss:// or unix://, with any password.", metavar="URL", required=True
+)
+log_level = option(
+    "--log-level",
+    "The least severe lines to log.",
+    type=click.Choice(["debug", "info", "warning", "error"]),
+    default="info",
+)
+listen = option("--listen", "Where to serve gRPC.", metavar="HOST:PORT", default=DEFAULT_ADDRESS)
+client_token = option("--client-token", "The token that clients must send.")
+allow_unauthenticated = option(
+    "--allow-unauthenticated", "Listen beyond loopback with no tokens.", is_flag=True
+)
+allow_env_kwarg = option(
+    "--allow-env-kwarg",
+    "An environment argument in which clients may name files. Repeatable.",
+    metavar="NAME",
+    multiple=True,
+)
+worker_count = option(
+    "--workers", "Worker processes.  [default: the CPU quota]", type=click.IntRange(1, 1024)
+)
+env_module = option(
+    "--env-module",
+    "A module that registers environments. Repeatable.",
+    metavar="MODULE",
+    multiple=True,
+)
+worker_limits = together(
+    option(
+        "--worker-memory",
+        "Replace a worker that outgrows this.  [default: its share of the memory limit]",
+        type=_Bytes(),
+    ),
+    option(
+        "--stall-timeout",
+        "Replace a worker that makes no step for this long.  [default: 300]",
+        type=Seconds(0.1),
+    ),
+)
+client_tls = together(
+    option("--tls", "Use TLS. Any of the three files turns it on.", is_flag=True),
+    option("--tls-ca", "The authority that signed the scheduler's certificate.", type=FILE),
+    option("--tls-cert", "This side's certificate, for mutual TLS.", type=FILE),
+    option("--tls-key", "Its private key.", type=FILE),
+)

@@ -1,0 +1,92 @@
+"""`evalfleet scheduler` and `evalfleet evaluator`."""
+
+import os
+import sys
+from typing import Any
+
+import click
+
+from evalfleet.cli import lifecycle, options
+from evalfleet.cli.options import FILE, Seconds, option
+from evalfleet.client.fleet import DEFAULT_ADDRESS
+from evalfleet.core import checks
+from evalfleet.core.spec import DEFAULT_POOL
+
+
+@click.command()
+@options.redis
+@options.listen
+@options.client_token
+@option("--evaluator-token", "The token that evaluators must send.")
+@option("--tls-cert", "The certificate to serve TLS with.", type=FILE)
+@option("--tls-key", "Its private key.", type=FILE)
+@option("--tls-client-ca", "Require a certificate that this authority signed.", type=FILE)
+@options.allow_unauthenticated
+@options.allow_env_kwarg
+@option(
+    "--lease", "Take a task from an evaluator silent for this long.", type=Seconds(1), default=10
+)
+@option("--retention", "Keep a finished job for this long.", type=Seconds(1), default=3600)
+@options.log_level
+def scheduler(**flags: Any) -> None:
+    """Accept jobs over gRPC, queue their tasks and commit their results."""
+    stopping = lifecycle.stop_on_signals()
+    lifecycle.log_as_json(flags["log_level"])
+    from evalfleet.scheduler import Access, Scheduler, SchedulerConfig
+    from evalfleet.wire.tls import Tls
+
+    access = Access(
+        flags["client_token"],
+        flags["evaluator_token"],
+        Tls.if_any(flags["tls_client_ca"], flags["tls_cert"], flags["tls_key"]),
+        flags["allow_unauthenticated"],
+    )
+    config = SchedulerConfig(
+        redis=flags["redis"],
+        listen=flags["listen"],
+        access=access,
+        lease=flags["lease"],
+        retention=flags["retention"],
+        allowed_env_kwargs=flags["allow_env_kwarg"],
+    )
+    Scheduler(config).serve(stopping)
+
+
+@click.command()
+@options.redis
+@option(
+    "--scheduler",
+    "Where to report. Put commas between several.",
+    metavar="HOST:PORT",
+    default=DEFAULT_ADDRESS,
+)
+@options.worker_count
+@options.env_module
+@option("--pool", "A pool to serve. Repeatable.", multiple=True, default=[DEFAULT_POOL])
+@options.worker_limits
+@option("--grace", "When stopped, let tasks finish for this long.", type=Seconds(0), default=20)
+@option("--evaluator-token", "The token to report with.")
+@options.client_tls
+@options.log_level
+def evaluator(**flags: Any) -> None:
+    """Claim tasks from Redis, run them and report to a scheduler."""
+    stopping = lifecycle.stop_on_signals()
+    lifecycle.log_as_json(flags["log_level"])
+    from evalfleet.evaluator import Evaluator, EvaluatorConfig
+    from evalfleet.wire.tls import Tls
+    from evalfleet.workers import WorkerConfig
+
+    if flags["env_module"]:
+        sys.path.append(os.getcwd())  # As `python -m` would find it.
+    config = EvaluatorConfig(
+        redis=flags["redis"],
+        scheduler=flags["scheduler"],
+        token=flags["evaluator_token"],
+        tls=Tls.if_any(flags["tls_ca"], flags["tls_cert"], flags["tls_key"], forced=flags["tls"]),
+        pools=tuple(dict.fromkeys(checks.name("--pool", pool) for pool in flags["pool"])),
+        workers=WorkerConfig.of(
+            flags["workers"], flags["env_module"], flags["worker_memory"], flags["stall_timeout"]
+        ),
+        grace=flags["grace"],
+    )
+    Evaluator(config).serve(stopping)

@@ -1,0 +1,145 @@
+"""`evalfleet up`: Redis, a scheduler and an evaluator, as children of one command."""
+
+import contextlib
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import click
+
+from evalfleet.cli import lifecycle, options
+from evalfleet.client import connect
+from evalfleet.core.errors import ConfigurationError, UnavailableError
+from evalfleet.workers.lifeline import die_with
+
+STOP_SECONDS = 10
+_WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
+
+
+@click.command()
+@options.listen
+@options.worker_count
+@options.env_module
+@options.worker_limits
+@options.client_token
+@options.allow_unauthenticated
+@options.allow_env_kwarg
+@options.log_level
+def up(listen: str, **flags: Any) -> None:
+    """Run Redis, a scheduler and an evaluator on this machine, until Ctrl-C.
+
+    Jobs and results last only as long as the command does.
+    """
+    stopping = lifecycle.stop_on_signals()
+    listen, address = _addresses(listen)
+    with contextlib.ExitStack() as stack:
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalfleet-")))
+        redis_socket = folder / "redis.sock"
+        # Variables, since any user can read a command line.
+        settings = _variables(
+            **flags,
+            listen=listen,
+            scheduler=address,
+            redis=f"unix://{redis_socket}",
+            evaluator_token=secrets.token_hex(16),
+            grace=0,
+        )
+        children: dict[str, subprocess.Popen[bytes]] = {}
+
+        def start(name: str, command: list[str], ready: Callable[[], bool]) -> None:
+            children[name] = stack.enter_context(_child(command, settings))
+            _wait(ready, children, stopping)
+
+        def service(name: str) -> list[str]:
+            return [sys.executable, "-P", "-m", "evalfleet", name]
+
+        start("Redis", _redis_command(redis_socket), redis_socket.exists)
+        with connect(address, token=flags["client_token"], patience=0) as fleet:
+            start("scheduler", service("scheduler"), lambda: True)
+            start("evaluator", service("evaluator"), lambda: bool(fleet.status().evaluators))
+        if not stopping.is_set():
+            click.echo(f'Ready. Connect with evalfleet.connect("{address}"). Ctrl-C stops it.')
+        _wait(lambda: False, children, stopping)
+
+
+def _addresses(listen: str) -> tuple[str, str]:
+    """Where to listen, with a free port in place of 0, and where that is from this machine."""
+    from evalfleet.wire.endpoint import split_address
+
+    host, port = split_address("--listen", listen)
+    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
+    try:
+        with socket.create_server((host.strip("[]"), port), family=family) as probe:
+            port = probe.getsockname()[1]
+    except OSError as error:
+        raise ConfigurationError(f"--listen: cannot listen on {listen}: {error}") from None
+    return f"{host}:{port}", f"{_WILDCARDS.get(host, host)}:{port}"
+
+
+def _variables(**flags: object) -> dict[str, str]:
+    # This command serves plain text and one pool, whatever is set for other services.
+    ignored = ("EVALFLEET_TLS", "EVALFLEET_POOL")
+    variables = {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
+    for name, value in flags.items():
+        if value not in (None, ()):
+            text = " ".join(value) if isinstance(value, tuple) else str(value)
+            variables[options.variable_of(name)] = text
+    return variables | {lifecycle.PARENT_VARIABLE: str(os.getpid())}
+
+
+def _redis_command(redis_socket: Path) -> list[str]:
+    for name in ("redis-server", "valkey-server"):
+        if program := shutil.which(name) or shutil.which(name, path=Path(sys.prefix) / "bin"):
+            place = ["--dir", str(redis_socket.parent), "--unixsocket", str(redis_socket)]
+            return [program, *place, "--port", "0", "--save", "", "--logfile", "redis.log"]
+    raise ConfigurationError(
+        "redis-server is not on the PATH. Install it with `apt-get install redis-server`, "
+        "`brew install redis` or `conda install -c conda-forge redis-server`"
+    )
+
+
+@contextlib.contextmanager
+def _child(command: list[str], variables: dict[str, str]) -> Iterator[subprocess.Popen[bytes]]:
+    """In a session of its own, so that Ctrl-C reaches it only in its turn."""
+    parent = os.getpid()
+    is_redis = command[0] != sys.executable
+    process = subprocess.Popen(
+        command,
+        env=variables,
+        stdin=subprocess.DEVNULL,
+        start_new_session=True,
+        # The services do this for themselves. Redis starts before gRPC has, so this fork is safe.
+        preexec_fn=(lambda: die_with(parent)) if is_redis else None,
+    )
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(STOP_SECONDS)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+
+def _wait(
+    ready: Callable[[], bool],
+    children: dict[str, subprocess.Popen[bytes]],
+    stopping: threading.Event,
+) -> None:
+    while not stopping.is_set():
+        for name, process in children.items():
+            if process.poll() is not None:
+                raise click.ClickException(f"the {name} ended with status {process.returncode}")
+        with contextlib.suppress(UnavailableError):
+            if ready():
+                return
+        stopping.wait(0.1)

@@ -1,0 +1,202 @@
+"""The back end with no server: the same planner, workers and assembly, in this process."""
+
+import functools
+import secrets
+import threading
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from typing import Any
+
+import numpy as np
+
+from evalfleet.core import limits
+from evalfleet.core import weights as core_weights
+from evalfleet.core.errors import FleetFullError
+from evalfleet.core.job import AcceptedJob
+from evalfleet.core.planning import Planner
+from evalfleet.core.report import Outcomes, Rejection
+from evalfleet.core.result import Result, assemble
+from evalfleet.core.spec import DEFAULT_POOL, JobSpec
+from evalfleet.core.status import (
+    EvaluatorStatus,
+    FleetStatus,
+    JobStatus,
+    PoolStatus,
+    State,
+    no_such_job,
+)
+from evalfleet.core.weights import NO_WEIGHTS, Matrix
+from evalfleet.workers import Order, WorkerConfig, WorkerPool
+
+PROGRESS_INTERVAL = 0.1
+_NO_MATRIX = np.empty((0, 0), np.float32)
+
+
+@dataclass(eq=False)
+class _Run:
+    job: AcceptedJob
+    weights: Matrix
+    outcomes: Outcomes
+    status: JobStatus
+    planned: int = 0
+    orders: set[Order] = field(default_factory=set)
+    finished: threading.Event = field(default_factory=threading.Event)
+    alarm: threading.Timer | None = None
+
+
+class Embedded:
+    """Its workers serve every pool."""
+
+    def __init__(self, config: WorkerConfig) -> None:
+        self._pool = WorkerPool(config)
+        self._planner = Planner()
+        self._lock = threading.RLock()
+        self._active: dict[str, _Run] = {}
+        self._finished: dict[str, _Run] = {}
+        self._delivered: dict[str, None] = {}
+
+    def submit(self, spec: JobSpec, weights: Matrix | None) -> str:
+        named = NO_WEIGHTS if weights is None else core_weights.name(weights)
+        job = AcceptedJob(secrets.token_hex(10), spec, named)
+        status = JobStatus(
+            id=job.id,
+            state="queued",
+            env=spec.env,
+            pool=spec.pool,
+            priority=spec.priority,
+            create_time=datetime.now(UTC),
+            candidates=named.candidates,
+            num_params=named.num_params,
+            episodes_total=job.total,
+            weights_digest=named.digest,
+        )
+        with self._lock:
+            queued = job.total + sum(run.status.episodes_total for run in self._active.values())
+            if len(self._active) >= limits.QUEUED_JOBS or queued > limits.QUEUED_EPISODES:
+                raise FleetFullError(limits.QUEUE_FULL)
+            matrix = _NO_MATRIX if weights is None else weights
+            run = self._active[job.id] = _Run(job, matrix, Outcomes.blank(job.total), status)
+            if spec.deadline:
+                run.alarm = threading.Timer(spec.deadline, self._finish, (run, "overdue"))
+                run.alarm.daemon = True
+                run.alarm.start()
+            self._top_up(run)
+        return job.id
+
+    def wait(
+        self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]
+    ) -> tuple[JobStatus, Result | None]:
+        run = self._find(job_id)
+        give_up = time.monotonic() + (1e9 if timeout is None else timeout)
+        while not run.finished.is_set():
+            seen(run.status)
+            if (left := give_up - time.monotonic()) <= 0 and not (now := run.status).finished:
+                return now, None
+            run.finished.wait(min(left, PROGRESS_INTERVAL))
+        self._note_delivery(job_id)
+        if run.status.state != "done" or not run.job.total:
+            return run.status, None
+        return run.status, assemble(run.job, run.outcomes, run.status.engine)
+
+    def look(self, job_id: str) -> JobStatus:
+        return self._find(job_id).status
+
+    def cancel(self, job_id: str) -> JobStatus:
+        run = self._find(job_id)
+        self._finish(run, "cancelled")
+        return run.status
+
+    def jobs(self, limit: int) -> list[JobStatus]:
+        with self._lock:
+            finished = (run for run in reversed(self._finished.values()) if run.job.total)
+            return [run.status for run in (*reversed(self._active.values()), *finished)][:limit]
+
+    def status(self) -> FleetStatus:
+        with self._lock:
+            runs = list(self._active.values())
+            started = [order.started for run in runs for order in run.orders]
+        pool = PoolStatus(
+            name=DEFAULT_POOL,
+            workers=self._pool.size,
+            jobs=len(runs),
+            episodes=sum(run.status.episodes_total - run.status.episodes_done for run in runs),
+            tasks_waiting=started.count(False),
+            tasks_running=started.count(True),
+        )
+        evaluator = EvaluatorStatus(
+            id="local", pools=(pool.name,), workers=pool.workers, tasks=pool.tasks_running
+        )
+        return FleetStatus(evaluators=(evaluator,), pools=(pool,))
+
+    def close(self) -> None:
+        with self._lock:
+            for run in list(self._active.values()):
+                self._finish(run, "cancelled")
+        self._pool.close()
+
+    def _find(self, job_id: str) -> _Run:
+        with self._lock:
+            if run := self._active.get(job_id) or self._finished.get(job_id):
+                return run
+        raise no_such_job(job_id)
+
+    def _top_up(self, run: _Run) -> None:
+        job = run.job
+        for task in self._planner.plan(job, run.planned, len(run.orders), self._pool.size):
+            rows = job.candidates_of(task)
+            batch = job.batch(task, run.weights[rows.start : rows.stop])
+            order = Order(job.id, batch, job.spec.priority)
+            order.done.add_done_callback(functools.partial(self._commit, run, task, order))
+            run.orders.add(order)
+            run.planned = task.stop
+            self._pool.submit(order)
+
+    def _commit(self, run: _Run, task: range, order: Order, _: Any) -> None:
+        error = order.done.exception()
+        report = Rejection(str(error) or repr(error)) if error else order.done.result()
+        with self._lock:
+            if run.status.finished:
+                return
+            run.orders.remove(order)
+            if isinstance(report, Rejection):
+                return self._finish(run, "invalid", report.reason)
+            self._planner.learn(run.job, report)
+            run.outcomes.place(task.start, report.outcomes)
+            run.status = replace(
+                run.status,
+                state="running",
+                episodes_done=run.status.episodes_done + len(task),
+                episodes_failed=run.status.episodes_failed + report.outcomes.failed,
+                steps=run.status.steps + report.outcomes.steps,
+                num_params=report.num_params,
+                engine=report.engine,
+                warning=report.warning,
+            )
+            if run.status.episodes_done == run.job.total:
+                return self._finish(run, "done")
+            self._top_up(run)
+
+    def _finish(self, run: _Run, state: State, message: str = "") -> None:
+        with self._lock:
+            if run.status.finished:
+                return
+            run.status = replace(run.status, state=state, message=message)
+            self._finished[run.job.id] = self._active.pop(run.job.id)
+            run.weights = _NO_MATRIX
+            if state != "done":
+                run.outcomes = Outcomes.blank(0)
+            while run.orders:
+                run.orders.pop().wanted = False
+            if run.alarm:
+                run.alarm.cancel()
+            run.finished.set()
+
+    def _note_delivery(self, job_id: str) -> None:
+        with self._lock:
+            self._delivered[job_id] = None
+            if len(self._delivered) > limits.DELIVERED_JOBS:
+                oldest = next(iter(self._delivered))
+                del self._delivered[oldest]
+                self._finished.pop(oldest, None)

@@ -1,0 +1,158 @@
+"""The client."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from evalfleet.client.backend import Backend
+from evalfleet.client.job import Job
+from evalfleet.core import checks, limits
+from evalfleet.core.errors import EvalfleetError
+from evalfleet.core.job import check_size
+from evalfleet.core.policy import Policy
+from evalfleet.core.result import Result
+from evalfleet.core.spec import JobSpec, Options
+from evalfleet.core.status import FleetStatus, JobStatus
+from evalfleet.core.weights import as_matrix
+
+if TYPE_CHECKING:
+    from evalfleet.wire.tls import File
+
+
+DEFAULT_ADDRESS = "127.0.0.1:50051"
+
+
+class Fleet:
+    """Scores policies. Get one from `local()` or `connect()`. Threads may share it."""
+
+    def __init__(self, backend: Backend) -> None:
+        self._open_backend: Backend | None = backend
+
+    def evaluate(
+        self,
+        env: str,
+        policy: Policy,
+        weights: Any,
+        *,
+        progress: bool | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        """Score each row of `weights`, `(candidates, n)` or `(n,)`. Ctrl-C cancels the job.
+
+        This is `submit(...).result(progress=progress)`, and raises what they do.
+        """
+        return self.submit(env, policy, weights, **options).result(progress=progress)
+
+    def submit(self, env: str, policy: Policy, weights: Any, **options: Unpack[Options]) -> Job:
+        """Start a job on a copy of `weights`, and return without waiting for it.
+
+        Raises:
+            InvalidJobError: An argument is wrong. What only the environment can tell, such as
+                the length of a row, is raised by `Job.result`.
+            FleetFullError: There is no room for the job now.
+        """
+        spec = JobSpec.from_options(env, policy, options)
+        matrix = as_matrix(weights)
+        check_size(spec, len(matrix))
+        return Job(self._backend().submit(spec, matrix), self._backend)
+
+    def num_params(
+        self,
+        env: str,
+        policy: Policy,
+        *,
+        env_kwargs: Mapping[str, Any] | None = None,
+        pool: str | None = None,
+    ) -> int:
+        """The length of a row of weights. A worker builds the environment to learn it."""
+        options = Options(env_kwargs=env_kwargs, pool=pool, priority="high")
+        spec = JobSpec.from_options(env, policy, options)
+        job = Job(self._backend().submit(spec, None), self._backend)
+        return job._finish(timeout=None, progress=False)[0].num_params
+
+    def job(self, job_id: str) -> Job:
+        """A job by its id, whichever process submitted it. Raises JobNotFoundError."""
+        if not isinstance(job_id, str) or not job_id.isprintable():
+            raise checks.invalid("job_id", "a job's id", job_id)
+        return Job(self._backend().look(job_id).id, self._backend)
+
+    def jobs(self, limit: int = 100) -> list[JobStatus]:
+        """Unfinished jobs and then finished ones, the newest of each first."""
+        return self._backend().jobs(checks.integer("limit", limit, 1, limits.LISTED_JOBS))
+
+    def status(self) -> FleetStatus:
+        """The live evaluators, and each pool's backlog."""
+        return self._backend().status()
+
+    def close(self) -> None:
+        """An embedded fleet cancels its jobs and stops its workers. A service's jobs go on."""
+        backend, self._open_backend = self._open_backend, None
+        if backend:
+            backend.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _backend(self) -> Backend:
+        if self._open_backend is None:
+            raise EvalfleetError("the fleet is closed")
+        return self._open_backend
+
+
+def local(
+    workers: int | None = None,
+    env_modules: Sequence[str] = (),
+    *,
+    worker_memory: int | None = None,
+    stall_timeout: float | None = None,
+) -> Fleet:
+    """A fleet on this machine, with no server.
+
+    Args:
+        workers: The default is the CPU quota. 0 runs episodes in this process, where a breakpoint
+            in an environment works, and a crash or a hang is this process's own.
+        env_modules: Modules that each worker imports, to register your own environments.
+        worker_memory: The bytes that a worker may keep resident before it is replaced.
+        stall_timeout: The seconds without a step after which a worker counts as hung.
+
+    Raises:
+        ConfigurationError: A setting makes no sense, or a module cannot be imported.
+    """
+    from evalfleet.client.embedded import Embedded
+    from evalfleet.workers import WorkerConfig
+
+    return Fleet(Embedded(WorkerConfig.of(workers, env_modules, worker_memory, stall_timeout)))
+
+
+def connect(
+    address: str = DEFAULT_ADDRESS,
+    *,
+    token: str | None = None,
+    tls: bool = False,
+    tls_ca: File = None,
+    tls_cert: File = None,
+    tls_key: File = None,
+    patience: float = 300.0,
+) -> Fleet:
+    """A fleet behind one or more schedulers. Nothing is sent before the first call.
+
+    Args:
+        address: `HOST:PORT`, or several with commas between them.
+        token: The client token. The default is the variable `EVALFLEET_TOKEN`.
+        tls: Whether to use TLS. Any of the three files turns it on.
+        tls_ca: The authority that signed the schedulers' certificate, if it is not a public one.
+        tls_cert: This client's certificate, for mutual TLS.
+        tls_key: Its private key.
+        patience: The seconds of outage that a call rides out before it raises UnavailableError.
+    """
+    from evalfleet.client.remote import Remote
+    from evalfleet.wire.tls import Tls
+
+    secure = Tls.if_any(tls_ca, tls_cert, tls_key, forced=tls)
+    token = token or os.environ.get("EVALFLEET_TOKEN") or None
+    return Fleet(Remote(address, token, secure, checks.number("patience", patience, low=0)))

@@ -1,0 +1,88 @@
+"""A submitted job."""
+
+import contextlib
+import threading
+import warnings
+from collections.abc import Callable
+
+from evalfleet.client.backend import Backend
+from evalfleet.client.progress import ProgressDisplay
+from evalfleet.core import checks
+from evalfleet.core.errors import EvalfleetError
+from evalfleet.core.result import Result, raise_if_unscored
+from evalfleet.core.status import JobStatus, why_no_result
+
+# Ctrl-C must not hang on a scheduler that is away.
+CANCEL_SECONDS = 3.0
+
+
+class Job:
+    """A handle on a job. `id` names it to `Fleet.job` and to `evalfleet cancel`."""
+
+    def __init__(self, job_id: str, backend: Callable[[], Backend]) -> None:
+        self.id = job_id
+        self._backend = backend
+        self._ending: tuple[JobStatus, Result | None] | None = None
+
+    def __repr__(self) -> str:
+        return f"Job({self.id!r})"
+
+    def result(self, timeout: float | None = None, *, progress: bool | None = None) -> Result:
+        """Wait for the scores. Ctrl-C cancels the job.
+
+        Args:
+            timeout: The seconds to wait. By default there is no limit.
+            progress: Whether to show a bar. By default long work on a terminal does.
+
+        Raises:
+            InvalidJobError: The job cannot run.
+            EvaluationError: An episode failed, and the job has no `failure_fitness`.
+            ResultTimeoutError: The time is up. The job goes on.
+            JobCancelledError, DeadlineExceededError: The job was stopped.
+            JobNotFoundError: The job has expired or was lost.
+        """
+        if timeout is not None:
+            timeout = min(checks.number("timeout", timeout, low=0), 1e9)
+        result = self._finish(timeout, progress)[1]
+        if result is None:
+            raise EvalfleetError(f"job {self.id} was a dry run, and has no scores")
+        raise_if_unscored(result)
+        return result
+
+    def status(self) -> JobStatus:
+        return self._ending[0] if self._ending else self._backend().look(self.id)
+
+    def cancel(self) -> bool:
+        """Stop the job and its running work. Gives False if it had already ended another way."""
+        status = self._ending[0] if self._ending else self._backend().cancel(self.id)
+        return status.state == "cancelled"
+
+    def _finish(
+        self, timeout: float | None, progress: bool | None
+    ) -> tuple[JobStatus, Result | None]:
+        ending = self._ending or self._wait(timeout, progress)
+        if ending[0].state != "done":
+            raise why_no_result(ending[0])
+        return ending
+
+    def _wait(
+        self, timeout: float | None, progress: bool | None
+    ) -> tuple[JobStatus, Result | None]:
+        try:
+            with contextlib.closing(ProgressDisplay(progress)) as display:
+                status, result = self._backend().wait(self.id, timeout, display.show)
+                display.show(status)
+        except KeyboardInterrupt:
+            canceller = threading.Thread(target=self._cancel_quietly, daemon=True)
+            canceller.start()
+            canceller.join(CANCEL_SECONDS)
+            raise
+        if status.finished:
+            self._ending = status, result
+            if status.warning:
+                warnings.warn(status.warning, RuntimeWarning, stacklevel=4)
+        return status, result
+
+    def _cancel_quietly(self) -> None:
+        with contextlib.suppress(EvalfleetError, ValueError):  # gRPC's, for a closed channel
+            self.cancel()

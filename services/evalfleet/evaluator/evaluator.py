@@ -1,0 +1,185 @@
+"""Moves each task from the queue, through a worker, to a scheduler."""
+
+import contextlib
+import logging
+import secrets
+import socket
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from typing import cast
+
+from evalfleet.core.errors import (
+    AccessDeniedError,
+    ConfigurationError,
+    EvalfleetError,
+    InvalidJobError,
+    JobNotFoundError,
+    UnavailableError,
+)
+from evalfleet.core.planning import Planner
+from evalfleet.core.report import Rejection, Report
+from evalfleet.core.spec import EngineName
+from evalfleet.core.status import EvaluatorStatus
+from evalfleet.evaluator.holdings import BRIEF_SECONDS, Held, Holdings
+from evalfleet.evaluator.reporter import Reporter
+from evalfleet.store import Store
+from evalfleet.wire.tls import Tls
+from evalfleet.workers import Abandoned, Order, WorkerConfig, WorkerPool
+
+log = logging.getLogger(__name__)
+
+RENEW_INTERVAL = 0.5
+IDLE_WAIT = 0.5
+HAND_BACK_SECONDS = 3.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class EvaluatorConfig:
+    """`grace` is how many seconds running tasks get to finish when the evaluator is stopped."""
+
+    redis: str = field(repr=False)
+    scheduler: str
+    token: str | None = field(repr=False)
+    tls: Tls | None
+    pools: tuple[str, ...]
+    workers: WorkerConfig
+    grace: float
+
+
+class Evaluator:
+    def __init__(self, config: EvaluatorConfig) -> None:
+        self.id = f"{socket.gethostname()}-{secrets.token_hex(3)}"
+        self._config = config
+        self._store = Store(config.redis)
+        self._reporter = Reporter(config.scheduler, config.token, config.tls)
+        self._pool = WorkerPool(config.workers)
+        self._holdings = Holdings(self._pool.size)
+        self._costs = Planner()
+        self._settlers = ThreadPoolExecutor(max(2, self._pool.size), "report")
+        self._serving = False
+        self._fatal: BaseException | None = None
+
+    def serve(self, stopping: threading.Event) -> None:
+        """Raises if it cannot go on: its token is refused, or its workers will not start."""
+        drained = threading.Event()
+        renewer = threading.Thread(target=self._renew_until, args=(drained,), daemon=True)
+        renewer.start()
+        try:
+            if self._store.connection.wait_until_ready(stopping):
+                self._claim_until(stopping)
+        finally:
+            self._drain()
+            drained.set()
+            renewer.join(timeout=1)
+            with contextlib.suppress(EvalfleetError):
+                self._store.roster.check_out(self.id)
+            self._reporter.close()
+        if self._fatal:
+            raise self._fatal
+        log.info("evaluator stopped", extra={"evaluator": self.id})
+
+    def _claim_until(self, stopping: threading.Event) -> None:
+        queue, pools, complaint = self._store.queue, self._config.pools, ""
+        while not stopping.is_set() and not self._fatal:
+            try:
+                self._reporter.get_in_touch()
+                if not self._serving:
+                    self._serving = True
+                    self._check_in()
+                    log.info(
+                        "evaluator ready", extra={"evaluator": self.id, "workers": self._pool.size}
+                    )
+                if self._holdings.wait_for_room(IDLE_WAIT):
+                    if task := queue.claim(self.id, pools):
+                        self._start(Held(task))
+                    else:
+                        queue.wait_for_work(pools, IDLE_WAIT)
+                complaint = ""
+            except UnavailableError as error:
+                if complaint != (complaint := str(error)):
+                    log.warning(complaint)
+                stopping.wait(0.2)
+
+    def _start(self, held: Held) -> None:
+        task = held.task
+        self._holdings.add(held)
+        try:
+            job = held.job = self._store.jobs.get(task.job_id)
+            rows = self._store.weights.rows(job.weights, job.candidates_of(task.episodes))
+        except JobNotFoundError:
+            self._holdings.remove(held)
+            return self._store.queue.discard(task)
+        except InvalidJobError as error:  # Its weights are gone, or it is beyond this release.
+            self._settlers.submit(self._settle, held, Rejection(str(error)))
+            return None
+        except BaseException:
+            self._holdings.remove(held)
+            raise
+        batch = job.batch(task.episodes, rows)
+        if task.engine:
+            batch = replace(batch, setup=replace(batch.setup, engine=cast(EngineName, task.engine)))
+        cost = self._costs.seconds_an_episode(job)
+        held.brief = cost is not None and cost * len(batch) < BRIEF_SECONDS
+        held.order = order = Order(job.id, batch, job.spec.priority)
+
+        def ended(_: object) -> None:
+            self._holdings.note_free_worker()
+            self._settlers.submit(self._settle, held, order.done.exception() or order.done.result())
+
+        order.done.add_done_callback(ended)
+        return self._pool.submit(order)
+
+    def _settle(self, held: Held, ending: Report | Rejection | BaseException) -> None:
+        """Report the task or hand it back. If neither works, its lease runs out."""
+        try:
+            if isinstance(ending, BaseException):
+                raise ending
+            if held.job and isinstance(ending, Report):
+                self._costs.learn(held.job, ending)
+            self._reporter.report(held.task, ending)
+        except (Abandoned, UnavailableError):
+            self._hand_back(held)
+        except (AccessDeniedError, ConfigurationError) as error:
+            self._fatal = error
+            self._hand_back(held)
+        except Exception:
+            log.exception("a task could not be settled", extra={"job": held.task.job_id})
+        finally:
+            self._holdings.remove(held)
+
+    def _hand_back(self, held: Held) -> None:
+        with contextlib.suppress(EvalfleetError):
+            if held.job and self._store.jobs.hand_back(held.job, held.task):
+                log.info("task handed back", extra={"job": held.job.id})
+
+    def _renew_until(self, drained: threading.Event) -> None:
+        """The pool ends any task that stops making progress, and so its renewals."""
+        while not drained.wait(RENEW_INTERVAL):
+            with contextlib.suppress(EvalfleetError):
+                if holdings := {held.task: held for held in self._holdings.all()}:
+                    for lost in self._store.queue.renew(self.id, list(holdings)):
+                        holdings[lost].give_up()
+                if self._serving and self._reporter.in_touch:
+                    self._check_in()
+
+    def _check_in(self) -> None:
+        tasks = len(self._holdings.all())
+        self._store.roster.check_in(
+            EvaluatorStatus(
+                id=self.id, pools=self._config.pools, workers=self._pool.size, tasks=tasks
+            )
+        )
+
+    def _drain(self) -> None:
+        for held in self._holdings.all():
+            if held.order and not held.order.started:
+                held.give_up()
+                self._hand_back(held)
+        self._holdings.wait_until_empty(self._config.grace)
+        for held in self._holdings.all():
+            held.give_up()
+        deadline = time.monotonic() + HAND_BACK_SECONDS
+        self._pool.close()
+        self._holdings.wait_until_empty(deadline - time.monotonic())

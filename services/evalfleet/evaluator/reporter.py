@@ -1,0 +1,59 @@
+"""Tells a scheduler what became of each task."""
+
+from typing import Any
+
+from evalfleet.core.errors import UnavailableError
+from evalfleet.core.report import Rejection, Report
+from evalfleet.store import Task
+from evalfleet.v1 import report_service_pb2 as pb
+from evalfleet.v1.report_service_pb2_grpc import ReportServiceStub
+from evalfleet.wire import arrays
+from evalfleet.wire.schedulers import Schedulers
+from evalfleet.wire.tls import Tls
+
+CALL_TIMEOUT = 5.0
+# After this the task goes back, in case other evaluators can reach a scheduler.
+PATIENCE = 5.0
+
+
+class Reporter:
+    """Raises AccessDeniedError if the token is refused.
+
+    Attributes:
+        in_touch: Whether the last call was answered. No task is claimed while it is false.
+    """
+
+    def __init__(self, addresses: str, token: str | None, tls: Tls | None) -> None:
+        self._schedulers = Schedulers(addresses, ReportServiceStub, token, tls)
+        self._options: dict[str, Any] = {
+            "timeout": CALL_TIMEOUT,
+            "metadata": self._schedulers.metadata,
+        }
+        self.in_touch = False
+
+    def get_in_touch(self) -> None:
+        """Raises UnavailableError if no scheduler answers."""
+        if not self.in_touch:
+            self._schedulers.call(lambda stub: stub.Ping(pb.PingRequest(), **self._options), 0)
+            self.in_touch = True
+
+    def report(self, task: Task, ending: Report | Rejection) -> None:
+        """Raises UnavailableError if no scheduler answers."""
+        request = pb.ReportTaskRequest(
+            job_id=task.job_id,
+            attempt=task.attempt,
+            start=task.episodes.start,
+            stop=task.episodes.stop,
+        )
+        if isinstance(ending, Rejection):
+            request.rejection = ending.reason
+        else:
+            arrays.encode_report(ending, request.report)
+        try:
+            self._schedulers.call(lambda stub: stub.ReportTask(request, **self._options), PATIENCE)
+        except UnavailableError:
+            self.in_touch = False
+            raise
+
+    def close(self) -> None:
+        self._schedulers.close()

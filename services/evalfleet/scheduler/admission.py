@@ -1,0 +1,82 @@
+"""Turns a request into a job, or refuses it."""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Collection
+
+import numpy as np
+
+from evalfleet.core import checks, weights
+from evalfleet.core.errors import InvalidJobError
+from evalfleet.core.job import AcceptedJob
+from evalfleet.core.spec import JobSpec
+from evalfleet.core.weights import FLOAT, NO_WEIGHTS, Matrix, WeightsRef
+from evalfleet.store import Store
+from evalfleet.v1 import evaluation_service_pb2 as pb
+from evalfleet.v1 import job_pb2
+from evalfleet.wire import arrays, records
+
+Request = pb.EvaluateRequest | pb.SubmitJobRequest
+
+_FILE_KEY = re.compile(r"(file|filename|path|dir|directory|folder|url|uri|xml|module)s?$", re.I)
+_FILE_VALUE = re.compile(r"[/\\]|^~|^\.\.?$|\w\.[A-Za-z]\w*$|^\.[a-z]\w+$|\w:[A-Za-z_]")
+
+
+def admit(
+    request: Request, store: Store, allowed: Collection[str]
+) -> tuple[AcceptedJob, Matrix | None]:
+    """The job, and its weights if they came with it. `allowed` env_kwargs may name files."""
+    spec: JobSpec = records.decode(request.spec)
+    for name, value in json.loads(spec.env_kwargs_json).items():
+        if name not in allowed and _may_name_a_file(name, value):
+            raise InvalidJobError(
+                f"env_kwargs[{name!r:.60}]: a client may not name files or modules on an "
+                "evaluator. The operator can allow this argument with --allow-env-kwarg, or "
+                "register an environment that has it"
+            )
+    named, matrix = _weights(request, store)
+    content = hashlib.sha256(request.spec.SerializeToString(deterministic=True))
+    content.update(f"{named.digest} {request.request_id or secrets.token_hex(16)}".encode())
+    return AcceptedJob(content.hexdigest()[:20], spec, named), matrix
+
+
+def _may_name_a_file(key: str, value: object) -> bool:
+    if isinstance(value, dict):
+        return any(_may_name_a_file(key, k) or _may_name_a_file(k, v) for k, v in value.items())
+    if isinstance(value, list):
+        return any(_may_name_a_file(key, item) for item in value)
+    return isinstance(value, str) and bool(_FILE_KEY.search(key) or _FILE_VALUE.search(value))
+
+
+def _weights(request: Request, store: Store) -> tuple[WeightsRef, Matrix | None]:
+    message = request.weights
+    given = [field.name for field, _ in message.ListFields() if field.name != "candidates"]
+    if request.dry_run:
+        if given:
+            raise checks.invalid("weights", "none in a dry run", given)
+        return NO_WEIGHTS, None
+    if len(given) != 1:
+        raise checks.invalid("weights", "exactly one of values, packed and digest", given)
+    if given != ["digest"]:
+        matrix = _matrix(message)
+        return weights.name(matrix), matrix
+    if not re.fullmatch(r"[0-9a-f]{64}", message.digest):
+        raise checks.invalid("weights.digest", "64 hexadecimal digits", message.digest)
+    named = store.weights.describe(message.digest)
+    if message.candidates not in (0, named.candidates):
+        raise checks.invalid("weights.candidates", f"{named.candidates}", message.candidates)
+    return named, None
+
+
+def _matrix(message: job_pb2.Weights) -> Matrix:
+    if message.values:
+        values = np.array(message.values, FLOAT)
+    else:
+        values = arrays.unpack("weights.packed", message.packed, FLOAT)
+    candidates = message.candidates or 1
+    if candidates < 0 or len(values) % candidates:
+        expected = f"a positive number that divides the {len(values)} values"
+        raise checks.invalid("weights.candidates", expected, candidates)
+    return values.reshape(candidates, -1)

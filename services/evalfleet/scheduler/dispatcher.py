@@ -1,0 +1,68 @@
+"""Keeps each job's window of tasks full, and commits what comes back."""
+
+import logging
+from collections import Counter
+from dataclasses import replace
+
+from evalfleet.core.job import AcceptedJob
+from evalfleet.core.planning import Planner
+from evalfleet.core.report import Rejection, Report
+from evalfleet.core.status import EvaluatorStatus, JobStatus
+from evalfleet.core.weights import Matrix
+from evalfleet.store import Progress, Store, Task
+
+log = logging.getLogger(__name__)
+
+
+class Dispatcher:
+    """What it remembers, costs and worker counts, only sizes tasks."""
+
+    def __init__(self, store: Store, retention: float) -> None:
+        self._store = store
+        self._retention = retention
+        self._planner = Planner()
+        self._workers: Counter[str] = Counter()
+
+    def count_workers(self) -> list[EvaluatorStatus]:
+        evaluators = self._store.roster.live()
+        workers: Counter[str] = Counter()
+        for evaluator in evaluators:
+            workers.update(dict.fromkeys(evaluator.pools, evaluator.workers))
+        self._workers = workers
+        return evaluators
+
+    def workers_of(self, pool: str) -> int:
+        return self._workers[pool]
+
+    def submit(self, job: AcceptedJob, matrix: Matrix | None) -> JobStatus:
+        if not self.workers_of(job.spec.pool):
+            self.count_workers()
+        tasks = self._planner.plan(job, 0, 0, self.workers_of(job.spec.pool))
+        progress = self._store.jobs.submit(job, matrix, tasks, self._retention)
+        log.info("job accepted", extra={"job": job.id, "env": job.spec.env, "episodes": job.total})
+        return self.explained(progress.status)
+
+    def report(self, job: AcceptedJob, task: Task, ending: Report | Rejection) -> bool:
+        """Gives whether the report counted."""
+        if isinstance(ending, Rejection):
+            counted, progress = self._store.jobs.reject(job, task, ending.reason)
+        else:
+            counted, progress = self._store.jobs.commit(job, task, ending)
+            self._planner.learn(job, ending)
+        if counted and (status := progress.status).finished:
+            facts = {"state": status.state, "steps": status.steps, "failed": status.episodes_failed}
+            log.info("job finished", extra={"job": job.id, **facts})
+        self.top_up(job, progress)
+        return counted
+
+    def top_up(self, job: AcceptedJob, progress: Progress) -> None:
+        workers = self.workers_of(job.spec.pool)
+        while not progress.status.finished and (
+            tasks := self._planner.plan(job, progress.planned, progress.open_tasks, workers)
+        ):
+            progress = self._store.jobs.extend(job, tasks)
+
+    def explained(self, status: JobStatus) -> JobStatus:
+        if status.finished or self.workers_of(status.pool):
+            return status
+        return replace(status, message=f"waiting: no live evaluator serves pool {status.pool!r}")

@@ -1,0 +1,87 @@
+"""The duties that no call prompts. Every scheduler does them, and doing one twice is harmless."""
+
+import contextlib
+import logging
+import threading
+import time
+
+from evalfleet.core.errors import EvalfleetError, JobNotFoundError
+from evalfleet.core.planning import split
+from evalfleet.core.report import Outcomes, Rejection, Report
+from evalfleet.scheduler.dispatcher import Dispatcher
+from evalfleet.store import Store, Task
+
+log = logging.getLogger(__name__)
+
+INTERVAL = 0.5
+JOBS_A_ROUND = 200
+# After Redis has been away, every lease looks old. This is the evaluators' time to renew them.
+AMNESTY = 2.0
+
+# An episode may take its whole evaluator down. A task that keeps being lost is cut up until that
+# episode is alone, which four cuts achieve, and in the end the episode fails.
+LOSSES_BEFORE_CUTTING = 2
+PARTS_A_CUT = 16
+MOST_LOSSES = 10
+
+
+class Janitor:
+    def __init__(self, store: Store, dispatcher: Dispatcher, lease: float) -> None:
+        self._store = store
+        self._dispatcher = dispatcher
+        self._lease = lease
+        self._next_job = 0
+        self.healthy = True
+
+    def run(self, stopping: threading.Event) -> None:
+        last_round = amnesty_ends = time.monotonic()
+        while not stopping.wait(INTERVAL):
+            try:
+                self._dispatcher.count_workers()
+                if (now := time.monotonic()) - last_round > AMNESTY:
+                    amnesty_ends = now + AMNESTY
+                self.tend_jobs()
+                if now >= amnesty_ends:
+                    self.tend_leases()
+            except EvalfleetError as error:
+                if self.healthy:
+                    log.warning(str(error))
+                self.healthy = False
+            except Exception:
+                log.exception("a round of upkeep failed")
+            else:
+                self.healthy, last_round = True, time.monotonic()
+
+    def tend_jobs(self) -> None:
+        """End overdue jobs, and fill windows that a dead scheduler or new workers left short."""
+        jobs = self._store.jobs
+        page = jobs.active(self._next_job, JOBS_A_ROUND)
+        self._next_job = self._next_job + JOBS_A_ROUND if len(page) == JOBS_A_ROUND else 0
+        for progress in page:
+            with contextlib.suppress(JobNotFoundError):
+                job = jobs.get(progress.status.id)
+                self._dispatcher.top_up(job, jobs.look(job) if job.spec.deadline else progress)
+        jobs.forget_expired()
+
+    def tend_leases(self) -> None:
+        queue = self._store.queue
+        for pool in queue.pools():
+            for task in queue.sweep(pool, self._lease):
+                try:
+                    self._recover(task)
+                except JobNotFoundError:
+                    queue.discard(task)
+
+    def _recover(self, task: Task) -> None:
+        job = self._store.jobs.get(task.job_id)
+        if task.losses + 1 >= MOST_LOSSES and len(task.episodes) <= 1:
+            cause = f"{MOST_LOSSES} evaluators were lost while they held it"
+            ending: Report | Rejection = Rejection(f"the job could not start: {cause}")
+            if task.episodes:
+                ending = Report(Outcomes.blank(1))
+                ending.outcomes.fail(0, cause)
+            self._dispatcher.report(job, task, ending)
+            return
+        parts = split(task.episodes, PARTS_A_CUT if task.losses >= LOSSES_BEFORE_CUTTING else 1)
+        if self._store.jobs.take_back(job, task, self._lease, parts):
+            log.warning("a lease ran out", extra={"job": job.id, "losses": task.losses + 1})

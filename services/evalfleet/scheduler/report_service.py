@@ -1,0 +1,56 @@
+"""What evaluators call."""
+
+import re
+
+from grpc import ServicerContext
+
+from evalfleet.core import checks
+from evalfleet.core.errors import JobNotFoundError
+from evalfleet.core.report import Rejection, Report, shortened
+from evalfleet.scheduler.access import Access
+from evalfleet.scheduler.calls import Service, rpc
+from evalfleet.scheduler.dispatcher import Dispatcher
+from evalfleet.store import Store, Task
+from evalfleet.v1 import report_service_pb2 as pb
+from evalfleet.v1.report_service_pb2_grpc import ReportServiceServicer
+from evalfleet.wire import arrays
+
+
+class ReportService(Service, ReportServiceServicer):
+    role = "evaluator"
+
+    def __init__(self, access: Access, store: Store, dispatcher: Dispatcher) -> None:
+        self.access = access
+        self._store = store
+        self._dispatcher = dispatcher
+
+    @rpc
+    def Ping(self, request: pb.PingRequest, context: ServicerContext) -> pb.PingResponse:
+        self._store.connection.command("PING")
+        return pb.PingResponse()
+
+    @rpc
+    def ReportTask(
+        self, request: pb.ReportTaskRequest, context: ServicerContext
+    ) -> pb.ReportTaskResponse:
+        if not re.fullmatch(r"\d{1,19}-\d{1,19}", request.attempt):
+            raise checks.invalid("attempt", "the id of a queue entry", request.attempt)
+        task = Task(request.job_id, request.attempt, range(request.start, request.stop))
+        ending = _ending(request)
+        try:
+            counted = self._dispatcher.report(self._store.jobs.get(task.job_id), task, ending)
+        except JobNotFoundError:
+            counted = False
+        return pb.ReportTaskResponse(committed=counted)
+
+
+def _ending(request: pb.ReportTaskRequest) -> Report | Rejection:
+    match request.WhichOneof("ending"):
+        case None:
+            raise checks.invalid("ending", "a report or a rejection", None)
+        case "rejection":
+            return Rejection(shortened(request.rejection))
+    report = arrays.decode_report(request.report)
+    if len(report.outcomes) != (count := request.stop - request.start):
+        raise checks.invalid("outcomes", f"the task's {count} episodes", len(report.outcomes))
+    return report

@@ -1,0 +1,102 @@
+"""Puts the scheduler's parts together, and serves them."""
+
+import logging
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from evalfleet.core.errors import ConfigurationError
+from evalfleet.scheduler.access import Access, is_loopback
+from evalfleet.scheduler.dispatcher import Dispatcher
+from evalfleet.scheduler.evaluation_service import MOST_WAITERS, EvaluationService
+from evalfleet.scheduler.janitor import INTERVAL, Janitor
+from evalfleet.scheduler.report_service import ReportService
+from evalfleet.store import Events, Store
+from evalfleet.v1.evaluation_service_pb2_grpc import add_EvaluationServiceServicer_to_server
+from evalfleet.v1.report_service_pb2_grpc import add_ReportServiceServicer_to_server
+from evalfleet.wire import endpoint
+
+log = logging.getLogger(__name__)
+
+SERVICES = ("evalfleet.v1.EvaluationService", "evalfleet.v1.ReportService")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SchedulerConfig:
+    """`lease` and `retention` are in seconds."""
+
+    redis: str = field(repr=False)
+    listen: str
+    access: Access
+    lease: float
+    retention: float
+    allowed_env_kwargs: tuple[str, ...]
+
+
+class Scheduler:
+    """Raises ConfigurationError if it may not, or cannot, listen where it is told to."""
+
+    def __init__(self, config: SchedulerConfig) -> None:
+        access = config.access
+        host, _ = endpoint.split_address("--listen", config.listen)
+        access.check_listener(host)
+        if access.evaluator_token and not access.tls and not is_loopback(host):
+            log.warning("tokens cross the network in clear text: set --tls-cert and --tls-key")
+        self._store = store = Store(config.redis)
+        dispatcher = Dispatcher(store, config.retention)
+        self._janitor = Janitor(store, dispatcher, config.lease)
+        self._events = Events(store.connection)
+        self._health = health.HealthServicer()
+        self._server = server = grpc.server(
+            ThreadPoolExecutor(MOST_WAITERS + 500, "call"), options=endpoint.SERVER_OPTIONS
+        )
+        add_EvaluationServiceServicer_to_server(
+            EvaluationService(access, store, dispatcher, self._events, config.allowed_env_kwargs),
+            server,
+        )
+        add_ReportServiceServicer_to_server(ReportService(access, store, dispatcher), server)
+        health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
+        reflection.enable_server_reflection(
+            [*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+        )
+        self.address = f"{host}:{self._bind(config)}"
+
+    def serve(self, stopping: threading.Event) -> None:
+        if not self._store.connection.wait_until_ready(stopping):
+            return
+        duties = [
+            threading.Thread(target=duty, args=(stopping,), daemon=True)
+            for duty in (self._janitor.run, self._events.listen)
+        ]
+        for duty in duties:
+            duty.start()
+        self._set_health(True)
+        self._server.start()
+        log.info("scheduler ready", extra={"address": self.address})
+        healthy = True
+        while not stopping.wait(INTERVAL):
+            if healthy != self._janitor.healthy:
+                self._set_health(healthy := self._janitor.healthy)
+        self._health.enter_graceful_shutdown()
+        # Short calls end in this time. Those that wait for a job resume on another scheduler.
+        self._server.stop(grace=1).wait()
+        log.info("scheduler stopped")
+
+    def _bind(self, config: SchedulerConfig) -> int:
+        try:
+            if tls := config.access.tls:
+                return self._server.add_secure_port(config.listen, tls.for_server())
+            return self._server.add_insecure_port(config.listen)
+        except RuntimeError:
+            raise ConfigurationError(
+                f"--listen: cannot listen on {config.listen}. Is the port in use?"
+            ) from None
+
+    def _set_health(self, healthy: bool) -> None:
+        answer = health_pb2.HealthCheckResponse
+        for service in ("", *SERVICES):
+            self._health.set(service, answer.SERVING if healthy else answer.NOT_SERVING)

@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+import evalfleet as ef
+from tests.support.cluster import ENVS, Cluster
+
+for name in [name for name in os.environ if name.startswith("EVALFLEET_")]:
+    if not name.startswith("EVALFLEET_TEST_"):
+        del os.environ[name]
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    """A Redis of the test's own, to add schedulers and evaluators to."""
+    with Cluster(tmp_path) as cluster:
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def service(tmp_path_factory):
+    """A cluster with two workers, for tests that leave it as they found it."""
+    with Cluster(tmp_path_factory.mktemp("service")) as cluster:
+        cluster.add_scheduler()
+        cluster.add_evaluator(workers=2)
+        yield cluster
+
+
+@pytest.fixture(scope="session")
+def local_fleet():
+    with ef.local(workers=2, env_modules=[ENVS]) as fleet:
+        yield fleet
+
+
+@pytest.fixture(scope="session")
+def service_fleet(service):
+    return service.connect()
+
+
+@pytest.fixture(scope="session", params=["local", "service"])
+def fleet(request):
+    """Each back end in turn."""
+    return request.getfixturevalue(f"{request.param}_fleet")

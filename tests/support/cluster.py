@@ -1,0 +1,145 @@
+"""A real Redis, schedulers and evaluators, as processes on loopback that a test owns."""
+
+import contextlib
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import redis
+
+import evalfleet as ef
+from tests.support.waiting import eventually
+
+ROOT = Path(__file__).parents[2]
+ENVS = "tests.support.envs"
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def clean_environment(**more):
+    """This process's variables, less any that would point a service somewhere else."""
+    kept = {name: value for name, value in os.environ.items() if not name.startswith("EVALFLEET_")}
+    return kept | {"PYTHONPATH": str(ROOT)} | more
+
+
+def evalfleet_command(*arguments):
+    return [sys.executable, "-m", "evalfleet", *map(str, arguments)]
+
+
+class Process:
+    """A command that can be killed, frozen and started again. `address` is where it listens."""
+
+    def __init__(self, command, log, ready, address=None, variables=None):
+        self.command, self.log, self.address = command, log, address
+        self._ready, self._variables = ready, variables or {}
+        self.popen = None
+
+    def start(self, wait=True):
+        with self.log.open("ab") as log:
+            self._log_start = log.tell()
+            self.popen = subprocess.Popen(
+                self.command,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd=self.log.parent,
+                env=clean_environment(**self._variables),
+            )
+        return self.wait_until_ready() if wait else self
+
+    def is_ready(self):
+        alive = self.popen.poll() is None
+        output = self.log.read_bytes()[self._log_start :].decode(errors="replace")
+        assert alive, f"{self.command} ended:\n{output}"
+        return self._ready in output.lower()
+
+    def wait_until_ready(self):
+        eventually(self.is_ready, timeout=120)
+        return self
+
+    def events(self):
+        """The structured lines of its log."""
+        return [json.loads(line) for line in self.log.read_text().splitlines() if line[:2] == '{"']
+
+    def children(self):
+        return psutil.Process(self.popen.pid).children()
+
+    def freeze(self):
+        self.popen.send_signal(signal.SIGSTOP)
+
+    def thaw(self):
+        self.popen.send_signal(signal.SIGCONT)
+
+    def terminate(self, timeout=60):
+        self.popen.terminate()
+        return self.popen.wait(timeout)
+
+    def kill(self):
+        self.popen.kill()
+        self.popen.wait()
+
+
+class Cluster:
+    """Starts Redis at once, with `redis_flags`. Leaving the `with` block kills everything."""
+
+    def __init__(self, folder, *redis_flags):
+        self.folder, self.schedulers, self.evaluators = Path(folder), [], []
+        self._cleanup = contextlib.ExitStack()
+        program = shutil.which("redis-server") or shutil.which("valkey-server")
+        assert program, "redis-server is not on the PATH: `make test` obtains it"
+        self.redis_port = free_port()
+        self.redis_url = f"redis://127.0.0.1:{self.redis_port}"
+        place = ["--bind", "127.0.0.1", "--port", str(self.redis_port), "--dir", str(folder)]
+        command = [program, *place, "--save", "", *map(str, redis_flags)]
+        self.redis = self._start("redis", command, "ready to accept connections")
+
+    def add_scheduler(self, *flags, wait=True, variables=None):
+        address = f"127.0.0.1:{free_port()}"
+        command = evalfleet_command("scheduler", "--redis", self.redis_url, "--listen", address)
+        name = f"scheduler-{len(self.schedulers)}"
+        command += map(str, flags)
+        self.schedulers.append(
+            self._start(name, command, "scheduler ready", address, wait, variables)
+        )
+        return self.schedulers[-1]
+
+    def add_evaluator(self, *flags, workers=1, wait=True, variables=None):
+        """It reports to the schedulers added so far. A later flag overrides an earlier one."""
+        command = evalfleet_command(
+            *("evaluator", "--redis", self.redis_url, "--scheduler", self.address),
+            *("--workers", workers, "--env-module", ENVS, *flags),
+        )
+        name = f"evaluator-{len(self.evaluators)}"
+        self.evaluators.append(self._start(name, command, "evaluator ready", None, wait, variables))
+        return self.evaluators[-1]
+
+    @property
+    def address(self):
+        return ",".join(scheduler.address for scheduler in self.schedulers)
+
+    def connect(self, **options):
+        return self._cleanup.enter_context(ef.connect(self.address, **options))
+
+    def redis_client(self):
+        return self._cleanup.enter_context(redis.Redis.from_url(self.redis_url, protocol=2))
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self._cleanup.close()
+
+    def _start(self, name, command, ready, address=None, wait=True, variables=None):
+        process = Process(command, self.folder / f"{name}.log", ready, address, variables)
+        process.start(wait=False)
+        self._cleanup.callback(process.kill)
+        return process.wait_until_ready() if wait else process
