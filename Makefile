@@ -37,6 +37,8 @@ bench: .venv/.dev .venv-peers/.peers  ## Time the service beside its peers
 clean:
 	rm -rf .venv .venv-peers .tools build
 
+-include deploy.mk
+
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
 	  "evalfleet needs Python 3.11 or later. Try: make PYTHON=python3.11 $(MAKECMDGOALS)")'
@@ -47,7 +49,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d]"
+	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,kubernetes]"
 	@touch $@ .venv/.product
 
 .venv-peers/.peers: benchmarks/requirements.txt

@@ -9,16 +9,11 @@ from typing import Any
 import click
 
 from evalfleet.cli import options
-from evalfleet.cli.options import option
 from evalfleet.client import Fleet, connect
-from evalfleet.client.fleet import DEFAULT_ADDRESS
 from evalfleet.core import limits
 
 _connection = options.together(
-    option("--connect", "The scheduler.", metavar="HOST:PORT", default=DEFAULT_ADDRESS),
-    option("--token", "The client token."),
-    options.client_tls,
-    click.option("--json", "as_json", is_flag=True, help="Print JSON."),
+    options.connection, click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 )
 
 

@@ -6,6 +6,7 @@ import os
 import signal
 import threading
 from datetime import UTC, datetime
+from typing import NoReturn
 
 from evalfleet.workers.lifeline import die_with
 
@@ -31,10 +32,17 @@ class JsonLines(logging.Formatter):
 
 
 def log_as_json(level: str) -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its own lines are plain text.
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])
     logging.getLogger("evalfleet").setLevel(level.upper())
+
+
+def leave() -> NoReturn:
+    """End the process now. Python would first wait for threads that call a peer which is away."""
+    logging.shutdown()
+    os._exit(0)
 
 
 def stop_on_signals() -> threading.Event:

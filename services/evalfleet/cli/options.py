@@ -2,13 +2,13 @@
 
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
 import click
 
 from evalfleet.client.fleet import DEFAULT_ADDRESS
-from evalfleet.core import limits
+from evalfleet.core import checks, limits
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]
@@ -47,6 +47,10 @@ class Seconds(click.FloatRange):
         return f"x>={self.min:g}"
 
 
+def pools(names: Sequence[str]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(checks.name("--pool", name) for name in names))
+
+
 def variable_of(flag: str) -> str:
     return "EVALFLEET_" + flag.removeprefix("--").replace("-", "_").upper()
 
@@ -76,6 +80,10 @@ log_level = option(
     default="info",
 )
 listen = option("--listen", "Where to serve gRPC.", metavar="HOST:PORT", default=DEFAULT_ADDRESS)
+metrics = option("--metrics", "Where to serve /metrics, /healthz and /readyz.", metavar="HOST:PORT")
+device = option(
+    "--device", "Where policies run: cpu, cuda, or cuda:N,M for some GPUs.", default="cpu"
+)
 client_token = option("--client-token", "The token that clients must send.")
 allow_unauthenticated = option(
     "--allow-unauthenticated", "Listen beyond loopback with no tokens.", is_flag=True
@@ -112,4 +120,9 @@ client_tls = together(
     option("--tls-ca", "The authority that signed the scheduler's certificate.", type=FILE),
     option("--tls-cert", "This side's certificate, for mutual TLS.", type=FILE),
     option("--tls-key", "Its private key.", type=FILE),
+)
+connection = together(
+    option("--connect", "The scheduler.", metavar="HOST:PORT", default=DEFAULT_ADDRESS),
+    option("--token", "The client token."),
+    client_tls,
 )

@@ -9,7 +9,7 @@ import click
 from evalfleet.cli import lifecycle, options
 from evalfleet.cli.options import FILE, Seconds, option
 from evalfleet.client.fleet import DEFAULT_ADDRESS
-from evalfleet.core import checks
+from evalfleet.core import limits
 from evalfleet.core.spec import DEFAULT_POOL
 
 
@@ -26,7 +26,19 @@ from evalfleet.core.spec import DEFAULT_POOL
 @option(
     "--lease", "Take a task from an evaluator silent for this long.", type=Seconds(1), default=10
 )
-@option("--retention", "Keep a finished job for this long.", type=Seconds(1), default=3600)
+@option(
+    "--retention",
+    "Keep a finished job for this long.",
+    type=Seconds(1),
+    default=limits.RETENTION_SECONDS,
+)
+@option(
+    "--pool",
+    "A pool to export metrics for even while it is empty. Repeatable.",
+    multiple=True,
+    default=[DEFAULT_POOL],
+)
+@options.metrics
 @options.log_level
 def scheduler(**flags: Any) -> None:
     """Accept jobs over gRPC, queue their tasks and commit their results."""
@@ -48,8 +60,11 @@ def scheduler(**flags: Any) -> None:
         lease=flags["lease"],
         retention=flags["retention"],
         allowed_env_kwargs=flags["allow_env_kwarg"],
+        pools=options.pools(flags["pool"]),
+        metrics=flags["metrics"],
     )
     Scheduler(config).serve(stopping)
+    lifecycle.leave()
 
 
 @click.command()
@@ -62,11 +77,13 @@ def scheduler(**flags: Any) -> None:
 )
 @options.worker_count
 @options.env_module
-@option("--pool", "A pool to serve. Repeatable.", multiple=True, default=[DEFAULT_POOL])
+@options.device
+@option("--pool", "A pool to serve. Repeatable.  [default: cpu, or gpu on a GPU]", multiple=True)
 @options.worker_limits
 @option("--grace", "When stopped, let tasks finish for this long.", type=Seconds(0), default=20)
 @option("--evaluator-token", "The token to report with.")
 @options.client_tls
+@options.metrics
 @options.log_level
 def evaluator(**flags: Any) -> None:
     """Claim tasks from Redis, run them and report to a scheduler."""
@@ -83,10 +100,16 @@ def evaluator(**flags: Any) -> None:
         scheduler=flags["scheduler"],
         token=flags["evaluator_token"],
         tls=Tls.if_any(flags["tls_ca"], flags["tls_cert"], flags["tls_key"], forced=flags["tls"]),
-        pools=tuple(dict.fromkeys(checks.name("--pool", pool) for pool in flags["pool"])),
+        pools=options.pools(flags["pool"] or [DEFAULT_POOL if flags["device"] == "cpu" else "gpu"]),
         workers=WorkerConfig.of(
-            flags["workers"], flags["env_module"], flags["worker_memory"], flags["stall_timeout"]
+            flags["workers"],
+            flags["env_module"],
+            flags["worker_memory"],
+            flags["stall_timeout"],
+            device=flags["device"],
         ),
         grace=flags["grace"],
+        metrics=flags["metrics"],
     )
     Evaluator(config).serve(stopping)
+    lifecycle.leave()

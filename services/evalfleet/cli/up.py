@@ -28,12 +28,14 @@ _WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 @options.listen
 @options.worker_count
 @options.env_module
+@options.device
 @options.worker_limits
 @options.client_token
 @options.allow_unauthenticated
 @options.allow_env_kwarg
+@options.metrics
 @options.log_level
-def up(listen: str, **flags: Any) -> None:
+def up(listen: str, metrics: str | None, **flags: Any) -> None:
     """Run Redis, a scheduler and an evaluator on this machine, until Ctrl-C.
 
     Jobs and results last only as long as the command does.
@@ -51,6 +53,7 @@ def up(listen: str, **flags: Any) -> None:
             redis=f"unix://{redis_socket}",
             evaluator_token=secrets.token_hex(16),
             grace=0,
+            pool=("cpu",) if flags["device"] == "cpu" else ("gpu", "cpu"),
         )
         children: dict[str, subprocess.Popen[bytes]] = {}
 
@@ -61,9 +64,10 @@ def up(listen: str, **flags: Any) -> None:
         def service(name: str) -> list[str]:
             return [sys.executable, "-P", "-m", "evalfleet", name]
 
+        exported = ["--metrics", metrics] if metrics else []
         start("Redis", _redis_command(redis_socket), redis_socket.exists)
         with connect(address, token=flags["client_token"], patience=0) as fleet:
-            start("scheduler", service("scheduler"), lambda: True)
+            start("scheduler", [*service("scheduler"), *exported], lambda: True)
             start("evaluator", service("evaluator"), lambda: bool(fleet.status().evaluators))
         if not stopping.is_set():
             click.echo(f'Ready. Connect with evalfleet.connect("{address}"). Ctrl-C stops it.')
@@ -85,8 +89,8 @@ def _addresses(listen: str) -> tuple[str, str]:
 
 
 def _variables(**flags: object) -> dict[str, str]:
-    # This command serves plain text and one pool, whatever is set for other services.
-    ignored = ("EVALFLEET_TLS", "EVALFLEET_POOL")
+    # This command serves plain text and one metrics port, whatever is set for other services.
+    ignored = ("EVALFLEET_TLS", "EVALFLEET_METRICS")
     variables = {name: value for name, value in os.environ.items() if not name.startswith(ignored)}
     for name, value in flags.items():
         if value not in (None, ()):

@@ -1,6 +1,7 @@
 """The back end with no server: the same planner, workers and assembly, in this process."""
 
 import functools
+import math
 import secrets
 import threading
 import time
@@ -44,6 +45,7 @@ class _Run:
     orders: set[Order] = field(default_factory=set)
     finished: threading.Event = field(default_factory=threading.Event)
     alarm: threading.Timer | None = None
+    expiry: float = math.inf
 
 
 class Embedded:
@@ -98,7 +100,7 @@ class Embedded:
         self._note_delivery(job_id)
         if run.status.state != "done" or not run.job.total:
             return run.status, None
-        return run.status, assemble(run.job, run.outcomes, run.status.engine)
+        return run.status, assemble(run.job, run.outcomes, run.status)
 
     def look(self, job_id: str) -> JobStatus:
         return self._find(job_id).status
@@ -172,6 +174,7 @@ class Embedded:
                 steps=run.status.steps + report.outcomes.steps,
                 num_params=report.num_params,
                 engine=report.engine,
+                device=report.device,
                 warning=report.warning,
             )
             if run.status.episodes_done == run.job.total:
@@ -184,7 +187,9 @@ class Embedded:
                 return
             run.status = replace(run.status, state=state, message=message)
             self._finished[run.job.id] = self._active.pop(run.job.id)
-            run.weights = _NO_MATRIX
+            run.weights, run.expiry = _NO_MATRIX, time.monotonic() + limits.RETENTION_SECONDS
+            while (oldest := next(iter(self._finished.values()))).expiry < time.monotonic():
+                del self._finished[oldest.job.id]
             if state != "done":
                 run.outcomes = Outcomes.blank(0)
             while run.orders:

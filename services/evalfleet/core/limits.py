@@ -26,5 +26,8 @@ QUEUE_FULL = (
     "Submit again when some have finished"
 )
 
-# Jobs whose result has been handed over stay fetchable only until this many more have been.
+RETENTION_SECONDS = 3600
+# A job whose result has been handed over is dropped early, once this many more have been and
+# this long has passed, so that a fast loop does not fill Redis. The time covers a lost reply.
 DELIVERED_JOBS = 256
+DELIVERED_SECONDS = 30

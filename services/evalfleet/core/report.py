@@ -11,6 +11,17 @@ from numpy.typing import NDArray
 MOST_CAUSES = 100
 LONGEST_CAUSE = 1000
 
+# Each kind of failure, and how its causes begin. An exception in an environment is an "error".
+KINDS: dict[str, tuple[str, ...]] = {
+    "timeout": ("timed out", "the episode had not ended"),
+    "memory": ("the worker outgrew",),
+    "hang": ("the worker hung", "the worker was stopped"),
+    "crash": ("the worker",),
+    "lost": ("evaluators were lost",),
+    "not_finite": ("the policy's output", "the reward", "a reward"),
+    "error": (),
+}
+
 
 @dataclass
 class Outcomes:
@@ -60,6 +71,7 @@ class Report:
     num_params: int = 0
     seconds: float = 0.0
     warning: str = ""
+    device: str = "cpu"
 
 
 @dataclass(frozen=True)
@@ -67,6 +79,11 @@ class Rejection:
     """The job cannot run at all."""
 
     reason: str
+
+
+def kind_of(cause: str) -> str:
+    """One of `KINDS`: a cause as a metric's label."""
+    return next((kind for kind, start in KINDS.items() if cause.startswith(start)), "error")
 
 
 def timed_out(seconds: float) -> str:

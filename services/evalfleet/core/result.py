@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from evalfleet.core.errors import EvaluationError
 from evalfleet.core.job import AcceptedJob
 from evalfleet.core.report import Outcomes
+from evalfleet.core.status import JobStatus
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Result:
         truncated: `(candidates, episodes)`, Gymnasium's flag on the last step.
         seeds: `(candidates, episodes)`, what `env.reset` was given.
         engine: The engine that ran every episode.
+        device: The kind of device that it ran on, `"cpu"` or `"cuda"`.
         weights_digest: The name of the weights that were scored.
         failures: The first 100 failed episodes, in order.
     """
@@ -49,11 +51,12 @@ class Result:
     truncated: NDArray[np.bool_] = field(repr=False)
     seeds: NDArray[np.int64] = field(repr=False)
     engine: str
+    device: str
     weights_digest: str
     failures: tuple[Failure, ...] = ()
 
 
-def assemble(job: AcceptedJob, outcomes: Outcomes, engine: str) -> Result:
+def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
     each = job.spec.episodes_each
     shape = job.weights.candidates, each
     returns = outcomes.returns.reshape(shape).copy()
@@ -70,7 +73,8 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, engine: str) -> Result:
         lengths=outcomes.lengths.astype(np.int64).reshape(shape),
         truncated=outcomes.truncated.reshape(shape).copy(),
         seeds=seeds.reshape(shape),
-        engine=engine,
+        engine=status.engine,
+        device=status.device,
         weights_digest=job.weights.digest,
         failures=tuple(
             Failure(index // each, index % each, int(seeds[index]), cause)

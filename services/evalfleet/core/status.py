@@ -36,6 +36,7 @@ class JobStatus:
     episodes_failed: int = 0
     steps: int = 0
     engine: str = ""
+    device: str = ""
     weights_digest: str = ""
     message: str = ""
     warning: str = ""
@@ -48,6 +49,7 @@ class JobStatus:
 @dataclass(frozen=True, kw_only=True)
 class EvaluatorStatus:
     id: str
+    host: str = ""
     pools: tuple[str, ...] = ()
     workers: int = 0
     tasks: int = 0
@@ -55,7 +57,14 @@ class EvaluatorStatus:
 
 @dataclass(frozen=True, kw_only=True)
 class PoolStatus:
-    """A pool's backlog. `episodes` counts all that are not done, whether in a task yet or not."""
+    """A pool's capacity, backlog and running totals.
+
+    Attributes:
+        episodes: All that are not done, whether in a task yet or not.
+        work_seconds: The worker-seconds that those should take, as far as is known.
+        wait_seconds: The age of the oldest waiting task.
+        episodes_done, episodes_failed, steps, retries: Totals, which an idle pool forgets.
+    """
 
     name: str
     workers: int = 0
@@ -63,12 +72,20 @@ class PoolStatus:
     episodes: int = 0
     tasks_waiting: int = 0
     tasks_running: int = 0
+    work_seconds: float = 0.0
+    wait_seconds: float = 0.0
+    episodes_done: int = 0
+    episodes_failed: int = 0
+    steps: int = 0
+    retries: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
 class FleetStatus:
     evaluators: tuple[EvaluatorStatus, ...] = ()
     pools: tuple[PoolStatus, ...] = ()
+    redis_memory: int = 0
+    redis_memory_limit: int = 0
 
 
 def why_no_result(status: JobStatus) -> EvalfleetError:

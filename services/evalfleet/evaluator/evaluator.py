@@ -5,7 +5,7 @@ import logging
 import secrets
 import socket
 import threading
-import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import cast
@@ -23,7 +23,9 @@ from evalfleet.core.report import Rejection, Report
 from evalfleet.core.spec import EngineName
 from evalfleet.core.status import EvaluatorStatus
 from evalfleet.evaluator.holdings import BRIEF_SECONDS, Held, Holdings
+from evalfleet.evaluator.metrics import Metrics
 from evalfleet.evaluator.reporter import Reporter
+from evalfleet.metrics import http
 from evalfleet.store import Store
 from evalfleet.wire.tls import Tls
 from evalfleet.workers import Abandoned, Order, WorkerConfig, WorkerPool
@@ -46,6 +48,7 @@ class EvaluatorConfig:
     pools: tuple[str, ...]
     workers: WorkerConfig
     grace: float
+    metrics: str | None
 
 
 class Evaluator:
@@ -54,11 +57,14 @@ class Evaluator:
         self._config = config
         self._store = Store(config.redis)
         self._reporter = Reporter(config.scheduler, config.token, config.tls)
+        self._serving = False
+        if config.metrics:  # Before the workers, which may take long, so that probes are answered.
+            http.serve(config.metrics, lambda: self._serving)
         self._pool = WorkerPool(config.workers)
+        self._metrics = Metrics(self._pool, self._store)
         self._holdings = Holdings(self._pool.size)
         self._costs = Planner()
         self._settlers = ThreadPoolExecutor(max(2, self._pool.size), "report")
-        self._serving = False
         self._fatal: BaseException | None = None
 
     def serve(self, stopping: threading.Event) -> None:
@@ -93,7 +99,7 @@ class Evaluator:
                     )
                 if self._holdings.wait_for_room(IDLE_WAIT):
                     if task := queue.claim(self.id, pools):
-                        self._start(Held(task))
+                        self._start(Held(task), stopping)
                     else:
                         queue.wait_for_work(pools, IDLE_WAIT)
                 complaint = ""
@@ -102,7 +108,7 @@ class Evaluator:
                     log.warning(complaint)
                 stopping.wait(0.2)
 
-    def _start(self, held: Held) -> None:
+    def _start(self, held: Held, stopping: threading.Event) -> None:
         task = held.task
         self._holdings.add(held)
         try:
@@ -112,14 +118,16 @@ class Evaluator:
             self._holdings.remove(held)
             return self._store.queue.discard(task)
         except InvalidJobError as error:  # Its weights are gone, or it is beyond this release.
-            self._settlers.submit(self._settle, held, Rejection(str(error)))
-            return None
-        except BaseException:
-            self._holdings.remove(held)
-            raise
+            return self._settle(held, Rejection(str(error)))
+        except UnavailableError:
+            return self._settle(held, Abandoned())
+        while held.suspect and not self._holdings.wait_for_at_most(1, IDLE_WAIT):
+            if stopping.is_set():
+                return None
         batch = job.batch(task.episodes, rows)
         if task.engine:
             batch = replace(batch, setup=replace(batch.setup, engine=cast(EngineName, task.engine)))
+        self._metrics.batches.observe(len(batch))
         cost = self._costs.seconds_an_episode(job)
         held.brief = cost is not None and cost * len(batch) < BRIEF_SECONDS
         held.order = order = Order(job.id, batch, job.spec.priority)
@@ -152,12 +160,13 @@ class Evaluator:
     def _hand_back(self, held: Held) -> None:
         with contextlib.suppress(EvalfleetError):
             if held.job and self._store.jobs.hand_back(held.job, held.task):
+                self._metrics.handed_back.inc()
                 log.info("task handed back", extra={"job": held.job.id})
 
     def _renew_until(self, drained: threading.Event) -> None:
         """The pool ends any task that stops making progress, and so its renewals."""
         while not drained.wait(RENEW_INTERVAL):
-            with contextlib.suppress(EvalfleetError):
+            with _surviving("leases could not be renewed"):
                 if holdings := {held.task: held for held in self._holdings.all()}:
                     for lost in self._store.queue.renew(self.id, list(holdings)):
                         holdings[lost].give_up()
@@ -168,18 +177,31 @@ class Evaluator:
         tasks = len(self._holdings.all())
         self._store.roster.check_in(
             EvaluatorStatus(
-                id=self.id, pools=self._config.pools, workers=self._pool.size, tasks=tasks
+                id=self.id,
+                host=socket.gethostname(),
+                pools=self._config.pools,
+                workers=self._pool.size,
+                tasks=tasks,
             )
         )
 
     def _drain(self) -> None:
+        """Tasks that have not begun go back at once, and running ones when the grace is over."""
         for held in self._holdings.all():
-            if held.order and not held.order.started:
+            if not (held.order and held.order.started):
                 held.give_up()
-                self._hand_back(held)
-        self._holdings.wait_until_empty(self._config.grace)
-        for held in self._holdings.all():
-            held.give_up()
-        deadline = time.monotonic() + HAND_BACK_SECONDS
+                self._settlers.submit(self._settle, held, Abandoned())
+        self._holdings.wait_for_at_most(0, self._config.grace)
         self._pool.close()
-        self._holdings.wait_until_empty(deadline - time.monotonic())
+        self._holdings.wait_for_at_most(0, HAND_BACK_SECONDS)
+        self._settlers.shutdown(wait=False, cancel_futures=True)
+
+
+@contextlib.contextmanager
+def _surviving(what: str) -> Iterator[None]:
+    try:
+        yield
+    except UnavailableError:
+        pass  # The claiming thread logs an outage, once.
+    except Exception:
+        log.exception(what)

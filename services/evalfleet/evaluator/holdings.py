@@ -9,6 +9,8 @@ from evalfleet.workers import Order
 
 # A task claimed ahead waits for a worker. Behind a longer one, another evaluator would be sooner.
 BRIEF_SECONDS = 1.0
+# A task lost this often may be what kills its evaluators. It runs alone, to take no other with it.
+SUSPECT_LOSSES = 3
 
 
 @dataclass(eq=False)
@@ -23,6 +25,10 @@ class Held:
     @property
     def needs_a_worker(self) -> bool:
         return self.order is None or not self.order.done.done()
+
+    @property
+    def suspect(self) -> bool:
+        return self.task.losses >= SUSPECT_LOSSES
 
     def give_up(self) -> None:
         if self.order:
@@ -56,11 +62,13 @@ class Holdings:
         with self._changed:
             return self._changed.wait_for(self._has_room, timeout)
 
-    def wait_until_empty(self, timeout: float) -> bool:
+    def wait_for_at_most(self, count: int, timeout: float) -> bool:
         with self._changed:
-            return self._changed.wait_for(lambda: not self._held, timeout)
+            return self._changed.wait_for(lambda: len(self._held) <= count, timeout)
 
     def _has_room(self) -> bool:
+        if any(held.suspect for held in self._held):
+            return False
         unfinished = [held for held in self._held if held.needs_a_worker]
         ahead = min(sum(held.brief for held in unfinished), -(-self._workers // 2))
         # Tasks that wait to be reported count too, in the end, or a slow scheduler would be buried.

@@ -3,8 +3,9 @@
 import hmac
 import ipaddress
 import socket
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 import grpc
 
@@ -13,6 +14,12 @@ from evalfleet.wire import endpoint
 from evalfleet.wire.tls import Tls
 
 Role = Literal["client", "evaluator"]
+
+# Health and reflection tell nothing that the protos do not, and are open.
+ROLES: dict[str, Role] = {
+    "evalfleet.v1.EvaluationService": "client",
+    "evalfleet.v1.ReportService": "evaluator",
+}
 
 
 @dataclass(frozen=True)
@@ -42,22 +49,36 @@ class Access:
                 "--tls-client-ca, or pass --allow-unauthenticated"
             )
 
-    def admit(self, role: Role, context: grpc.ServicerContext) -> None:
-        """Ends the call unless it carries the role's token."""
-        if not (expected := self._header(role)):
-            return
-        given = next((v for k, v in context.invocation_metadata() if k == "authorization"), "")
-        if _same(given, expected):
-            return
+    def refusal(self, role: Role, given: str | bytes) -> tuple[grpc.StatusCode, str] | None:
+        """Why a call with this `authorization` header may not act in this role, if it may not."""
+        expected = self._header(role)
+        if not expected or _same(given, expected):
+            return None
         other = self._header("client" if role == "evaluator" else "evaluator")
         if other and _same(given, other):
-            context.abort(grpc.StatusCode.PERMISSION_DENIED, f"this call needs the {role} token")
+            return grpc.StatusCode.PERMISSION_DENIED, f"this call needs the {role} token"
         got = "another" if given else "none"
-        context.abort(grpc.StatusCode.UNAUTHENTICATED, f"expected the {role} token, got {got}")
+        return grpc.StatusCode.UNAUTHENTICATED, f"expected the {role} token, got {got}"
 
     def _header(self, role: Role) -> str | None:
         token = self.client_token if role == "client" else self.evaluator_token
         return None if token is None else endpoint.bearer(f"--{role}-token", token)
+
+
+class Gate(grpc.ServerInterceptor):
+    """Turns strangers away on their headers, before a message is waited for or parsed."""
+
+    def __init__(self, access: Access, refused: Callable[[grpc.StatusCode], None]) -> None:
+        self._access = access
+        self._refused = refused
+
+    def intercept_service(self, continuation: Any, details: grpc.HandlerCallDetails) -> Any:
+        role = ROLES.get(details.method.strip("/").partition("/")[0])
+        given = next((v for k, v in details.invocation_metadata if k == "authorization"), "")
+        if not role or not (refusal := self._access.refusal(role, given)):
+            return continuation(details)
+        self._refused(refusal[0])
+        return grpc.stream_stream_rpc_method_handler(lambda _, context: context.abort(*refusal))
 
 
 def is_loopback(host: str) -> bool:

@@ -1,8 +1,9 @@
-"""What surrounds every call: the caller's token before it, and a status code for its error."""
+"""What surrounds every call: a status code for its error, and a timer."""
 
 import functools
 import inspect
 import logging
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, TypeVar, cast
@@ -10,7 +11,7 @@ from typing import Any, TypeVar, cast
 import grpc
 
 from evalfleet.core.errors import AccessDeniedError, EvalfleetError, UnavailableError
-from evalfleet.scheduler.access import Access, Role
+from evalfleet.scheduler.metrics import Metrics
 from evalfleet.wire import codes
 
 log = logging.getLogger(__name__)
@@ -19,27 +20,36 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class Service:
-    role: Role
-    access: Access
+    metrics: Metrics
 
 
 def rpc(method: Method) -> Method:
     @functools.wraps(method)
     def unary(service: Service, request: Any, context: grpc.ServicerContext) -> Any:
-        with _guarded(service, context):
+        with _timed(service, method.__name__, context), _with_status(context):
             return method(service, request, context)
 
     @functools.wraps(method)
     def streaming(service: Service, request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
-        with _guarded(service, context):
+        with _timed(service, method.__name__, context), _with_status(context):
             yield from method(service, request, context)
 
     return cast(Method, streaming if inspect.isgeneratorfunction(method) else unary)
 
 
 @contextmanager
-def _guarded(service: Service, context: grpc.ServicerContext) -> Iterator[None]:
-    service.access.admit(service.role, context)
+def _timed(service: Service, method: str, context: Any) -> Iterator[None]:
+    began, code = time.perf_counter(), grpc.StatusCode.CANCELLED
+    try:
+        yield
+        code = grpc.StatusCode.OK
+    finally:
+        calls = service.metrics.calls.labels(method, (context.code() or code).name)
+        calls.observe(time.perf_counter() - began)
+
+
+@contextmanager
+def _with_status(context: grpc.ServicerContext) -> Iterator[None]:
     try:
         yield
     except AccessDeniedError as error:  # It is this scheduler's Redis password, not the caller's.

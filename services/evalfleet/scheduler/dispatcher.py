@@ -9,6 +9,7 @@ from evalfleet.core.planning import Planner
 from evalfleet.core.report import Rejection, Report
 from evalfleet.core.status import EvaluatorStatus, JobStatus
 from evalfleet.core.weights import Matrix
+from evalfleet.scheduler.metrics import OTHER_POOL, Metrics
 from evalfleet.store import Progress, Store, Task
 
 log = logging.getLogger(__name__)
@@ -17,7 +18,8 @@ log = logging.getLogger(__name__)
 class Dispatcher:
     """What it remembers, costs and worker counts, only sizes tasks."""
 
-    def __init__(self, store: Store, retention: float) -> None:
+    def __init__(self, store: Store, metrics: Metrics, retention: float) -> None:
+        self._metrics = metrics
         self._store = store
         self._retention = retention
         self._planner = Planner()
@@ -45,15 +47,28 @@ class Dispatcher:
     def report(self, job: AcceptedJob, task: Task, ending: Report | Rejection) -> bool:
         """Gives whether the report counted."""
         if isinstance(ending, Rejection):
-            counted, progress = self._store.jobs.reject(job, task, ending.reason)
+            progress = self._store.jobs.reject(job, task, ending.reason)
         else:
-            counted, progress = self._store.jobs.commit(job, task, ending)
+            progress = self._store.jobs.commit(job, task, ending)
             self._planner.learn(job, ending)
-        if counted and (status := progress.status).finished:
-            facts = {"state": status.state, "steps": status.steps, "failed": status.episodes_failed}
-            log.info("job finished", extra={"job": job.id, **facts})
-        self.top_up(job, progress)
-        return counted
+            if progress.outcome == "committed":
+                self._metrics.count_commit(job.spec.pool, ending)
+            elif progress.outcome == "other-engine":
+                self._metrics.retries.labels("other_engine").inc()
+        self.top_up(job, self._noted(progress))
+        return progress.outcome == "committed"
+
+    def look(self, job: AcceptedJob) -> JobStatus:
+        """Also ends the job if it is overdue."""
+        return self.explained(self._noted(self._store.jobs.look(job)).status)
+
+    def cancel(self, job: AcceptedJob) -> JobStatus:
+        return self._noted(self._store.jobs.cancel(job)).status
+
+    def take_back(self, job: AcceptedJob, task: Task, lease: float, parts: list[range]) -> None:
+        if self._store.jobs.take_back(job, task, lease, parts):
+            self._metrics.retries.labels("lease_expired").inc()
+            log.warning("a lease ran out", extra={"job": job.id, "losses": task.losses + 1})
 
     def top_up(self, job: AcceptedJob, progress: Progress) -> None:
         workers = self.workers_of(job.spec.pool)
@@ -66,3 +81,13 @@ class Dispatcher:
         if status.finished or self.workers_of(status.pool):
             return status
         return replace(status, message=f"waiting: no live evaluator serves pool {status.pool!r}")
+
+    def _noted(self, progress: Progress) -> Progress:
+        """Log and count a job's end, if it is this change that ended it."""
+        if (status := progress.status).finished and progress.outcome not in ("seen", "stale"):
+            facts = {"state": status.state, "steps": status.steps, "failed": status.episodes_failed}
+            log.info("job finished", extra={"job": status.id, **facts, "reason": status.message})
+            # Clients choose a job's pool, so only one that is served may become a label.
+            known = self.workers_of(status.pool) or status.pool in self._metrics.pools
+            self._metrics.count_finish(status.pool if known else OTHER_POOL, progress)
+        return progress

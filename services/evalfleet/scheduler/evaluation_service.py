@@ -1,9 +1,7 @@
 """What clients call."""
 
 import itertools
-import logging
 import threading
-from collections import Counter
 from collections.abc import Collection, Iterator
 
 from grpc import ServicerContext
@@ -12,19 +10,18 @@ from evalfleet.core import checks, limits
 from evalfleet.core.errors import UnavailableError
 from evalfleet.core.job import AcceptedJob
 from evalfleet.core.result import assemble
-from evalfleet.core.status import FleetStatus, JobStatus, PoolStatus, why_no_result
+from evalfleet.core.status import JobStatus, why_no_result
 from evalfleet.core.weights import FLOAT
 from evalfleet.scheduler import admission
-from evalfleet.scheduler.access import Access
 from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.dispatcher import Dispatcher
+from evalfleet.scheduler.metrics import Metrics
+from evalfleet.scheduler.survey import survey
 from evalfleet.store import Events, Store
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2
 from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceServicer
 from evalfleet.wire import arrays, records
-
-log = logging.getLogger(__name__)
 
 PROGRESS_INTERVAL = 0.25
 # Each waiting caller holds a thread. The server has more, so that reports always get one.
@@ -32,17 +29,15 @@ MOST_WAITERS = 1_500
 
 
 class EvaluationService(Service, EvaluationServiceServicer):
-    role = "client"
-
     def __init__(
         self,
-        access: Access,
+        metrics: Metrics,
         store: Store,
         dispatcher: Dispatcher,
         events: Events,
         allowed_env_kwargs: Collection[str],
     ) -> None:
-        self.access = access
+        self.metrics = metrics
         self._store = store
         self._dispatcher = dispatcher
         self._events = events
@@ -63,7 +58,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
                 pass
         finally:
             if not status.finished and not request.request_id:  # Nobody could ask for it again.
-                self._store.jobs.cancel(job)
+                self._dispatcher.cancel(job)
         (result,) = self._result(job, status)
         return pb.EvaluateResponse(job=_job(status), result=result)
 
@@ -89,7 +84,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
 
     @rpc
     def GetJob(self, request: pb.GetJobRequest, context: ServicerContext) -> pb.GetJobResponse:
-        return pb.GetJobResponse(job=_job(self._look(self._store.jobs.get(request.id))))
+        return pb.GetJobResponse(job=_job(self._dispatcher.look(self._store.jobs.get(request.id))))
 
     @rpc
     def WatchJob(
@@ -109,7 +104,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
         self, request: pb.FetchResultRequest, context: ServicerContext
     ) -> Iterator[pb.FetchResultResponse]:
         job = self._store.jobs.get(request.id)
-        for part in self._result(job, self._look(job)):
+        for part in self._result(job, self._dispatcher.look(job)):
             yield pb.FetchResultResponse(result=part)
 
     @rpc
@@ -127,41 +122,14 @@ class EvaluationService(Service, EvaluationServiceServicer):
     def CancelJob(
         self, request: pb.CancelJobRequest, context: ServicerContext
     ) -> pb.CancelJobResponse:
-        status = self._store.jobs.cancel(self._store.jobs.get(request.id)).status
-        log.info("job asked to stop", extra={"job": status.id, "state": status.state})
+        status = self._dispatcher.cancel(self._store.jobs.get(request.id))
         return pb.CancelJobResponse(job=_job(status))
 
     @rpc
     def GetStatus(
         self, request: pb.GetStatusRequest, context: ServicerContext
     ) -> pb.GetStatusResponse:
-        evaluators = self._dispatcher.count_workers()
-        jobs: Counter[str] = Counter()
-        episodes: Counter[str] = Counter()
-        for progress in self._store.jobs.active(0, limits.QUEUED_JOBS):
-            status = progress.status
-            jobs[status.pool] += 1
-            episodes[status.pool] += status.episodes_total - status.episodes_done
-        pools = []
-        for name in sorted(
-            {*jobs, *(pool for evaluator in evaluators for pool in evaluator.pools)}
-        ):
-            waiting, running = self._store.queue.backlog(name)
-            pools.append(
-                PoolStatus(
-                    name=name,
-                    workers=self._dispatcher.workers_of(name),
-                    jobs=jobs[name],
-                    episodes=episodes[name],
-                    tasks_waiting=waiting,
-                    tasks_running=running,
-                )
-            )
-        fleet = FleetStatus(evaluators=tuple(evaluators), pools=tuple(pools))
-        return records.encode(fleet, pb.GetStatusResponse())
-
-    def _look(self, job: AcceptedJob) -> JobStatus:
-        return self._dispatcher.explained(self._store.jobs.look(job).status)
+        return records.encode(survey(self._store), pb.GetStatusResponse())
 
     def _follow(self, job: AcceptedJob, context: ServicerContext) -> Iterator[JobStatus]:
         if not self._waiters.acquire(blocking=False):
@@ -169,7 +137,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
         try:
             with self._events.finish_of(job.id) as finished:
                 while context.is_active():
-                    yield (status := self._look(job))
+                    yield (status := self._dispatcher.look(job))
                     if status.finished:
                         return
                     finished.wait(PROGRESS_INTERVAL)
@@ -180,9 +148,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
     def _result(self, job: AcceptedJob, status: JobStatus) -> Iterator[job_pb2.Result]:
         if status.state != "done":
             raise why_no_result(status)
-        yield from arrays.encode_result(
-            assemble(job, self._store.jobs.outcomes(job), status.engine)
-        )
+        yield from arrays.encode_result(assemble(job, self._store.jobs.outcomes(job), status))
         self._store.jobs.note_delivery(job.id)
 
 

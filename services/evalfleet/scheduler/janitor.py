@@ -2,10 +2,11 @@
 
 import contextlib
 import logging
+import random
 import threading
 import time
 
-from evalfleet.core.errors import EvalfleetError, JobNotFoundError
+from evalfleet.core.errors import EvalfleetError, InvalidJobError, JobNotFoundError
 from evalfleet.core.planning import split
 from evalfleet.core.report import Outcomes, Rejection, Report
 from evalfleet.scheduler.dispatcher import Dispatcher
@@ -15,6 +16,7 @@ log = logging.getLogger(__name__)
 
 INTERVAL = 0.5
 JOBS_A_ROUND = 200
+SHARE_CHECKED = 0.1  # For damage, in each round. Whoever waits for a job checks it as well.
 # After Redis has been away, every lease looks old. This is the evaluators' time to renew them.
 AMNESTY = 2.0
 
@@ -34,7 +36,8 @@ class Janitor:
         self.healthy = True
 
     def run(self, stopping: threading.Event) -> None:
-        last_round = amnesty_ends = time.monotonic()
+        last_round = time.monotonic()
+        amnesty_ends = last_round + AMNESTY
         while not stopping.wait(INTERVAL):
             try:
                 self._dispatcher.count_workers()
@@ -58,9 +61,12 @@ class Janitor:
         page = jobs.active(self._next_job, JOBS_A_ROUND)
         self._next_job = self._next_job + JOBS_A_ROUND if len(page) == JOBS_A_ROUND else 0
         for progress in page:
-            with contextlib.suppress(JobNotFoundError):
+            # A job that is invalid here was accepted by a later release, which will tend it.
+            with contextlib.suppress(JobNotFoundError, InvalidJobError):
                 job = jobs.get(progress.status.id)
-                self._dispatcher.top_up(job, jobs.look(job) if job.spec.deadline else progress)
+                if job.spec.deadline or random.random() < SHARE_CHECKED:
+                    self._dispatcher.look(job)
+                self._dispatcher.top_up(job, progress)
         jobs.forget_expired()
 
     def tend_leases(self) -> None:
@@ -71,11 +77,13 @@ class Janitor:
                     self._recover(task)
                 except JobNotFoundError:
                     queue.discard(task)
+                except InvalidJobError:
+                    continue
 
     def _recover(self, task: Task) -> None:
         job = self._store.jobs.get(task.job_id)
         if task.losses + 1 >= MOST_LOSSES and len(task.episodes) <= 1:
-            cause = f"{MOST_LOSSES} evaluators were lost while they held it"
+            cause = f"evaluators were lost {MOST_LOSSES} times while they held it"
             ending: Report | Rejection = Rejection(f"the job could not start: {cause}")
             if task.episodes:
                 ending = Report(Outcomes.blank(1))
@@ -83,5 +91,4 @@ class Janitor:
             self._dispatcher.report(job, task, ending)
             return
         parts = split(task.episodes, PARTS_A_CUT if task.losses >= LOSSES_BEFORE_CUTTING else 1)
-        if self._store.jobs.take_back(job, task, self._lease, parts):
-            log.warning("a lease ran out", extra={"job": job.id, "losses": task.losses + 1})
+        self._dispatcher.take_back(job, task, self._lease, parts)

@@ -7,9 +7,9 @@ from grpc import ServicerContext
 from evalfleet.core import checks
 from evalfleet.core.errors import JobNotFoundError
 from evalfleet.core.report import Rejection, Report, shortened
-from evalfleet.scheduler.access import Access
 from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.dispatcher import Dispatcher
+from evalfleet.scheduler.metrics import Metrics
 from evalfleet.store import Store, Task
 from evalfleet.v1 import report_service_pb2 as pb
 from evalfleet.v1.report_service_pb2_grpc import ReportServiceServicer
@@ -17,10 +17,8 @@ from evalfleet.wire import arrays
 
 
 class ReportService(Service, ReportServiceServicer):
-    role = "evaluator"
-
-    def __init__(self, access: Access, store: Store, dispatcher: Dispatcher) -> None:
-        self.access = access
+    def __init__(self, metrics: Metrics, store: Store, dispatcher: Dispatcher) -> None:
+        self.metrics = metrics
         self._store = store
         self._dispatcher = dispatcher
 

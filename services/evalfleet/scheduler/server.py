@@ -10,10 +10,12 @@ from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from evalfleet.core.errors import ConfigurationError
-from evalfleet.scheduler.access import Access, is_loopback
+from evalfleet.metrics import http
+from evalfleet.scheduler.access import ROLES, Access, Gate, is_loopback
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.evaluation_service import MOST_WAITERS, EvaluationService
 from evalfleet.scheduler.janitor import INTERVAL, Janitor
+from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.report_service import ReportService
 from evalfleet.store import Events, Store
 from evalfleet.v1.evaluation_service_pb2_grpc import add_EvaluationServiceServicer_to_server
@@ -21,8 +23,6 @@ from evalfleet.v1.report_service_pb2_grpc import add_ReportServiceServicer_to_se
 from evalfleet.wire import endpoint
 
 log = logging.getLogger(__name__)
-
-SERVICES = ("evalfleet.v1.EvaluationService", "evalfleet.v1.ReportService")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +35,8 @@ class SchedulerConfig:
     lease: float
     retention: float
     allowed_env_kwargs: tuple[str, ...]
+    pools: tuple[str, ...]
+    metrics: str | None
 
 
 class Scheduler:
@@ -47,23 +49,29 @@ class Scheduler:
         if access.evaluator_token and not access.tls and not is_loopback(host):
             log.warning("tokens cross the network in clear text: set --tls-cert and --tls-key")
         self._store = store = Store(config.redis)
-        dispatcher = Dispatcher(store, config.retention)
+        metrics = Metrics(store, config.pools)
+        dispatcher = Dispatcher(store, metrics, config.retention)
         self._janitor = Janitor(store, dispatcher, config.lease)
         self._events = Events(store.connection)
         self._health = health.HealthServicer()
         self._server = server = grpc.server(
-            ThreadPoolExecutor(MOST_WAITERS + 500, "call"), options=endpoint.SERVER_OPTIONS
+            ThreadPoolExecutor(MOST_WAITERS + 500, "call"),
+            interceptors=[Gate(access, metrics.count_refusal)],
+            options=endpoint.SERVER_OPTIONS,
         )
         add_EvaluationServiceServicer_to_server(
-            EvaluationService(access, store, dispatcher, self._events, config.allowed_env_kwargs),
+            EvaluationService(metrics, store, dispatcher, self._events, config.allowed_env_kwargs),
             server,
         )
-        add_ReportServiceServicer_to_server(ReportService(access, store, dispatcher), server)
+        add_ReportServiceServicer_to_server(ReportService(metrics, store, dispatcher), server)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         reflection.enable_server_reflection(
-            [*SERVICES, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+            [*ROLES, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
         self.address = f"{host}:{self._bind(config)}"
+        self._ready = False
+        if config.metrics:
+            http.serve(config.metrics, lambda: self._ready)
 
     def serve(self, stopping: threading.Event) -> None:
         if not self._store.connection.wait_until_ready(stopping):
@@ -77,10 +85,10 @@ class Scheduler:
         self._set_health(True)
         self._server.start()
         log.info("scheduler ready", extra={"address": self.address})
-        healthy = True
         while not stopping.wait(INTERVAL):
-            if healthy != self._janitor.healthy:
-                self._set_health(healthy := self._janitor.healthy)
+            if self._ready != self._janitor.healthy:
+                self._set_health(self._janitor.healthy)
+        self._ready = False
         self._health.enter_graceful_shutdown()
         # Short calls end in this time. Those that wait for a job resume on another scheduler.
         self._server.stop(grace=1).wait()
@@ -97,6 +105,7 @@ class Scheduler:
             ) from None
 
     def _set_health(self, healthy: bool) -> None:
+        self._ready = healthy
         answer = health_pb2.HealthCheckResponse
-        for service in ("", *SERVICES):
+        for service in ("", *ROLES):
             self._health.set(service, answer.SERVING if healthy else answer.NOT_SERVING)

@@ -4,6 +4,7 @@ import functools
 import hashlib
 import itertools
 import logging
+import re
 import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -31,6 +32,8 @@ class Connection:
     def __init__(self, url: str) -> None:
         try:
             parts = urlsplit(url)
+            if parts.scheme != "unix" and url.count("@") > parts.netloc.count("@"):
+                raise ValueError  # A password's special character has ended the host's part early.
             self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
             pool = redis.BlockingConnectionPool.from_url(
                 url, protocol=2, socket_timeout=5, socket_connect_timeout=3, max_connections=64
@@ -82,6 +85,11 @@ class Connection:
             log.warning(f"Redis may evict jobs: its maxmemory-policy is {policy}, not noeviction")
         return True
 
+    def memory(self) -> tuple[int, int]:
+        """The bytes that Redis uses, and its limit or 0."""
+        info = self.command("INFO", "memory")
+        return info["used_memory"], info.get("maxmemory", 0)
+
     def close(self) -> None:
         self.client.connection_pool.disconnect()
 
@@ -99,8 +107,14 @@ class Connection:
                     "Redis is out of memory. Accepted jobs go on; submit again when some have "
                     "finished, or raise its maxmemory"
                 ) from None
-            if str(error).startswith(("BUSY", "MISCONF", "MASTERDOWN", "NOREPLICAS", "UNBLOCKED")):
-                raise UnavailableError(f"Redis at {self.address} is unavailable: {error}") from None
+            if isinstance(error, redis.exceptions.NoPermissionError):
+                raise AccessDeniedError(f"Redis at {self.address} refused a command") from None
+            if state := re.search(
+                r"\b(BUSY|MISCONF|MASTERDOWN|NOREPLICAS|UNBLOCKED) .*", str(error)
+            ):
+                raise UnavailableError(
+                    f"Redis at {self.address} is unavailable: {state[0]}"
+                ) from None
             raise
 
 

@@ -64,7 +64,7 @@ class Jobs:
             raise weights.expired(job.weights.digest)
         with self._lock:
             self._cache[job.id] = job
-        return progress.read(job.id, values)
+        return progress.read(job.id, values, outcome.decode())
 
     def get(self, job_id: str) -> AcceptedJob:
         with self._lock:
@@ -84,19 +84,18 @@ class Jobs:
         return job
 
     def look(self, job: AcceptedJob) -> Progress:
-        return self._change("look", job)[1]
+        return self._change("look", job)
 
     def extend(self, job: AcceptedJob, tasks: list[range]) -> Progress:
-        return self._change("extend", job, _bounds(tasks))[1]
+        return self._change("extend", job, _bounds(tasks))
 
     def cancel(self, job: AcceptedJob) -> Progress:
-        return self._change("cancel", job)[1]
+        return self._change("cancel", job)
 
-    def commit(self, job: AcceptedJob, task: Task, report: Report) -> tuple[bool, Progress]:
-        """Gives whether the report counted."""
+    def commit(self, job: AcceptedJob, task: Task, report: Report) -> Progress:
         message = report_service_pb2.Report()
         arrays.encode_report(report, message)
-        outcome, now = self._change(
+        return self._change(
             "commit",
             job,
             *_attempt(task),
@@ -105,14 +104,13 @@ class Jobs:
             report.outcomes.steps,
             report.seconds,
             report.engine,
+            report.device,
             report.num_params,
             report.warning,
         )
-        return outcome == b"committed", now
 
-    def reject(self, job: AcceptedJob, task: Task, reason: str) -> tuple[bool, Progress]:
-        outcome, now = self._change("reject", job, *_attempt(task), reason)
-        return outcome == b"committed", now
+    def reject(self, job: AcceptedJob, task: Task, reason: str) -> Progress:
+        return self._change("reject", job, *_attempt(task), reason)
 
     def hand_back(self, job: AcceptedJob, task: Task) -> bool:
         return self._requeue(job, task, 0, [task.episodes], task.losses)
@@ -141,8 +139,9 @@ class Jobs:
 
     def note_delivery(self, job_id: str) -> None:
         names = [keys.DELIVERED, keys.FINISHED]
-        for old in self._redis.script("deliver", names, job_id, limits.DELIVERED_JOBS):
-            self._redis.command("UNLINK", keys.job(old.decode()), keys.results(old.decode()))
+        kept = limits.DELIVERED_JOBS, limits.DELIVERED_SECONDS * 1000
+        if surplus := [old.decode() for old in self._redis.script("deliver", names, job_id, *kept)]:
+            self._redis.command("UNLINK", *map(keys.job, surplus), *map(keys.results, surplus))
 
     def active(self, start: int, count: int) -> list[Progress]:
         """Unfinished jobs, the newest first."""
@@ -152,7 +151,7 @@ class Jobs:
         return self._listed(keys.FINISHED, 0, count)
 
     def forget_expired(self) -> None:
-        names = [keys.FINISHED, keys.DELIVERED, keys.ACTIVE, keys.QUEUED_EPISODES]
+        names = [keys.FINISHED, keys.ACTIVE, keys.QUEUED_EPISODES]
         self._redis.script("forget_expired", names)
 
     def _listed(self, key: str, start: int, count: int) -> list[Progress]:
@@ -167,13 +166,13 @@ class Jobs:
         self, job: AcceptedJob, task: Task, idle: float, parts: list[range], losses: int
     ) -> bool:
         arguments = (*_attempt(task), round(idle * 1000), _bounds(parts), losses, task.engine)
-        return self._change("requeue", job, *arguments)[0] == b"requeued"
+        return self._change("requeue", job, *arguments).outcome == "requeued"
 
-    def _change(self, script: str, job: AcceptedJob, *more: Argument) -> tuple[bytes, Progress]:
+    def _change(self, script: str, job: AcceptedJob, *more: Argument) -> Progress:
         outcome, values = self._redis.script(f"job/{script}", keys.of_job(job), job.id, *more)
         if values[0] is None:
             raise no_such_job(job.id)
-        return outcome, progress.read(job.id, values)
+        return progress.read(job.id, values, outcome.decode())
 
 
 def _attempt(task: Task) -> tuple[str, int, int]:

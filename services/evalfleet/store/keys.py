@@ -47,6 +47,10 @@ def bell(pool: str) -> str:
     return f"{PREFIX}pool:{pool}:bell"
 
 
+def totals(pool: str) -> str:
+    return f"{PREFIX}pool:{pool}:totals"
+
+
 def of_job(accepted: AcceptedJob) -> list[str]:
     """The KEYS of every script in `scripts/job/`, in the order that its prelude names them."""
     spec, digest = accepted.spec, accepted.weights.digest
@@ -56,6 +60,7 @@ def of_job(accepted: AcceptedJob) -> list[str]:
         results(accepted.id),
         stream(spec.pool, spec.priority),
         bell(spec.pool),
+        totals(spec.pool),
         weights(digest),
         weights_users(digest),
         ACTIVE,

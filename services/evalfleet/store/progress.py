@@ -9,29 +9,42 @@ from evalfleet.core.status import JobStatus
 # As `scripts/job/prelude.lua` lists them.
 FIELDS = (
     *("state", "env", "pool", "priority", "created", "digest", "candidates", "num_params", "total"),
-    *("planned", "open", "done", "failed", "steps", "engine", "message", "warning"),
+    *("planned", "open", "done", "failed", "steps", "seconds", "engine", "device", "message"),
+    *("warning", "finished"),
 )
+_AS_THEY_ARE = ("state", "env", "pool", "priority", "engine", "device", "message", "warning")
 
 
 @dataclass(frozen=True)
 class Progress:
-    """`planned` episodes have been put in tasks, and `open_tasks` of those are not committed."""
+    """A status, and what only the scheduler needs.
+
+    Attributes:
+        outcome: What the script that gave this did. `scripts/job/` lists the words.
+        planned: The episodes that have been put in tasks.
+        open_tasks: The tasks that are not committed.
+        run_seconds: The workers' time in those that are.
+        lifetime: The seconds from acceptance to the finish, once there is one.
+    """
 
     status: JobStatus
+    outcome: str
     planned: int
     open_tasks: int
+    run_seconds: float
+    lifetime: float
 
 
-def read(job_id: str, values: list[bytes | None]) -> Progress:
+def read(job_id: str, values: list[bytes | None], outcome: str = "seen") -> Progress:
     field: dict[str, Any] = {
         name: (value or b"").decode() for name, value in zip(FIELDS, values, strict=True)
     }
-    done = int(field["done"] or 0)
+    done, created = int(field["done"] or 0), int(field["created"])
     if field["state"] == "active":
         field["state"] = "running" if done else "queued"
     status = JobStatus(
         id=job_id,
-        create_time=datetime.fromtimestamp(int(field["created"]) / 1000, UTC),
+        create_time=datetime.fromtimestamp(created / 1000, UTC),
         candidates=int(field["candidates"]),
         num_params=int(field["num_params"]),
         episodes_total=int(field["total"]),
@@ -39,9 +52,13 @@ def read(job_id: str, values: list[bytes | None]) -> Progress:
         episodes_failed=int(field["failed"] or 0),
         steps=int(field["steps"] or 0),
         weights_digest=field["digest"],
-        **{
-            n: field[n]
-            for n in ("state", "env", "pool", "priority", "engine", "message", "warning")
-        },
+        **{name: field[name] for name in _AS_THEY_ARE},
     )
-    return Progress(status, int(field["planned"]), int(field["open"]))
+    return Progress(
+        status,
+        outcome,
+        planned=int(field["planned"]),
+        open_tasks=int(field["open"]),
+        run_seconds=float(field["seconds"] or 0),
+        lifetime=(int(field["finished"] or created) - created) / 1000,
+    )

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from evalfleet.core.spec import PRIORITIES
+from evalfleet.core.status import PoolStatus
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 
@@ -61,10 +62,17 @@ class Queue:
         expired = self._redis.script("sweep", names, pool, round(lease * 1000))
         return [_task(*entry) for entry in expired]
 
-    def backlog(self, pool: str) -> tuple[int, int]:
-        """The tasks that are waiting, and those that are running."""
-        waiting, running = self._redis.script("backlog", keys.streams(pool))
-        return waiting, running
+    def backlog(self, pool: str) -> PoolStatus:
+        """What the queue knows of a pool: its tasks and its totals."""
+        names = [keys.totals(pool), *keys.streams(pool)]
+        waiting, running, age, totals = self._redis.script("backlog", names)
+        return PoolStatus(
+            name=pool,
+            tasks_waiting=waiting,
+            tasks_running=running,
+            wait_seconds=age / 1000,
+            **{name.decode(): int(n) for name, n in zip(totals[::2], totals[1::2], strict=True)},
+        )
 
 
 def _task(stream: bytes, entry: bytes, pairs: list[bytes]) -> Task:

@@ -23,9 +23,5 @@ class Roster:
 
     def live(self) -> list[EvaluatorStatus]:
         described = map(json.loads, self._redis.script("roll_call", [keys.EVALUATORS]))
-        return [
-            EvaluatorStatus(
-                id=e["id"], pools=tuple(e["pools"]), workers=e["workers"], tasks=e["tasks"]
-            )
-            for e in sorted(described, key=lambda evaluator: evaluator["id"])
-        ]
+        evaluators = [EvaluatorStatus(**one | {"pools": tuple(one["pools"])}) for one in described]
+        return sorted(evaluators, key=lambda evaluator: evaluator.id)

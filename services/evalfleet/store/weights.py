@@ -22,6 +22,7 @@ ABANDONED_UPLOAD_MS = 120_000
 class Weights:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
+        self.cache_hits = self.cache_misses = 0
         self._lock = threading.Lock()
         self._cache: LRUCache[tuple[str, int], bytes] = LRUCache(CACHE_BYTES // CHUNK_BYTES)
 
@@ -66,7 +67,10 @@ class Weights:
     def _fetch(self, digest: str, numbers: range) -> list[bytes]:
         with self._lock:
             found = {number: self._cache.get((digest, number), b"") for number in numbers}
-        if missing := [number for number, chunk in found.items() if not chunk]:
+            missing = [number for number, chunk in found.items() if not chunk]
+            self.cache_hits += len(numbers) - len(missing)
+            self.cache_misses += len(missing)
+        if missing:
             fetched = self._redis.command("HMGET", keys.weights(digest), *missing)
             if None in fetched:
                 raise expired(digest)

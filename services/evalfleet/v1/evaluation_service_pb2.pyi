@@ -473,6 +473,12 @@ class GetStatusResponse(_message.Message):
 
     EVALUATORS_FIELD_NUMBER: _builtins.int
     POOLS_FIELD_NUMBER: _builtins.int
+    REDIS_MEMORY_FIELD_NUMBER: _builtins.int
+    REDIS_MEMORY_LIMIT_FIELD_NUMBER: _builtins.int
+    redis_memory: _builtins.int
+    """The bytes that Redis uses."""
+    redis_memory_limit: _builtins.int
+    """Its maxmemory, or 0 if it has none."""
     @_builtins.property
     def evaluators(self) -> _containers.RepeatedCompositeFieldContainer[Global___Evaluator]:
         """The evaluators heard from in the last five seconds."""
@@ -486,10 +492,12 @@ class GetStatusResponse(_message.Message):
         *,
         evaluators: _abc.Iterable[Global___Evaluator] | None = ...,
         pools: _abc.Iterable[Global___Pool] | None = ...,
+        redis_memory: _builtins.int = ...,
+        redis_memory_limit: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["evaluators", b"evaluators", "pools", b"pools"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["evaluators", b"evaluators", "pools", b"pools", "redis_memory", b"redis_memory", "redis_memory_limit", b"redis_memory_limit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -505,12 +513,15 @@ class Evaluator(_message.Message):
     POOLS_FIELD_NUMBER: _builtins.int
     WORKERS_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
+    HOST_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its host's name and a random suffix."""
     workers: _builtins.int
     """Its worker processes."""
     tasks: _builtins.int
     """The tasks that it holds."""
+    host: _builtins.str
+    """Its host, which in Kubernetes is its pod."""
     @_builtins.property
     def pools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The pools that it serves."""
@@ -522,10 +533,11 @@ class Evaluator(_message.Message):
         pools: _abc.Iterable[_builtins.str] | None = ...,
         workers: _builtins.int = ...,
         tasks: _builtins.int = ...,
+        host: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["id", b"id", "pools", b"pools", "tasks", b"tasks", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "id", b"id", "pools", b"pools", "tasks", b"tasks", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -543,6 +555,12 @@ class Pool(_message.Message):
     EPISODES_FIELD_NUMBER: _builtins.int
     TASKS_WAITING_FIELD_NUMBER: _builtins.int
     TASKS_RUNNING_FIELD_NUMBER: _builtins.int
+    WORK_SECONDS_FIELD_NUMBER: _builtins.int
+    WAIT_SECONDS_FIELD_NUMBER: _builtins.int
+    EPISODES_DONE_FIELD_NUMBER: _builtins.int
+    EPISODES_FAILED_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    RETRIES_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What jobs and evaluators call it."""
     workers: _builtins.int
@@ -555,6 +573,20 @@ class Pool(_message.Message):
     """Tasks that no evaluator holds."""
     tasks_running: _builtins.int
     """Tasks that an evaluator holds."""
+    work_seconds: _builtins.float
+    """The worker-seconds that its jobs still need. A job counts once a task of it has been reported."""
+    wait_seconds: _builtins.float
+    """The age in seconds of its oldest waiting task."""
+    episodes_done: _builtins.int
+    """Episodes committed. Like the next three totals, it returns to 0 once the pool has been idle
+    for as long as jobs are retained.
+    """
+    episodes_failed: _builtins.int
+    """Those of them that failed."""
+    steps: _builtins.int
+    """Their environment steps."""
+    retries: _builtins.int
+    """Tasks that were put back in the queue."""
     def __init__(
         self,
         *,
@@ -564,10 +596,16 @@ class Pool(_message.Message):
         episodes: _builtins.int = ...,
         tasks_waiting: _builtins.int = ...,
         tasks_running: _builtins.int = ...,
+        work_seconds: _builtins.float = ...,
+        wait_seconds: _builtins.float = ...,
+        episodes_done: _builtins.int = ...,
+        episodes_failed: _builtins.int = ...,
+        steps: _builtins.int = ...,
+        retries: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["episodes", b"episodes", "jobs", b"jobs", "name", b"name", "tasks_running", b"tasks_running", "tasks_waiting", b"tasks_waiting", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episodes", b"episodes", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "jobs", b"jobs", "name", b"name", "retries", b"retries", "steps", b"steps", "tasks_running", b"tasks_running", "tasks_waiting", b"tasks_waiting", "wait_seconds", b"wait_seconds", "work_seconds", b"work_seconds", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -36,6 +36,8 @@ class _EngineEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Engine.ValueTy
     """Any environment, stepped in Python."""
     ENGINE_COMPILED: _Engine.ValueType  # 3
     """Compiled dynamics. The job is invalid where there are none."""
+    ENGINE_TORCH: _Engine.ValueType  # 4
+    """Any environment, with the policy in torch on the evaluator's device."""
 
 class Engine(_Engine, metaclass=_EngineEnumTypeWrapper):
     """What runs a job's episodes."""
@@ -48,6 +50,8 @@ ENGINE_GYMNASIUM: Engine.ValueType  # 2
 """Any environment, stepped in Python."""
 ENGINE_COMPILED: Engine.ValueType  # 3
 """Compiled dynamics. The job is invalid where there are none."""
+ENGINE_TORCH: Engine.ValueType  # 4
+"""Any environment, with the policy in torch on the evaluator's device."""
 Global___Engine: _TypeAlias = Engine  # noqa: Y015
 
 class _Priority:
@@ -289,6 +293,7 @@ class Job(_message.Message):
     WEIGHTS_DIGEST_FIELD_NUMBER: _builtins.int
     MESSAGE_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
+    DEVICE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Names the job to any scheduler."""
     state: Global___JobState.ValueType
@@ -319,6 +324,8 @@ class Job(_message.Message):
     """Why it waits, or why it is invalid."""
     warning: _builtins.str
     """Why a faster engine stood aside, if one did."""
+    device: _builtins.str
+    """The kind of device that runs it, "cpu" or "cuda", once a task has been reported."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was accepted."""
@@ -342,10 +349,11 @@ class Job(_message.Message):
         weights_digest: _builtins.str = ...,
         message: _builtins.str = ...,
         warning: _builtins.str = ...,
+        device: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "id", b"id", "message", b"message", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "device", b"device", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "id", b"id", "message", b"message", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -368,6 +376,7 @@ class Result(_message.Message):
     FAILURES_FIELD_NUMBER: _builtins.int
     ENGINE_FIELD_NUMBER: _builtins.int
     WEIGHTS_DIGEST_FIELD_NUMBER: _builtins.int
+    DEVICE_FIELD_NUMBER: _builtins.int
     returns: _builtins.bytes
     """Each episode's return as a little-endian float64. NaN if it failed."""
     lengths: _builtins.bytes
@@ -380,6 +389,8 @@ class Result(_message.Message):
     """The engine that ran every episode."""
     weights_digest: _builtins.str
     """The name of the weights that were scored."""
+    device: _builtins.str
+    """The kind of device that ran every episode: "cpu" or "cuda"."""
     @_builtins.property
     def fitness(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Each candidate's mean return."""
@@ -404,10 +415,11 @@ class Result(_message.Message):
         failures: _abc.Iterable[Global___Failure] | None = ...,
         engine: _builtins.str = ...,
         weights_digest: _builtins.str = ...,
+        device: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["engine", b"engine", "failures", b"failures", "fitness", b"fitness", "lengths", b"lengths", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "truncated", b"truncated", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "engine", b"engine", "failures", b"failures", "fitness", b"fitness", "lengths", b"lengths", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "truncated", b"truncated", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

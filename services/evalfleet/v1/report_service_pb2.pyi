@@ -132,12 +132,15 @@ class Report(_message.Message):
     NUM_PARAMS_FIELD_NUMBER: _builtins.int
     RUN_TIME_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
+    DEVICE_FIELD_NUMBER: _builtins.int
     engine: _builtins.str
     """The engine that ran them."""
     num_params: _builtins.int
     """The length of a row of weights for this policy and environment."""
     warning: _builtins.str
     """Why a faster engine stood aside, if one did."""
+    device: _builtins.str
+    """The kind of device that ran them."""
     @_builtins.property
     def outcomes(self) -> Global___Outcomes:
         """The episodes, in order."""
@@ -154,10 +157,11 @@ class Report(_message.Message):
         num_params: _builtins.int = ...,
         run_time: _duration_pb2.Duration | None = ...,
         warning: _builtins.str = ...,
+        device: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "run_time", b"run_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["engine", b"engine", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "engine", b"engine", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

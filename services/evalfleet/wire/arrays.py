@@ -27,7 +27,7 @@ def unpack(field: str, packed: bytes, dtype: Any) -> NDArray[Any]:
 
 def encode_report(source: Report, message: report_service_pb2.Report) -> None:
     message.engine, message.warning = source.engine, source.warning
-    message.num_params = source.num_params
+    message.num_params, message.device = source.num_params, source.device
     records.encode(source.seconds, message.run_time)
     for name in ("returns", "lengths", "truncated"):
         setattr(message.outcomes, name, _pack(name, getattr(source.outcomes, name)))
@@ -41,6 +41,7 @@ def decode_report(message: report_service_pb2.Report) -> Report:
         checks.integer("num_params", message.num_params, 0, 2**40),
         checks.number("run_time", records.seconds(message.run_time), 0, 1e9),
         report.shortened(message.warning),
+        checks.name("device", message.device or "cpu"),
     )
 
 
@@ -68,6 +69,7 @@ def encode_result(result: Result) -> Iterator[job_pb2.Result]:
             fitness=result.fitness[where].tolist(),
             ok=result.ok[where].tolist(),
             engine=result.engine,
+            device=result.device,
             weights_digest=result.weights_digest,
         )
         for name in _DTYPES:
@@ -93,6 +95,7 @@ def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
         truncated=joined("truncated", np.bool_),
         seeds=joined("seeds", np.int64),
         engine=parts[0].engine,
+        device=parts[0].device,
         weights_digest=parts[0].weights_digest,
         failures=tuple(map(records.decode, parts[0].failures)),
     )

@@ -14,7 +14,8 @@ class Beacon:
     """The worker writes it through the `Pulse` methods. Its parent uses the rest."""
 
     def __init__(self, descriptor: int) -> None:
-        self._slots = memoryview(mmap.mmap(descriptor, _BYTES)).cast("q")
+        self._memory = mmap.mmap(descriptor, _BYTES)
+        self._slots = memoryview(self._memory).cast("q")
 
     @staticmethod
     def new_descriptor() -> int:
@@ -40,6 +41,10 @@ class Beacon:
 
     def clear(self) -> None:
         self._slots[_EPISODE], self._slots[_TIMED], self._slots[_STOP] = PREPARING, 0, 0
+
+    def close(self) -> None:
+        self._slots.release()
+        self._memory.close()
 
     def ask_to_stop(self) -> None:
         self._slots[_STOP] = 1

@@ -5,7 +5,6 @@ import faulthandler
 import os
 import socket
 import sys
-import traceback
 
 from evalfleet.core.errors import ConfigurationError
 from evalfleet.workers.beacon import Beacon
@@ -33,7 +32,6 @@ def serve(pipe: Pipe, beacon: Beacon) -> None:
             except Abandoned:
                 reply = None
             except Exception as error:
-                traceback.print_exc()
                 reply = WorkerLost(describe(error), beacon.episode)
             pipe.send(reply)
 

@@ -1,5 +1,6 @@
 """A worker in the caller's own process, where a debugger can reach the environment."""
 
+from collections import Counter
 from collections.abc import Callable
 
 from evalfleet.core.job import Batch
@@ -20,6 +21,7 @@ class InlineWorker:
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
         self._runner = Runner()
+        self.restarts: Counter[str] = Counter()
 
     def start(self) -> None:
         import_env_modules(self._config.env_modules)

@@ -3,6 +3,8 @@
 import itertools
 import queue
 import threading
+import time
+from collections import Counter
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 
@@ -38,12 +40,14 @@ class WorkerPool:
         self._orders: queue.PriorityQueue[tuple[int, int, Order | None]] = queue.PriorityQueue()
         self._arrivals = itertools.count()
         self._open = True
+        self._workers = [_worker(config) for _ in range(self.size)]
+        self._busy_lock = threading.Lock()
+        self._busy_since: dict[Worker, float] = {}
+        self._busy_before = 0.0
         starts: list[Future[None]] = [Future() for _ in range(self.size)]
         self._threads = [
-            threading.Thread(
-                target=self._feed, args=(_worker(config), start), name="worker", daemon=True
-            )
-            for start in starts
+            threading.Thread(target=self._feed, args=(worker, start), name="worker", daemon=True)
+            for worker, start in zip(self._workers, starts, strict=True)
         ]
         for thread in self._threads:
             thread.start()
@@ -56,6 +60,19 @@ class WorkerPool:
 
     def submit(self, order: Order) -> None:
         self._orders.put((PRIORITIES.index(order.priority), next(self._arrivals), order))
+
+    def restarts(self) -> Counter[str]:
+        return sum((worker.restarts.copy() for worker in self._workers), Counter())
+
+    def busy_seconds(self) -> float:
+        """The workers' time in batches so far, those still running included."""
+        with self._busy_lock:
+            now = time.monotonic()
+            return self._busy_before + sum(now - since for since in self._busy_since.values())
+
+    def gpu_memory(self) -> dict[str, tuple[int, int]]:
+        """The used and the total bytes of each GPU that the pool runs on."""
+        return {}
 
     def close(self) -> None:
         self._open = False
@@ -71,7 +88,11 @@ class WorkerPool:
             return start.set_exception(error)
         start.set_result(None)
         while order := self._orders.get()[2]:
+            with self._busy_lock:
+                self._busy_since[worker] = time.monotonic()
             self._run(worker, order)
+            with self._busy_lock:
+                self._busy_before += time.monotonic() - self._busy_since.pop(worker)
         worker.close()
 
     def _run(self, worker: Worker, order: Order) -> None:

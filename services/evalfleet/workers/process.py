@@ -8,13 +8,14 @@ import socket
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable
 
 import psutil
 
 from evalfleet.core.errors import ConfigurationError
 from evalfleet.core.job import Batch
-from evalfleet.core.report import Rejection, Report, timed_out
+from evalfleet.core.report import Rejection, Report, kind_of, timed_out
 from evalfleet.workers.beacon import Beacon
 from evalfleet.workers.pipe import Pipe
 from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost
@@ -36,6 +37,7 @@ class ProcessWorker:
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
         self._child: _Child | None = None
+        self.restarts: Counter[str] = Counter()
 
     def start(self) -> None:
         self._ready_child(lambda: True)
@@ -44,12 +46,14 @@ class ProcessWorker:
         child = self._ready_child(wanted)
         try:
             reply = child.ask(batch, wanted, batch.setup.episode_timeout)
-        except (WorkerLost, Abandoned):
-            self._replace(child)
+        except (WorkerLost, Abandoned) as why:
+            self._replace(child, kind_of(why.cause) if isinstance(why, WorkerLost) else "cancelled")
             raise
         if child.is_over_budget():
-            log.info("recycling a worker that outgrew its memory budget")
-            self._replace(child)
+            log.info(
+                "recycling a worker that outgrew its memory budget", extra={"env": batch.setup.env}
+            )
+            self._replace(child, "memory")
         if not isinstance(reply, Report | Rejection):
             raise Abandoned
         return reply
@@ -59,7 +63,8 @@ class ProcessWorker:
             self._child.end(patience=STOP_SECONDS)
             self._child = None
 
-    def _replace(self, child: "_Child") -> None:
+    def _replace(self, child: "_Child", kind: str = "crash") -> None:
+        self.restarts[kind] += 1
         child.end(patience=0)
         self._child = None
 
@@ -146,6 +151,7 @@ class _Child:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)  # A simulator's own children go too.
         self._process.wait()
+        self._beacon.close()
 
     def _check(self) -> None:
         """Time is counted in ticks, so a pause of this process is not held against the child."""

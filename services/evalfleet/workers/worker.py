@@ -1,6 +1,7 @@
 """What a worker is, to the pool."""
 
 import importlib
+from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -32,6 +33,7 @@ class WorkerConfig:
     env_modules: tuple[str, ...]
     memory: int
     stall_timeout: float
+    device: str = "cpu"
 
     @classmethod
     def of(
@@ -40,6 +42,7 @@ class WorkerConfig:
         env_modules: Sequence[str] = (),
         worker_memory: int | None = None,
         stall_timeout: float | None = None,
+        device: str = "cpu",
     ) -> "WorkerConfig":
         """Check a user's settings, and fill in the rest from the quota."""
         try:
@@ -60,6 +63,7 @@ class WorkerConfig:
                 tuple(env_modules),
                 checks.integer("worker_memory (bytes)", worker_memory, 2**27, 2**50),
                 checks.positive("stall_timeout", stall_timeout, limits.SECONDS),
+                checks.choice("device", device, ["cpu"]),
             )
         except InvalidJobError as error:
             raise ConfigurationError(str(error)) from None
@@ -78,6 +82,8 @@ class WorkerLost(Exception):
 
 
 class Worker(Protocol):
+    restarts: Counter[str]  # by kind of cause
+
     def start(self) -> None:
         """Raises ConfigurationError if no worker can be started."""
 

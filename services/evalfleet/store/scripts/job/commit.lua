@@ -1,26 +1,36 @@
 #!lua flags=allow-oom
 -- Stores a task's outcomes and removes the task. The job's last commit finishes it.
--- ARGV: id, entry, start, stop, outcomes, failed, steps, seconds, engine, num_params, warning
+-- ARGV: id, entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning
 -- Outcomes: committed, stale, other-engine
 
-local entry, start, stop, outcomes, failed, steps, seconds, engine, num_params, warning =
+local entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning =
   unpack(ARGV, 2)
 if not is_open(entry, start, stop) then
   return reply('stale')
 end
 dequeue(entry)
 
--- A job never mixes engines: the first commit chooses, and a task that differs runs again.
-if engine ~= '' and redis.call('HSETNX', JOB, 'engine', engine) == 1 then
-  redis.call('HSET', JOB, 'warning', warning)
-elseif engine ~= '' and redis.call('HGET', JOB, 'engine') ~= engine then
-  enqueue(start, stop, 0, redis.call('HGET', JOB, 'engine'))
+-- A job never mixes engines or devices: the first commit chooses, and a task that differs runs again.
+local MOST_MISFITS_IN_A_ROW = 200
+local chosen_engine, chosen_device = unpack(redis.call('HMGET', JOB, 'engine', 'device'))
+if engine ~= '' and not chosen_engine then
+  redis.call('HSET', JOB, 'engine', engine, 'device', device, 'warning', warning)
+elseif engine ~= '' and (engine ~= chosen_engine or device ~= chosen_device) then
+  if redis.call('HINCRBY', JOB, 'misfits', 1) > MOST_MISFITS_IN_A_ROW then
+    finish('invalid', 'pool: the job began on ' .. chosen_device .. ', but the evaluators that ' ..
+      'take its tasks run them on ' .. device .. '. Give each kind of evaluator its own pool')
+  else
+    enqueue(start, stop, 0, chosen_engine)
+    add_to_totals({retries = 1})
+  end
   return reply('other-engine')
 end
+redis.call('HDEL', JOB, 'misfits')
 
 redis.call('HSET', RESULTS, start, outcomes)
 redis.call('HINCRBY', JOB, 'failed', failed)
 redis.call('HINCRBY', JOB, 'steps', steps)
+add_to_totals({episodes_done = stop - start, episodes_failed = failed, steps = steps})
 redis.call('HINCRBYFLOAT', JOB, 'seconds', seconds)
 local total = tonumber(redis.call('HGET', JOB, 'total'))
 if total == 0 then

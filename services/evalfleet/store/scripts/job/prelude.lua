@@ -1,11 +1,12 @@
 -- Goes before every script in this folder. They share their KEYS, and ARGV[1] is the job's id.
 -- Each replies {outcome, progress}: a word, and the job's fields that Progress is made from.
 
-local JOB, TASKS, RESULTS, STREAM, BELL, WEIGHTS, WEIGHTS_USERS,
+local JOB, TASKS, RESULTS, STREAM, BELL, TOTALS, WEIGHTS, WEIGHTS_USERS,
   ACTIVE, FINISHED, QUEUED_EPISODES, POOLS, FINISH_CHANNEL = unpack(KEYS)
 local ID = ARGV[1]
 local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'digest', 'candidates',
-  'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'engine', 'message', 'warning'}
+  'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds', 'engine',
+  'device', 'message', 'warning', 'finished'}
 
 local function reply(outcome)
   return {outcome, redis.call('HMGET', JOB, unpack(PROGRESS))}
@@ -23,8 +24,8 @@ end
 local function enqueue(start, stop, losses, engine)
   if redis.call('EXISTS', STREAM) == 0 then
     redis.call('XGROUP', 'CREATE', STREAM, GROUP, 0, 'MKSTREAM')
-    redis.call('SADD', POOLS, redis.call('HGET', JOB, 'pool'))
   end
+  redis.call('SADD', POOLS, redis.call('HGET', JOB, 'pool'))
   local entry = redis.call('XADD', STREAM, '*',
     'job', ID, 'start', start, 'stop', stop, 'losses', losses, 'engine', engine)
   redis.call('HSET', TASKS, entry, start .. ' ' .. stop)
@@ -43,6 +44,13 @@ local function enqueue_between(bounds, losses, engine)
   return bounds[#bounds]
 end
 
+local function add_to_totals(amounts)
+  for name, amount in pairs(amounts) do
+    redis.call('HINCRBY', TOTALS, name, amount)
+  end
+  redis.call('PEXPIRE', TOTALS, redis.call('HGET', JOB, 'retention'))
+end
+
 local function dequeue(entry)
   redis.call('XACK', STREAM, GROUP, entry)
   redis.call('XDEL', STREAM, entry)
@@ -55,7 +63,7 @@ local function finish(state, message)
     dequeue(entry)
   end
   local total, retention = unpack(redis.call('HMGET', JOB, 'total', 'retention'))
-  redis.call('HSET', JOB, 'state', state, 'message', message)
+  redis.call('HSET', JOB, 'state', state, 'message', message, 'finished', now())
   redis.call('PEXPIRE', JOB, retention)
   redis.call('PEXPIRE', RESULTS, state == 'done' and retention or 0)
   redis.call('ZREM', ACTIVE, ID)

@@ -5,9 +5,15 @@
 
 local entry, start, stop, least_idle, bounds, losses, engine = unpack(ARGV, 2)
 local lease = lease_of(STREAM, entry)
-if not lease or lease[3] < tonumber(least_idle) or not is_open(entry, start, stop) then
+if not lease or lease[3] < tonumber(least_idle) then
+  return reply('stale')
+end
+if not is_open(entry, start, stop) then -- Only eviction leaves such an entry behind.
+  redis.call('XACK', STREAM, GROUP, entry)
+  redis.call('XDEL', STREAM, entry)
   return reply('stale')
 end
 dequeue(entry)
 enqueue_between(bounds, losses, engine)
+add_to_totals({retries = 1})
 return reply('requeued')

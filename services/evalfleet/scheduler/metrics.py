@@ -1,0 +1,112 @@
+"""The scheduler's metrics. Counters are its own share; gauges describe the whole fleet."""
+
+from collections.abc import Collection, Iterator
+from typing import get_args
+
+import grpc
+from prometheus_client import REGISTRY, Counter, Histogram
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.registry import Collector
+
+from evalfleet.core.errors import EvalfleetError
+from evalfleet.core.report import KINDS, Report, kind_of
+from evalfleet.core.spec import EngineName
+from evalfleet.scheduler.survey import survey
+from evalfleet.store import Progress, Store
+
+OTHER_POOL = "_other"
+MOST_UNSERVED_POOLS = 20
+
+_SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
+_POOL_GAUGES = {
+    "jobs": ("backlog_jobs", "Unfinished jobs."),
+    "episodes": ("backlog_episodes", "Episodes that have not ended."),
+    "work_seconds": ("backlog_work_seconds", "Worker-seconds that the backlog should take."),
+    "wait_seconds": ("backlog_age_seconds", "Age of the oldest waiting task."),
+    "workers": ("pool_workers", "Workers of live evaluators."),
+}
+
+
+class Metrics(Collector):
+    """`pools` have their series from the start, so that a first event shows as a rise."""
+
+    def __init__(self, store: Store, pools: Collection[str]) -> None:
+        self._store = store
+        self.pools = pools
+        self.retries = Counter("evalfleet_task_retries", "Tasks put back in the queue.", ["cause"])
+        self.calls = Histogram(
+            "evalfleet_rpc_duration_seconds", "Time in calls.", ["method", "code"], buckets=_SECONDS
+        )
+        self._episodes = Counter("evalfleet_episodes", "Episodes committed.", ["pool", "engine"])
+        self._steps = Counter("evalfleet_steps", "Steps committed.", ["pool", "engine"])
+        self._failures = Counter(
+            "evalfleet_episode_failures", "Failed episodes.", ["pool", "cause"]
+        )
+        self._jobs = Counter("evalfleet_jobs", "Finished jobs.", ["pool", "state"])
+        self._durations = Histogram(
+            "evalfleet_job_duration_seconds",
+            "Time from a job's acceptance until it is done.",
+            ["pool"],
+            buckets=(*_SECONDS[2:], 300, 1800, 7200),
+        )
+        self._start_series()
+        REGISTRY.register(self)
+
+    def count_commit(self, pool: str, report: Report) -> None:
+        outcomes = report.outcomes
+        if not len(outcomes):
+            return
+        self._episodes.labels(pool, report.engine or "none").inc(len(outcomes))
+        self._steps.labels(pool, report.engine or "none").inc(outcomes.steps)
+        kinds = [kind_of(cause) for cause in outcomes.causes.values()] or ["error"]
+        # Past the causes that a task keeps, its failures count as of the last kind.
+        for failure in range(outcomes.failed):
+            self._failures.labels(pool, kinds[min(failure, len(kinds) - 1)]).inc()
+
+    def count_finish(self, pool: str, job: Progress) -> None:
+        self._jobs.labels(pool, job.status.state).inc()
+        if job.status.state == "done":
+            self._durations.labels(pool).observe(job.lifetime)
+
+    def count_refusal(self, code: grpc.StatusCode) -> None:
+        self.calls.labels("refused", code.name).observe(0)
+
+    def describe(self) -> list[Gauge]:
+        return []  # Or registering would collect, and Redis may not be there yet.
+
+    def collect(self) -> Iterator[Gauge]:
+        try:
+            fleet = survey(self._store, self.pools)
+        except EvalfleetError:
+            fleet = None
+        yield Gauge("evalfleet_redis_up", "Whether Redis answers.", fleet is not None)
+        if fleet is None:
+            return
+        yield Gauge("evalfleet_redis_memory_bytes", "Redis's memory.", fleet.redis_memory)
+        limit = fleet.redis_memory_limit
+        yield Gauge("evalfleet_redis_memory_limit_bytes", "Its maxmemory, or 0.", limit)
+        known = [pool for pool in fleet.pools if pool.workers or pool.name in self.pools]
+        pools = known + [pool for pool in fleet.pools if pool not in known][:MOST_UNSERVED_POOLS]
+        for field, (name, meaning) in _POOL_GAUGES.items():
+            gauge = Gauge(f"evalfleet_{name}", meaning, labels=["pool"])
+            for pool in pools:
+                gauge.add_metric([pool.name], getattr(pool, field))
+            yield gauge
+        tasks = Gauge("evalfleet_backlog_tasks", "Tasks in the queue.", labels=["pool", "state"])
+        for pool in pools:
+            tasks.add_metric([pool.name, "waiting"], pool.tasks_waiting)
+            tasks.add_metric([pool.name, "running"], pool.tasks_running)
+        yield tasks
+
+    def _start_series(self) -> None:
+        for cause in ("lease_expired", "other_engine"):
+            self.retries.labels(cause)
+        for pool in self.pools:
+            self._durations.labels(pool)
+            for engine in set(get_args(EngineName)) - {"auto"}:
+                self._episodes.labels(pool, engine)
+                self._steps.labels(pool, engine)
+            for kind in KINDS:
+                self._failures.labels(pool, kind)
+            for state in ("done", "invalid", "cancelled", "overdue"):
+                self._jobs.labels(pool, state)
