@@ -59,12 +59,14 @@ class Planner:
 
 
 def _task_size(job: AcceptedJob, remaining: int, workers: int, cost: float) -> int:
-    # Tasks shrink toward the end, so that the workers finish together.
-    size = max(remaining / (2 * workers), SHORTEST_SECONDS / cost)
-    fair_share = max(job.total / workers, UNSHARED_SECONDS / cost)
+    # Tasks are whole units, and the units come out even over the workers.
+    units = workers * max(job.total * cost // (workers * SHORTEST_SECONDS), 1)
+    unit = math.ceil(max(job.total / units, UNSHARED_SECONDS / cost))
+    # They shrink toward the end, so that the workers finish together.
+    size = unit * max(remaining // (2 * workers * unit), 1)
     rows = max(MOST_WEIGHT_BYTES // job.weights.row_bytes, 1)
     limit = min(LONGEST_SECONDS / cost, rows * job.spec.episodes_each, MOST_EPISODES, remaining)
-    return math.ceil(min(size, fair_share, limit))
+    return math.ceil(min(size, limit))
 
 
 def split(task: range, parts: int) -> list[range]:

@@ -6,6 +6,7 @@ import json
 from typing import Any
 
 import gymnasium
+from gymnasium.wrappers import TimeLimit
 
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.engines import registry, spaces
@@ -31,9 +32,9 @@ class Environment:
         self._kwargs_json = kwargs_json
         self.unused: list[Env] = []
         self.used: list[Env] = []
+        self.time_limit: int | None = None
         first = self._build_first()
         self.unused.append(first)
-        self.time_limit = first.spec.max_episode_steps if first.spec else None
         self.known_to_leak = any(
             kind.__module__.startswith(_KNOWN_TO_LEAK) for kind in type(first.unwrapped).__mro__
         )
@@ -54,7 +55,11 @@ class Environment:
             return self.unused.pop()
         # These two wrappers only check the caller, and cost each step a tenth of its time.
         spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
-        return gymnasium.make(spec, **self.kwargs)
+        env = gymnasium.make(spec, **self.kwargs)
+        self.time_limit = env.spec.max_episode_steps if env.spec else None
+        # The engines count steps themselves.
+        own_limit = self.kwargs.get("max_episode_steps") or spec.max_episode_steps
+        return env.env if type(env) is TimeLimit and own_limit == self.time_limit else env
 
     def keep_at_most(self, count: int) -> None:
         while len(self.used) + len(self.unused) > count:

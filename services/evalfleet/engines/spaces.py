@@ -28,28 +28,31 @@ def interface(observations: Space, actions: Space) -> Interface:
     return Interface(low, high, controls)
 
 
-def encoder(space: Space) -> Encoder:
-    """From an observation to a flat array, in the order of `gymnasium.spaces.flatten`."""
+def encoder(space: Space) -> Encoder | None:
+    """From an observation to a flat array in Gymnasium's order. None if it is one already."""
     if isinstance(space, spaces.Box):
-        return np.ravel
+        return None if len(space.shape) == 1 else np.ravel
     return partial(spaces.flatten, space)
 
 
 def decoder(space: Space) -> Decoder:
-    """From the controls' values to an action. It shares no memory with them."""
+    """From `(n, controls)` values to `n` actions, which share no memory with them."""
     if isinstance(space, spaces.Tuple):
         return _tuple_decoder(list(space.spaces))
     if isinstance(space, spaces.Dict):
         keys, parts = list(space.spaces), _tuple_decoder(list(space.spaces.values()))
-        return lambda values: dict(zip(keys, parts(values), strict=True))
+        return lambda values: [dict(zip(keys, one, strict=True)) for one in parts(values)]
     if isinstance(space, spaces.Discrete):
-        return lambda values: int(values[0])
+        return lambda values: values[:, 0].astype(np.int64).tolist()
     shape, dtype = space.shape or (), np.dtype(space.dtype)
-    if dtype.kind != "f":
-        return lambda values: np.rint(values).astype(dtype).reshape(shape)
-    if len(shape) == 1:
-        return lambda values: values.astype(dtype)
-    return lambda values: values.astype(dtype).reshape(shape)
+
+    def decode(values: NDArray[np.float64]) -> Any:
+        actions = (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
+        if not shape:
+            return [action.reshape(()) for action in actions]
+        return actions if len(shape) == 1 else actions.reshape(len(values), *shape)
+
+    return decode
 
 
 def _tuple_decoder(parts: list[Space]) -> Decoder:
@@ -58,7 +61,12 @@ def _tuple_decoder(parts: list[Space]) -> Decoder:
         count = sum(len(_controls(leaf)) for leaf in _leaves("action", part))
         pieces.append((decoder(part), slice(start, start + count)))
         start += count
-    return lambda values: tuple(decode(values[where]) for decode, where in pieces)
+
+    def decode(values: NDArray[np.float64]) -> Any:
+        columns = [decode_part(values[:, where]) for decode_part, where in pieces]
+        return [tuple(column[row] for column in columns) for row in range(len(values))]
+
+    return decode
 
 
 def _leaves(role: str, space: Space) -> Iterator[Space]:

@@ -10,7 +10,7 @@ from evalfleet.engines.environment import Env, Environment, discard
 from evalfleet.engines.gymnasium.table import Play, Table
 from evalfleet.policies.network import Network
 
-DEFAULT_BATCH = 8
+DEFAULT_BATCH = 16
 MOST_CELLS = 2**26  # Over all seats: 256 MB.
 
 # An environment is reused once this many episodes came out alike on a used and a new instance.

@@ -1,10 +1,13 @@
 """Plays several episodes at once, each in a seat of its own."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import isfinite, isnan
 from time import perf_counter
 from typing import Any
+
+import numpy as np
+from numpy import ndarray
 
 from evalfleet.core import limits
 from evalfleet.core.report import timed_out
@@ -37,9 +40,8 @@ class Table:
         self._environment = environment
         self._actors = Actors(network, seats)
         self._inputs = list(self._actors.inputs[:, : environment.interface.inputs])
-        self._actions = list(self._actors.actions)
         self._limit = environment.step_limit(setup.max_steps)
-        self._timeout = setup.episode_timeout or math.inf
+        self._timeout = setup.episode_timeout or 0.0
         self._plays: dict[int, Play] = {}
         self._over: list[Play] = []
         self._free_seats = list(range(seats))
@@ -63,15 +65,8 @@ class Table:
 
     def advance(self, pulse: Pulse) -> list[Play]:
         """Step every episode until at least one is over, and give those back."""
-        act, step = self._actors.act, self._step
         while not self._over:
-            act()
-            for seat, play in list(self._plays.items()):
-                pulse.stepping(play.episode)
-                try:
-                    step(seat, play)
-                except (Exception, SystemExit) as error:
-                    self._end(seat, describe(error))
+            self._step_all(self._decide(), pulse)
         over, self._over = self._over, []
         return over
 
@@ -82,34 +77,55 @@ class Table:
         over, self._over = self._over, []
         return over
 
-    def _step(self, seat: int, play: Play) -> None:
-        values = self._actions[seat]
-        if any(map(math.isnan, values.tolist())):
-            return self._end(seat, NOT_A_NUMBER)
-        began = perf_counter()
-        observation, reward, terminated, truncated, _ = play.env.step(
-            self._environment.decode(values)
-        )
-        play.seconds += perf_counter() - began
-        play.total += reward.item() if hasattr(reward, "ndim") and reward.ndim else float(reward)
-        play.length += 1
-        self._observe(seat, observation)
-        if not math.isfinite(play.total):
-            self._end(seat, f"the reward at step {play.length} is {reward}")
-        elif play.seconds > self._timeout:
-            self._end(seat, timed_out(self._timeout))
-        elif terminated or truncated or play.length == self._limit:
-            play.truncated = bool(truncated) or play.length == self._limit
-            self._end(seat)
-        elif self._limit is None and play.length == limits.ENDLESS_STEPS:
-            self._end(seat, ENDLESS)
-        return None
+    def _decide(self) -> Any:
+        """Each seat's action."""
+        self._actors.act()
+        values = self._actors.actions
+        if isnan(values.flat[values.argmax()]):  # It finds a NaN, and sooner than `max`.
+            spoilt = np.isnan(values).any(axis=1)
+            values[spoilt] = 0
+            for seat in self._plays.keys() & np.flatnonzero(spoilt).tolist():
+                self._end(seat, NOT_A_NUMBER)
+        return self._environment.decode(values)
+
+    def _step_all(self, actions: Any, pulse: Pulse) -> None:
+        """The hot loop: whatever is done here is added to every step of every environment."""
+        stepping, inputs, timeout = pulse.stepping, self._inputs, self._timeout
+        flat_shape = None if self._environment.encode else inputs[0].shape
+        last_step = self._limit or limits.ENDLESS_STEPS
+        for seat, play in list(self._plays.items()):
+            stepping(play.episode)
+            began = timeout and perf_counter()
+            try:
+                observation, reward, terminated, truncated, _ = play.env.step(actions[seat])
+                if type(observation) is ndarray and observation.shape == flat_shape:
+                    inputs[seat][...] = observation
+                else:
+                    self._observe(seat, observation)
+                total = play.total + float(reward.item() if type(reward) is ndarray else reward)
+                play.total, play.length = total, play.length + 1
+                if timeout:
+                    play.seconds += perf_counter() - began
+                    if play.seconds > timeout:
+                        self._end(seat, timed_out(timeout))
+                        continue
+                if not isfinite(total):
+                    self._end(seat, f"the reward at step {play.length} is {reward}")
+                elif terminated or truncated or play.length == last_step:
+                    play.truncated = bool(truncated) or play.length == self._limit
+                    self._end(seat, "" if terminated or play.truncated else ENDLESS)
+            except (Exception, SystemExit) as error:
+                self._end(seat, describe(error))
 
     def _observe(self, seat: int, observation: Any) -> None:
-        values, inputs = self._environment.encode(observation), self._inputs[seat]
-        if len(values) != len(inputs):  # NumPy would spread a single value over all of them.
-            raise ValueError(f"expected an observation of {len(inputs)} values, got {len(values)}")
-        inputs[:] = values
+        inputs, observation = (
+            self._inputs[seat],
+            (self._environment.encode or np.ravel)(observation),
+        )
+        if len(observation) != len(inputs):  # NumPy would spread one value over all of them.
+            counts = f"{len(inputs)} values, got {len(observation)}"
+            raise ValueError(f"expected an observation of {counts}")
+        inputs[...] = observation
 
     def _end(self, seat: int, cause: str = "") -> None:
         play = self._plays.pop(seat)
