@@ -1,6 +1,7 @@
 """A submitted job."""
 
 import contextlib
+import inspect
 import threading
 import warnings
 from collections.abc import Callable
@@ -80,9 +81,16 @@ class Job:
         if status.finished:
             self._ending = status, result
             if status.warning:
-                warnings.warn(status.warning, RuntimeWarning, stacklevel=4)
+                warnings.warn(status.warning, RuntimeWarning, stacklevel=_frames_to_the_user())
         return status, result
 
     def _cancel_quietly(self) -> None:
         with contextlib.suppress(EvalfleetError, ValueError):  # gRPC's, for a closed channel
             self.cancel()
+
+
+def _frames_to_the_user() -> int:
+    frame, count = inspect.currentframe(), 0
+    while frame and frame.f_globals.get("__name__", "").startswith("evalfleet."):
+        frame, count = frame.f_back, count + 1
+    return count
