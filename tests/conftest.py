@@ -1,13 +1,24 @@
 import os
 
+import hypothesis
 import pytest
 
 import evalfleet as ef
+import tests.support.envs  # noqa: F401  # For tests that play them in this process.
 from tests.support.cluster import ENVS, Cluster
 
 for name in [name for name in os.environ if name.startswith("EVALFLEET_")]:
     if not name.startswith("EVALFLEET_TEST_"):
         del os.environ[name]
+
+hypothesis.settings.register_profile(
+    "repeatable",
+    derandomize=True,
+    deadline=None,
+    database=None,
+    suppress_health_check=[hypothesis.HealthCheck.too_slow],
+)
+hypothesis.settings.load_profile("repeatable")
 
 
 @pytest.fixture
@@ -41,3 +52,10 @@ def service_fleet(service):
 def fleet(request):
     """Each back end in turn."""
     return request.getfixturevalue(f"{request.param}_fleet")
+
+
+@pytest.fixture(scope="session")
+def inline_fleet():
+    """Runs episodes in the test's own process, where it can register and watch environments."""
+    with ef.local(workers=0, env_modules=[ENVS]) as fleet:
+        yield fleet

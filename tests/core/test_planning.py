@@ -1,0 +1,58 @@
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from evalfleet.core import planning
+from evalfleet.core.job import AcceptedJob
+from evalfleet.core.report import Outcomes, Report
+from evalfleet.core.spec import JobSpec
+from evalfleet.core.weights import WeightsRef
+from tests.support.populations import LINEAR
+
+
+def job_of(candidates, episodes, num_params=1, **options):
+    spec = JobSpec(env="CartPole-v1", policy=LINEAR, episodes=episodes, **options)
+    return AcceptedJob("id", spec, WeightsRef("digest", candidates, num_params))
+
+
+def tasks_of(job, workers, seconds_an_episode):
+    """Each task, as a fleet that finishes them in order would be given them."""
+    planner, tasks, finished = planning.Planner(), [], 0
+    while True:
+        planned = tasks[-1].stop if tasks else 0
+        tasks += planner.plan(job, planned, len(tasks) - finished, workers)
+        assert len(tasks) - finished <= 2 * max(workers, 1)
+        if finished == len(tasks):
+            return tasks
+        size = len(tasks[finished])
+        planner.learn(job, Report(Outcomes.blank(size), seconds=size * seconds_an_episode))
+        finished += 1
+
+
+@given(st.integers(1, 50), st.integers(1, 20), st.integers(0, 9), st.floats(0, 10), st.booleans())
+def test_tasks_hold_each_episode_once_with_its_own_row_and_seed(
+    candidates, episodes, workers, cost, independent
+):
+    job = job_of(candidates, episodes, independent_seeds=independent)
+    matrix = np.arange(candidates, dtype=np.float32).reshape(-1, 1)
+    rows, seeds = [], []
+    for task in tasks_of(job, workers, cost):
+        batch = job.batch(task, matrix[job.candidates_of(task)])
+        for part in map(batch.part, planning.split(range(len(batch)), 3)):
+            rows += part.weights[part.rows, 0].tolist()
+            seeds += part.seeds.tolist()
+    assert rows == np.arange(candidates).repeat(episodes).tolist()
+    assert seeds == job.seeds_of(range(job.total)).tolist()
+
+
+def test_tasks_are_sized_from_measured_cost_and_shrink_toward_the_end():
+    sizes = [len(task) for task in tasks_of(job_of(1000, 100), 2, seconds_an_episode=2**-10)]
+    assert sizes[:4] == [1] * 4
+    assert abs(sizes[4] * 2**-10 - planning.LONGEST_SECONDS) < 0.01
+    assert sizes[4:] == sorted(sizes[4:], reverse=True)
+    assert sizes[-2] < sizes[4] / 10
+
+
+def test_a_task_of_large_rows_carries_few():
+    tasks = tasks_of(job_of(500, 1, num_params=2**20), 2, seconds_an_episode=1e-6)
+    assert max(map(len, tasks)) * 4 * 2**20 == planning.MOST_WEIGHT_BYTES
