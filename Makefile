@@ -49,7 +49,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,kubernetes]"
+	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,kubernetes,sb3,plot,video,teams]"
 	@touch $@ .venv/.product
 
 .venv-peers/.peers: benchmarks/requirements.txt

@@ -31,6 +31,10 @@ class EvaluationError(EvalfleetError):
         return type(self), (str(self), self.result)
 
 
+class CheckpointError(EvalfleetError, ValueError):
+    """A model file is damaged, unsafe, or holds what no policy here can represent."""
+
+
 class JobCancelledError(EvalfleetError):
     """The job was cancelled before it finished."""
 
