@@ -18,6 +18,8 @@ from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 ENVS = "tests.support.envs"
+HAZARDS = "tests.support.hazards"
+DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 
 
 def free_port():
@@ -66,9 +68,20 @@ class Process:
         eventually(self.is_ready, timeout=120)
         return self
 
+    def refusal(self):
+        """What it said, once it has ended in failure by itself."""
+        code, said = self.popen.wait(120), self.log.read_text()
+        assert code > 0, said
+        assert "Traceback" not in said
+        return said
+
     def events(self):
         """The structured lines of its log."""
-        return [json.loads(line) for line in self.log.read_text().splitlines() if line[:2] == '{"']
+        whole_lines = self.log.read_text(errors="replace").split("\n")[:-1]
+        return [json.loads(line) for line in whole_lines if line[:2] == '{"']
+
+    def logged(self, message):
+        return [event for event in self.events() if message in event["message"]]
 
     def children(self):
         return psutil.Process(self.popen.pid).children()
@@ -86,6 +99,10 @@ class Process:
     def kill(self):
         self.popen.kill()
         self.popen.wait()
+
+    def restart(self, wait=True):
+        self.kill()
+        return self.start(wait)
 
 
 class Cluster:
@@ -116,7 +133,7 @@ class Cluster:
         """It reports to the schedulers added so far. A later flag overrides an earlier one."""
         command = evalfleet_command(
             *("evaluator", "--redis", self.redis_url, "--scheduler", self.address),
-            *("--workers", workers, "--env-module", ENVS, *flags),
+            *("--workers", workers, "--env-module", ENVS, "--env-module", HAZARDS, *flags),
         )
         name = f"evaluator-{len(self.evaluators)}"
         self.evaluators.append(self._start(name, command, "evaluator ready", None, wait, variables))

@@ -1,0 +1,117 @@
+"""A whole run: the faults, the jobs, and the search for what they left behind."""
+
+import contextlib
+import time
+from collections import Counter
+from dataclasses import dataclass
+
+from evalfleet.store import keys
+from tests.chaos.faults import Saboteur, schedule
+from tests.chaos.load import HUNG_SECONDS, Load, undisturbed_cases
+from tests.support.cluster import DURABLE, Cluster
+from tests.support.stage import STAGED, Stage, is_gone, scores
+from tests.support.waiting import eventually
+
+LEASE = 2
+
+# These list finished jobs by their expiry, so they empty as the jobs go.
+INDEXES = {keys.FINISHED, keys.DELIVERED}
+
+
+@dataclass
+class Outcome:
+    """`job_seconds` has the time of each job whose result was right."""
+
+    faults: Counter
+    job_seconds: list[float]
+    episodes: int
+    leases_lost: int
+    workers_replaced: int
+    processes: int
+    problems: list[str]
+
+
+def run(folder, faults, seed, tell=lambda burst: None):
+    cases, inflicted = undisturbed_cases(seed), Counter()
+    with Cluster(folder, *DURABLE) as cluster:
+        for _ in range(2):
+            cluster.add_scheduler("--lease", LEASE)
+        for _ in range(2):
+            cluster.add_evaluator()
+        saboteur = Saboteur(cluster)
+        with Load(cluster, cases, seed) as load:
+            for burst in schedule(faults, seed):
+                _wait_for_a_job(load)
+                if load.problems:
+                    break
+                tell(burst)
+                saboteur.inflict(burst)
+                inflicted.update((fault.part, fault.how) for fault in burst.faults)
+        problems = load.problems + _leaked_keys(cluster) + _leaked_processes(cluster, saboteur)
+    services = [*cluster.schedulers, *cluster.evaluators]
+    events = [event for service in services for event in service.events()]
+    problems += [f"an error was logged: {event}" for event in events if event["level"] == "error"]
+    said = Counter(event["message"] for event in events)
+    return Outcome(
+        faults=inflicted,
+        job_seconds=load.seconds,
+        episodes=sum(load.episodes),
+        leases_lost=said["a lease ran out"],
+        workers_replaced=said["replacing a worker"],
+        processes=len(saboteur.seen),
+        problems=problems,
+    )
+
+
+def recovery_seconds(folder):
+    """With default settings: from an evaluator's death until another starts its episode."""
+    with Cluster(folder) as cluster:
+        stage = Stage(folder / "stage")
+        cluster.add_scheduler(*STAGED)
+        doomed = cluster.add_evaluator()
+        job = stage.submit(cluster.connect())
+        stage.wait_for_start()
+        cluster.add_evaluator()
+        began = time.monotonic()
+        doomed.kill()
+        stage.wait_for_start(2)
+        seconds = time.monotonic() - began
+        stage.open()
+        assert job.result(60).returns.tolist() == scores([1])
+    return seconds
+
+
+def _wait_for_a_job(load):
+    """So that faults meet a working cluster, however slow the machine is."""
+    before = len(load.seconds)
+    eventually(lambda: len(load.seconds) > before or load.problems, 2 * HUNG_SECONDS)
+
+
+def _leaked_keys(cluster):
+    redis = cluster.redis_client()
+
+    def lasting():
+        return {key.decode() for key in redis.scan_iter() if redis.pttl(key) == -1} - INDEXES
+
+    with contextlib.suppress(AssertionError):
+        eventually(lambda: not lasting(), 20, 0.5)
+    return [f"the key {key} will never expire" for key in lasting()]
+
+
+def _leaked_processes(cluster, saboteur):
+    saboteur.take_note()
+    problems = [
+        f"{service.log.stem} ended with status {status}"
+        for service in (*cluster.evaluators, *cluster.schedulers, cluster.redis)
+        if (status := service.terminate())
+    ]
+
+    def alive():
+        return [each for each in saboteur.seen if each.is_running() and not is_gone(each.pid)]
+
+    with contextlib.suppress(AssertionError):
+        eventually(lambda: not alive(), 20)
+    for process in alive():
+        problems.append(f"process {process.pid} was left running: {process.cmdline()}")
+        process.kill()
+    return problems
