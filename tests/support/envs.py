@@ -117,13 +117,14 @@ TALLIES = collections.defaultdict(collections.Counter)
 
 @registered
 class Census(Toy):
-    """Pays, on its last step, this process's count of instances: "built", "alive" or "peak".
+    """Counts its instances in this process, for each `tally` apart.
 
-    Each `tally` has counts of its own.
+    It pays the count "built" for an action of 1, "peak" for -1, and otherwise nothing: a reward
+    that followed the counts would look like a leak, and stop the reuse that is being counted.
     """
 
-    def __init__(self, report, tally):
-        self.report, self.counts = report, TALLIES[tally]
+    def __init__(self, tally):
+        self.counts = TALLIES[tally]
         self.counts.update(["built", "alive"])
         self.counts["peak"] = max(self.counts["peak"], self.counts["alive"])
 
@@ -134,7 +135,7 @@ class Census(Toy):
         return 1 + self.seed % 5
 
     def reward(self, action):
-        return float(self.counts[self.report] * (self.steps == self.length()))
+        return float(self.counts[{1: "built", -1: "peak"}.get(action[0])])
 
 
 @registered
