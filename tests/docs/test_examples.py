@@ -74,7 +74,8 @@ def test_grpcurl_evaluates_a_policy_by_reflection_alone(grpcurl, local_fleet):
 def test_grpcurl_explores_the_service(grpcurl):
     assert "rpc SubmitJob" in grpcurl("describe")
     assert grpcurl("Health/Check") == {"status": "SERVING"}
-    assert grpcurl("dry_run")["job"]["numParams"] == "81"
+    job = grpcurl("dry_run")["job"]
+    assert job.get("num_params", job.get("numParams")) == "81"
 
 
 def test_grpcurl_submits_watches_fetches_and_cancels(grpcurl):
