@@ -1,6 +1,5 @@
 """Whatever a call is sent, it ends with a proper status, and the service lives."""
 
-from collections import Counter
 from random import Random
 
 import pytest
@@ -43,7 +42,8 @@ def client(target):
     assert_serves(fleet)
     for process in (*target.schedulers, *target.evaluators):
         assert process.popen.poll() is None
-        assert not [event for event in process.events() if event["level"] == "error"]
+        errors = {event["message"] for event in process.events() if event["level"] == "error"}
+        assert errors <= {"Exception deserializing message!"}  # gRPC's own line
 
 
 @pytest.fixture
@@ -83,15 +83,19 @@ def assert_proper(client, method, messages):
 
 @each_method
 def test_a_request_with_hostile_fields_gets_a_proper_status(client, method, valid_request):
-    random, codes = Random(method.name), Counter()
+    random, codes = Random(method.name), set()
+    unspoiled = valid_request(random)
+    if "spec" in method.input_type.fields_by_name:
+        unspoiled.spec.ClearField("deadline")
+    assert client.status_of(method, unspoiled.SerializeToString())[0] == Code.OK
     for _ in range({"SubmitJob": 600, "ReportTask": 300}.get(method.name, 120)):
         requests = [valid_request(random)]
         for _ in range(random.choice([1, 1, 2, 5])):
             spoil(requests[0], random)
         if method.client_streaming:
             requests += [valid_request(random) for _ in range(random.choice([0, 0, 2]))]
-        codes[assert_proper(client, method, [r.SerializeToString() for r in requests])] += 1
-    assert len(codes) > 1 or not method.input_type.fields, f"too tame or too wild: {codes}"
+        codes.add(assert_proper(client, method, [r.SerializeToString() for r in requests]))
+    assert codes - {Code.OK} or not method.input_type.fields
 
 
 @each_method
