@@ -132,3 +132,18 @@ def test_long_work_shows_a_bar_on_a_terminal_unless_told_not_to(kind, request, t
 def test_long_work_is_silent_off_a_terminal(fleet, capsys):
     fleet.evaluate("test/Slow-v0", LINEAR, [0, 0], episodes=150)
     assert capsys.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(
+    ("module", "env", "extra"),
+    [("mujoco", "Hopper-v5", "mujoco"), ("Box2D", "LunarLander-v3", "box2d")],
+)
+def test_a_missing_extra_gives_the_command_that_installs_it(tmp_path, module, env, extra):
+    source = f"""
+        import sys
+        import evalfleet as ef
+        sys.modules[{module!r}] = None
+        ef.local(workers=0).num_params({env!r}, ef.MLP())
+    """
+    last_line = run(script(tmp_path, source), tmp_path, status=1).stderr.splitlines()[-1]
+    assert re.search(rf"InvalidJobError: .*pip install .*\[{extra}\]", last_line)

@@ -38,7 +38,8 @@ def test_python_examples_run(page, service, tmp_path):
             (tmp_path / named[1]).write_text(block)
         else:
             source += block.replace(USUAL_ADDRESS, service.address)
-    assert "connect()" not in source, "give the address, so that the test can replace it"
+    elsewhere = re.search(rf'connect\((?!\s*"{service.address}").*', source)
+    assert not elsewhere, f"connect to {USUAL_ADDRESS!r}, or mark the block as not run"
     run(script(tmp_path, source), tmp_path)
 
 
