@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint format protos chaos bench clean
+.PHONY: demo test lint format protos chaos bench test-gpu bench-gpu clean
 
 demo: .venv/.product  ## Score a population, with no server
 	@$(BIN)/evalfleet demo
@@ -34,8 +34,14 @@ bench: .venv/.dev .venv-peers/.peers  ## Time the service beside its peers
 	@scripts/obtain redis-server
 	$(BIN)/python -m benchmarks $(ARGS)
 
+test-gpu: .venv-gpu/.gpu  ## Run tests/gpu on a real GPU. It needs no Redis
+	EVALFLEET_TEST_GPU=1 .venv-gpu/bin/pytest tests/gpu $(ARGS)
+
+bench-gpu: .venv-gpu/.gpu  ## Time CUDA rollouts beside gymnax, and the torch engine beside itself on CPU
+	.venv-gpu/bin/python -m benchmarks.gpu $(ARGS)
+
 clean:
-	rm -rf .venv .venv-peers .tools build
+	rm -rf .venv .venv-gpu .venv-peers .tools build
 
 -include deploy.mk
 
@@ -49,8 +55,13 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,kubernetes,sb3,plot,video,teams]"
+	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,atari,kubernetes,sb3,plot,video,teams]"
 	@touch $@ .venv/.product
+
+.venv-gpu/.gpu: pyproject.toml benchmarks/requirements-gpu.txt
+	$(PYTHON) -m venv .venv-gpu
+	.venv-gpu/bin/pip install --quiet --editable ".[cuda]" --requirement benchmarks/requirements-gpu.txt
+	@touch $@
 
 .venv-peers/.peers: benchmarks/requirements.txt
 	$(PYTHON) -m venv .venv-peers

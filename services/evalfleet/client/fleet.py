@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 from evalfleet.client.backend import Backend
 from evalfleet.client.job import Job
 from evalfleet.core import checks, limits
+from evalfleet.core.atari import Atari
 from evalfleet.core.errors import EvalfleetError
 from evalfleet.core.job import check_size
 from evalfleet.core.policy import Policy
@@ -64,10 +65,11 @@ class Fleet:
         policy: Policy,
         *,
         env_kwargs: Mapping[str, Any] | None = None,
+        atari: Atari | None = None,
         pool: str | None = None,
     ) -> int:
         """The length of a row of weights. A worker builds the environment to learn it."""
-        options = Options(env_kwargs=env_kwargs, pool=pool, priority="high")
+        options = Options(env_kwargs=env_kwargs, atari=atari, pool=pool, priority="high")
         spec = JobSpec.from_options(env, policy, options)
         job = Job(self._backend().submit(spec, None), self._backend)
         return job._finish(timeout=None, progress=False)[0].num_params
@@ -110,23 +112,28 @@ def local(
     *,
     worker_memory: int | None = None,
     stall_timeout: float | None = None,
+    device: str = "cpu",
 ) -> Fleet:
     """A fleet on this machine, with no server.
 
     Args:
         workers: The default is the CPU quota. 0 runs episodes in this process, where a breakpoint
             in an environment works, and a crash or a hang is this process's own.
-        env_modules: Modules that each worker imports, to register your own environments.
+        env_modules: Modules that each worker imports, to register your own environments
+            and torch modules.
         worker_memory: The bytes that a worker may keep resident before it is replaced.
         stall_timeout: The seconds without a step after which a worker counts as hung.
+        device: Where policies run: `"cpu"`, `"cuda"` for every GPU, or some as in `"cuda:0,2"`.
 
     Raises:
-        ConfigurationError: A setting makes no sense, or a module cannot be imported.
+        ConfigurationError: A setting makes no sense, a module cannot be imported, or the
+            device cannot be used.
     """
     from evalfleet.client.embedded import Embedded
     from evalfleet.workers import WorkerConfig
 
-    return Fleet(Embedded(WorkerConfig.of(workers, env_modules, worker_memory, stall_timeout)))
+    config = WorkerConfig.of(workers, env_modules, worker_memory, stall_timeout, device)
+    return Fleet(Embedded(config))
 
 
 def connect(

@@ -9,10 +9,11 @@ from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, get_args
 
 from evalfleet.core import checks, env_kwargs, limits
+from evalfleet.core.atari import Atari
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.core.policy import Policy
 
-EngineName = Literal["auto", "gymnasium", "compiled"]
+EngineName = Literal["auto", "gymnasium", "compiled", "torch"]
 Priority = Literal["high", "normal", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 DEFAULT_POOL = "cpu"
@@ -28,6 +29,7 @@ class Options(TypedDict, total=False):
     max_steps: int | None
     max_batch: int | None
     env_kwargs: Mapping[str, Any] | None
+    atari: Atari | None
     reuse_envs: bool
     engine: EngineName
     episode_timeout: float | None
@@ -44,6 +46,7 @@ class Setup:
     env: str
     policy: Policy
     env_kwargs_json: str = "{}"
+    atari: Atari | None = None
     engine: EngineName = "auto"
     max_steps: int | None = None
     max_batch: int | None = None
@@ -75,6 +78,8 @@ class JobSpec(Setup):
         _check_env_id(self.env)
         if not isinstance(self.policy, Policy):
             raise checks.invalid("policy", "a policy such as evalfleet.MLP()", self.policy)
+        if not isinstance(self.atari, Atari | None):
+            raise checks.invalid("atari", "an evalfleet.Atari()", self.atari)
         checks.settle(self, env_kwargs_json=env_kwargs.checked_json(self.env_kwargs_json))
         for field, check in _CHECKS.items():
             if (value := getattr(self, field)) is not None:

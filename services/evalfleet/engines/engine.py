@@ -14,6 +14,10 @@ ENDLESS = (
     "time limit: set max_steps"
 )
 
+# Where a worker can be when it is not in an episode, whose index is never negative.
+NO_EPISODE = -1
+PREPARING = -2
+
 
 class Pulse(Protocol):
     """An engine's sign of life. Either call raises when the batch is no longer wanted."""
@@ -21,12 +25,13 @@ class Pulse(Protocol):
     def stepping(self, episode: int) -> None:
         """Code is about to run for this episode of the batch, on its clock."""
 
-    def busy(self, episode: int = -1) -> None:
+    def busy(self, episode: int = NO_EPISODE) -> None:
         """Other work is about to be done, for this episode or for none in particular."""
 
 
 class Engine(Protocol):
     name: str
+    device: str
 
     def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
         """Run each episode once. One that fails is marked, and the rest go on."""

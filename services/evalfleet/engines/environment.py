@@ -8,15 +8,18 @@ from typing import Any
 import gymnasium
 from gymnasium.wrappers import TimeLimit
 
+from evalfleet.core import limits
+from evalfleet.core.atari import Atari
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.engines import registry, spaces
+from evalfleet.engines.atari import preprocessed
 from evalfleet.engines.engine import describe
 
 Env = gymnasium.Env[Any, Any]
 
 # A reused Box2D world orders its contacts differently, in some episodes only: a probe may miss it.
 _KNOWN_TO_LEAK = "gymnasium.envs.box2d"
-_EXTRAS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d"}
+_EXTRAS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d", "ale_py": "atari"}
 
 
 class Environment:
@@ -27,8 +30,9 @@ class Environment:
         used: Instances that have finished an episode.
     """
 
-    def __init__(self, env_id: str, kwargs_json: str) -> None:
+    def __init__(self, env_id: str, kwargs_json: str, atari: Atari | None = None) -> None:
         self.spec = registry.find(env_id)
+        self._atari = atari
         self._kwargs_json = kwargs_json
         self.unused: list[Env] = []
         self.used: list[Env] = []
@@ -46,8 +50,12 @@ class Environment:
     def kwargs(self) -> dict[str, Any]:
         return dict(json.loads(self._kwargs_json))
 
+    def is_current(self) -> bool:
+        return gymnasium.registry.get(self.spec.id) is self.spec
+
     def step_limit(self, max_steps: int | None) -> int | None:
-        return min(filter(None, (self.time_limit, max_steps)), default=None)
+        limit = min(filter(None, (self.time_limit, max_steps)), default=None)
+        return limit and min(int(limit), limits.STEPS)
 
     def new(self) -> Env:
         """An instance that has never been reset."""
@@ -55,6 +63,8 @@ class Environment:
             return self.unused.pop()
         # These two wrappers only check the caller, and cost each step a tenth of its time.
         spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
+        if self._atari:
+            return preprocessed(spec, self.kwargs, self._atari)
         env = gymnasium.make(spec, **self.kwargs)
         self.time_limit = env.spec.max_episode_steps if env.spec else None
         # The engines count steps themselves.
@@ -68,6 +78,8 @@ class Environment:
     def _build_first(self) -> Env:
         try:
             return self.new()
+        except InvalidJobError:
+            raise
         except (Exception, SystemExit) as error:
             raise InvalidJobError(self._why_not_built(error)) from error
 

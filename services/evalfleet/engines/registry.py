@@ -6,9 +6,12 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
 from evalfleet.core.errors import InvalidJobError
+from evalfleet.engines import atari
 
 
 def find(env_id: str) -> EnvSpec:
+    if env_id not in gymnasium.registry:
+        atari.register_if_named(env_id)
     if spec := gymnasium.registry.get(env_id):
         if _current(env_id) != env_id:
             raise _retired(env_id)

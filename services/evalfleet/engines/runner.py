@@ -1,86 +1,138 @@
 """Picks an engine for each batch, and keeps the recent ones warm."""
 
+from operator import attrgetter
 from time import perf_counter
 
+from evalfleet.core import checks
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Outcomes, Rejection, Report, shortened
 from evalfleet.core.spec import Setup
 from evalfleet.engines import compiled
-from evalfleet.engines.engine import Engine, Pulse, StandsAside
+from evalfleet.engines.compiled.cuda import engine as cuda
+from evalfleet.engines.device import Device
+from evalfleet.engines.engine import PREPARING, Engine, Pulse, StandsAside
 from evalfleet.engines.environment import Environment
 from evalfleet.engines.gymnasium import GymnasiumEngine
-from evalfleet.policies.network import Architecture
+from evalfleet.engines.torch import OwnCpu, TorchEngine
+from evalfleet.policies.network import Architecture, Network
 
 # Jobs that share a worker take turns, and none should pay for a rebuild at each turn.
 WARM_SETUPS = 8
+_ENVIRONMENT = attrgetter("env", "env_kwargs_json", "atari")
 
 
 class Prepared:
-    """A setup's environment and network. The engine is built when an episode first needs it."""
+    """A setup's environment and network. The engine is built when it is first needed."""
 
-    def __init__(self, setup: Setup, environment: Environment) -> None:
-        assert isinstance(setup.policy, Architecture)
-        self._setup = setup
+    def __init__(
+        self, setup: Setup, environment: Environment, device: Device, pulse: Pulse
+    ) -> None:
+        self._setup, self._device = setup, device
         self.environment = environment
-        self.network = setup.policy.network(environment.interface)
         self.warning = ""
         self._engine: Engine | None = None
+        self._network: Network | None = None
+        if isinstance(setup.policy, Architecture):
+            self._network = setup.policy.network(environment.interface)
+            self.num_params = self._network.num_params
+        elif setup.engine in ("auto", "torch"):
+            engine = self._engine = self._torch(_Preparing(pulse))
+            self.num_params = engine.num_params
+        else:
+            expected = f"'torch' or 'auto' for a {type(setup.policy).__name__}"
+            raise checks.invalid("engine", expected, setup.engine)
 
-    def engine(self) -> Engine:
+    def engine(self, pulse: Pulse) -> Engine:
         if self._engine is None:
-            self._engine = self._choose()
+            assert self._network
+            self._engine = self._choose(self._network, _Preparing(pulse))
         return self._engine
 
-    def _choose(self) -> Engine:
-        setup = self._setup
-        if setup.engine == "compiled" or (setup.engine == "auto" and compiled.covers(setup.env)):
+    def _choose(self, network: Network, pulse: Pulse) -> Engine:
+        """Left to itself, a worker with a GPU always uses it."""
+        setup, environment, has_gpu = self._setup, self.environment, self._device.name != "cpu"
+        is_covered = cuda.covers if has_gpu else compiled.covers
+        if setup.engine == "compiled" or (setup.engine == "auto" and is_covered(setup.env)):
             try:
-                return compiled.CompiledEngine(setup, self.environment, self.network)
+                if has_gpu and cuda.covers(setup.env):
+                    return cuda.checked_engine(setup, environment, network, self._device, pulse)
+                return compiled.CompiledEngine(setup, environment, network)
             except StandsAside as why:
                 if setup.engine == "compiled":
                     raise InvalidJobError(
                         f"engine: 'compiled' cannot run {setup.env}: {why}"
                     ) from None
-                self.warning = f"{setup.env} runs on the slower Gymnasium engine: {why}"
-        return GymnasiumEngine(setup, self.environment, self.network)
+                slower = "torch" if has_gpu else "Gymnasium"
+                self.warning = f"{setup.env} runs on the slower {slower} engine: {why}"
+        if setup.engine == "torch" or (setup.engine == "auto" and has_gpu):
+            return self._torch(pulse)
+        return GymnasiumEngine(setup, environment, network)
+
+    def _torch(self, pulse: Pulse) -> TorchEngine:
+        engine = TorchEngine(self._setup, self.environment, self._network, self._device, pulse)
+        self.warning = self.warning or engine.warning
+        return engine
+
+
+class _Preparing:
+    """A pulse that blames no episode."""
+
+    def __init__(self, pulse: Pulse) -> None:
+        self._pulse = pulse
+
+    def busy(self, episode: int = PREPARING) -> None:
+        self._pulse.busy(PREPARING)
+
+    stepping = busy
 
 
 class Runner:
     """Runs batches, one at a time."""
 
-    def __init__(self) -> None:
+    def __init__(self, device: Device | None = None) -> None:
+        self._device = device or OwnCpu()
         self._warm: dict[Setup, Prepared] = {}  # The most recently used comes last.
 
     def run(self, batch: Batch, pulse: Pulse) -> Report | Rejection:
         try:
-            prepared = self._prepare(batch.setup)
-            num_params = prepared.network.num_params
+            prepared = self._prepare(batch.setup, pulse)
+            num_params = prepared.num_params
             if not batch.candidates:
                 return Report(Outcomes.blank(0), num_params=num_params)
             if batch.weights.shape[1] != num_params:
                 raise InvalidJobError(_wrong_shape(batch, num_params))
-            engine = prepared.engine()
+            engine = prepared.engine(pulse)
         except InvalidJobError as error:
             return Rejection(shortened(str(error)))
         began = perf_counter()
         outcomes = engine.run(batch, pulse) if len(batch) else Outcomes.blank(0)
         seconds = perf_counter() - began
-        return Report(outcomes, engine.name, num_params, seconds, shortened(prepared.warning))
+        warning = shortened(prepared.warning)
+        return Report(outcomes, engine.name, num_params, seconds, warning, engine.device)
 
     def close(self) -> None:
         while self._warm:
             self._warm.popitem()[1].environment.keep_at_most(0)
 
-    def _prepare(self, setup: Setup) -> Prepared:
+    def _prepare(self, setup: Setup, pulse: Pulse) -> Prepared:
+        self._forget_if_replaced(setup.env)
         self._make_room(setup)
-        prepared = self._warm.pop(setup, None) or Prepared(setup, self._environment(setup))
+        prepared = self._warm.pop(setup, None) or Prepared(
+            setup, self._environment(setup), self._device, pulse
+        )
         self._warm[setup] = prepared
         if len(self._warm) > WARM_SETUPS:
             oldest = self._warm.pop(next(iter(self._warm))).environment
             if all(other.environment is not oldest for other in self._warm.values()):
                 oldest.keep_at_most(0)
         return prepared
+
+    def _forget_if_replaced(self, env_id: str) -> None:
+        """In a notebook, an id is registered again each time that its cell is run."""
+        for setup, prepared in list(self._warm.items()):
+            if setup.env == env_id and not prepared.environment.is_current():
+                self._warm.pop(setup).environment.keep_at_most(0)
 
     def _make_room(self, setup: Setup) -> None:
         """`max_batch` counts all of a worker's environments, idle ones of other jobs too."""
@@ -93,11 +145,11 @@ class Runner:
         for other, prepared in self._warm.items():
             if _same_environment(other, setup):
                 return prepared.environment
-        return Environment(setup.env, setup.env_kwargs_json)
+        return Environment(setup.env, setup.env_kwargs_json, setup.atari)
 
 
 def _same_environment(one: Setup, other: Setup) -> bool:
-    return (one.env, one.env_kwargs_json) == (other.env, other.env_kwargs_json)
+    return _ENVIRONMENT(one) == _ENVIRONMENT(other)
 
 
 def _wrong_shape(batch: Batch, num_params: int) -> str:

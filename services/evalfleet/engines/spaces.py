@@ -25,7 +25,9 @@ def interface(observations: Space, actions: Space) -> Interface:
     if not bounds or not controls:
         raise checks.invalid("env", "spaces that are not empty", (observations, actions))
     low, high = np.concatenate(bounds, axis=1)
-    return Interface(low, high, controls)
+    if isinstance(observations, spaces.Box) and observations.shape:
+        return Interface(low, high, controls, observations.shape, observations.dtype == np.uint8)
+    return Interface(low, high, controls, low.shape)
 
 
 def encoder(space: Space) -> Encoder | None:
@@ -47,7 +49,9 @@ def decoder(space: Space) -> Decoder:
     shape, dtype = space.shape or (), np.dtype(space.dtype)
 
     def decode(values: NDArray[np.float64]) -> Any:
-        actions = (values if dtype.kind == "f" else np.rint(values)).astype(dtype)
+        if dtype.kind != "f":  # A CTRNN's -1 would wrap round in an unsigned type.
+            values = np.rint(values if dtype.kind == "i" else np.maximum(values, 0))
+        actions = values.astype(dtype)
         if not shape:
             return [action.reshape(()) for action in actions]
         return actions if len(shape) == 1 else actions.reshape(len(values), *shape)

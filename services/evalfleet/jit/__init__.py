@@ -24,6 +24,18 @@ def inline(function: Function) -> Function:
     return cast(Function, extending.register_jitable(forceinline=True, **_OPTIONS)(function))
 
 
+def on_cpu(general: Callable[..., Any]) -> Callable[[Function], Function]:
+    """Have kernels for the CPU call this function in place of the `inline` function `general`."""
+
+    def register(function: Function) -> Function:
+        options = {"forceinline": True, **_OPTIONS}
+        overload = extending.overload(general, options, strict=False, target="cpu")
+        overload(lambda *_: function)
+        return function
+
+    return register
+
+
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """A function for kernels to call, written in LLVM's own instructions."""
     return cast(Callable[..., Any], extending.intrinsic(definition))
@@ -46,7 +58,7 @@ def kernel(function: Function) -> Function:
 def _cache_folder() -> str:
     """Named after all kernel sources: Numba misses a change to a function in another file."""
     package = Path(__file__).parent.parent
-    sources = hashlib.sha256()
+    sources = hashlib.sha256((package / "core/seeds.py").read_bytes())
     for folder in ("jit", "policies", "engines/compiled"):
         for path in sorted((package / folder).rglob("*.py")):
             sources.update(path.read_bytes())

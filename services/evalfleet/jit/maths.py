@@ -6,10 +6,12 @@ from fractions import Fraction
 import numpy as np
 
 from evalfleet.core.seeds import GOLDEN, scramble
-from evalfleet.jit import inline
+from evalfleet.jit import inline, on_cpu
 
 f32 = np.float32
 inline(scramble)
+
+_NO_FRACTION = 1.5 * 2**52  # A float64 this large has no bits left for a fraction.
 
 # A minimax fit of tanh(x) / x in x**2 on [0, 9]. Beyond 9, tanh is 1 in float32.
 _TANH_TOP = (f32(1.3419828e-08), f32(2.0661266e-05), f32(0.0034989964), f32(0.1338398), f32(1))
@@ -34,6 +36,17 @@ def clip(x: float, low: float, high: float) -> float:
 
 
 @inline
+def rint(x: float) -> float:
+    """The nearest whole number, for `x` up to 2**51. numba-cuda has no `np.rint`."""
+    return (x + _NO_FRACTION) - _NO_FRACTION
+
+
+@on_cpu(rint)
+def _rint_in_one_instruction(x: float) -> float:
+    return np.rint(x)  # type: ignore[no-any-return]
+
+
+@inline
 def tanh(x: np.float32) -> np.float32:
     """Within 4e-7 of the true value."""
     x = f32(clip(x, f32(-9), f32(9)))  # type: ignore[arg-type]
@@ -42,13 +55,18 @@ def tanh(x: np.float32) -> np.float32:
 
 
 @inline
+def sigmoid(x: np.float32) -> np.float32:
+    return f32(0.5) * tanh(f32(0.5) * x) + f32(0.5)
+
+
+@inline
 def sincos(x: float) -> tuple[float, float]:
     """Within 3e-16 of the true values, for angles up to 1e8."""
-    quarters = np.rint(x * (2 / math.pi))
+    quarters = rint(x * (2 / math.pi))
     x = x - quarters * _PARTS[0] - quarters * _PARTS[1] - quarters * _PARTS[2]
     sine = x + x * (x * x) * _septic(_SINE, x * x)
     cosine = 1.0 + (x * x) * _septic(_COSINE, x * x)
-    quadrant = quarters - 4.0 * np.floor(quarters * 0.25)
+    quadrant = quarters - 4.0 * rint(quarters * 0.25 - 0.375)
     odd = (quadrant == 1.0) | (quadrant == 3.0)
     sine, cosine = (cosine if odd else sine), (sine if odd else cosine)
     return (

@@ -11,7 +11,7 @@ import numpy as np
 from evalfleet.core import checks, limits
 from evalfleet.core.weights import Matrix
 from evalfleet.policies import brain_config, masks
-from evalfleet.policies.interface import Interface, Rule
+from evalfleet.policies.interface import LARGEST, Interface, Rule
 from evalfleet.policies.masks import Mask
 from evalfleet.policies.network import (
     ACTIVATIONS,
@@ -24,7 +24,6 @@ from evalfleet.policies.network import (
 )
 
 Bounds = Literal["fixed", "global", "per_neuron", "legacy"]
-_LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
@@ -74,19 +73,19 @@ class CTRNN(Architecture):
         return brain_config.read(brain, cls)
 
     def __post_init__(self) -> None:
-        clip_min = checks.number("clip_min", self.clip_min, high=_LARGEST)
+        clip_min = checks.number("clip_min", self.clip_min, high=LARGEST)
         checks.settle(
             self,
             neurons=checks.integer("neurons", self.neurons, 1, limits.NEURONS),
-            delta_t=checks.positive("delta_t", self.delta_t, _LARGEST),
+            delta_t=checks.positive("delta_t", self.delta_t, LARGEST),
             activation=checks.choice("activation", self.activation, ACTIVATIONS),
-            noise=checks.number("noise", self.noise, 0, _LARGEST),
+            noise=checks.number("noise", self.noise, 0, LARGEST),
             bounds=checks.choice("bounds", self.bounds, get_args(Bounds)),
             clip_min=clip_min,
             clip_max=checks.number("clip_max", self.clip_max, low=clip_min),
         )
         if self.normalize_to is not None:
-            target = checks.positive("normalize_to", self.normalize_to, _LARGEST)
+            target = checks.positive("normalize_to", self.normalize_to, LARGEST)
             checks.settle(self, normalize_to=target)
         for name in ("inplace", "bias", "initial_state", "negative_diagonal"):
             checks.settle(self, **{name: checks.flag(name, getattr(self, name))})
@@ -135,6 +134,7 @@ class CTRNN(Architecture):
             cells=cells,
             signals=inputs + 2 * n + outputs,
             memory=n,
+            draws=n if np.float32(self.noise) else 0,
             unpack=unpack,
         )
 
@@ -154,8 +154,7 @@ class CTRNN(Architecture):
             return []
         pairs = []
         for low, high in zip(interface.low, interface.high, strict=True):
-            # Some environments write the largest float32 to mean "no bound".
-            if -_LARGEST < low < high < _LARGEST:
+            if -LARGEST < low < high < LARGEST:
                 scale = 2 * self.normalize_to / (high - low)
                 pairs += [scale, -scale * (high + low) / 2]
             else:

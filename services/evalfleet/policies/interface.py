@@ -9,6 +9,9 @@ from numpy.typing import NDArray
 
 from evalfleet.core.errors import InvalidJobError
 
+# Some environments write the largest float32 to mean "no bound".
+LARGEST = float(np.finfo(np.float32).max)
+
 
 class Rule(IntEnum):
     """How outputs become one number of the action."""
@@ -18,6 +21,9 @@ class Rule(IntEnum):
     TANH = 2  # tanh, as it is
     ARGMAX = 3  # of several outputs, plus the low bound
     SIGN = 4  # 1 for a positive output, else 0
+
+
+OUTPUTS = {"clip": Rule.CLIP, "tanh": Rule.SQUASH}
 
 
 class Control(NamedTuple):
@@ -31,11 +37,19 @@ class Control(NamedTuple):
 
 @dataclass(frozen=True)
 class Interface:
-    """`low` and `high` bound each input. They are infinite where it is no bounded real."""
+    """The inputs and the controls.
+
+    Attributes:
+        low: With `high`, bounds each input. Both are infinite where it is no bounded real.
+        shape: That of a Box observation. Any other is flat.
+        pixels: Whether an observation is a Box of bytes.
+    """
 
     low: NDArray[np.float64]
     high: NDArray[np.float64]
     controls: tuple[Control, ...]
+    shape: tuple[int, ...] = ()
+    pixels: bool = False
 
     @property
     def inputs(self) -> int:
@@ -51,7 +65,7 @@ class Interface:
         for position, (rule, _, low, high) in enumerate(self.controls):
             if rule == Rule.CLIP:
                 table[position, 0] = for_reals
-                if for_reals == Rule.SQUASH and not np.isfinite(high - low):
+                if for_reals == Rule.SQUASH and not -LARGEST < low <= high < LARGEST:
                     raise InvalidJobError(
                         f"policy.output: 'tanh' expected bounded actions, got [{low}, {high}] "
                         f"for action {position}. Use output='clip'."

@@ -9,7 +9,7 @@ import numpy as np
 
 from evalfleet.core import checks, limits
 from evalfleet.core.weights import Matrix
-from evalfleet.policies.interface import Interface, Rule
+from evalfleet.policies.interface import OUTPUTS, Interface
 from evalfleet.policies.network import (
     ACTIVATIONS,
     Architecture,
@@ -19,8 +19,6 @@ from evalfleet.policies.network import (
     check_cells,
     layer_cells,
 )
-
-OUTPUTS = {"clip": Rule.CLIP, "tanh": Rule.SQUASH}
 
 
 @dataclass(frozen=True)

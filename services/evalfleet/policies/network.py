@@ -19,11 +19,16 @@ from evalfleet.core.weights import Matrix
 from evalfleet.policies.interface import Interface
 
 WIDTH = 32  # float32 values in one vector operation
+# From here on tanh is 1 in float64. A CTRNN takes the argmax after its tanh, so such outputs tie.
+SATURATED = np.float32(19.0625)
 
 
 class Kind(IntEnum):
     MLP = 0
     CTRNN = 1
+    ELMAN = 2
+    GRU = 3
+    LSTM = 4
 
 
 class Activation(IntEnum):
@@ -54,6 +59,7 @@ class Network:
     cells: int
     signals: int
     memory: int = 0
+    draws: int = 0  # of noise, at each step
     unpack: Callable[[Matrix], Matrix]
 
 
@@ -63,6 +69,12 @@ class Architecture(Policy, ABC):
     @abstractmethod
     def network(self, interface: Interface) -> Network:
         """Raises InvalidJobError if the policy cannot serve these spaces."""
+
+
+class TorchPolicy(Policy):
+    """A policy that only the torch engine can run."""
+
+    output: str
 
 
 def layer_cells(matrix: Matrix, bias: Matrix | None) -> Matrix:

@@ -31,7 +31,7 @@ class _EngineEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Engine.ValueTy
     ENGINE_UNSPECIFIED: _Engine.ValueType  # 0
     """The same as ENGINE_AUTO."""
     ENGINE_AUTO: _Engine.ValueType  # 1
-    """The compiled engine where it applies, and otherwise Gymnasium."""
+    """The compiled engine where it applies, and otherwise Gymnasium, or torch on a GPU."""
     ENGINE_GYMNASIUM: _Engine.ValueType  # 2
     """Any environment, stepped in Python."""
     ENGINE_COMPILED: _Engine.ValueType  # 3
@@ -45,7 +45,7 @@ class Engine(_Engine, metaclass=_EngineEnumTypeWrapper):
 ENGINE_UNSPECIFIED: Engine.ValueType  # 0
 """The same as ENGINE_AUTO."""
 ENGINE_AUTO: Engine.ValueType  # 1
-"""The compiled engine where it applies, and otherwise Gymnasium."""
+"""The compiled engine where it applies, and otherwise Gymnasium, or torch on a GPU."""
 ENGINE_GYMNASIUM: Engine.ValueType  # 2
 """Any environment, stepped in Python."""
 ENGINE_COMPILED: Engine.ValueType  # 3
@@ -144,6 +144,7 @@ class JobSpec(_message.Message):
     POOL_FIELD_NUMBER: _builtins.int
     PRIORITY_FIELD_NUMBER: _builtins.int
     DEADLINE_FIELD_NUMBER: _builtins.int
+    ATARI_FIELD_NUMBER: _builtins.int
     env: _builtins.str
     """A Gymnasium id with its version, such as "CartPole-v1"."""
     env_kwargs_json: _builtins.str
@@ -184,6 +185,10 @@ class JobSpec(_message.Message):
     def deadline(self) -> _duration_pb2.Duration:
         """The job is stopped if it has not finished this long after it was accepted."""
 
+    @_builtins.property
+    def atari(self) -> Global___Atari:
+        """If set, an Atari game's frames are prepared in the usual way."""
+
     def __init__(
         self,
         *,
@@ -203,10 +208,11 @@ class JobSpec(_message.Message):
         pool: _builtins.str = ...,
         priority: Global___Priority.ValueType = ...,
         deadline: _duration_pb2.Duration | None = ...,
+        atari: Global___Atari | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "deadline", b"deadline", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "atari", b"atari", "deadline", b"deadline", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_kwargs_json", b"env_kwargs_json", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "independent_seeds", b"independent_seeds", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "pool", b"pool", "priority", b"priority", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "atari", b"atari", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_kwargs_json", b"env_kwargs_json", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "independent_seeds", b"independent_seeds", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "pool", b"pool", "priority", b"priority", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__episodes: _TypeAlias = _typing.Literal["episodes"]  # noqa: Y015
     _WhichOneofArgType__episodes: _TypeAlias = _typing.Literal["_episodes", b"_episodes"]  # noqa: Y015
@@ -234,6 +240,59 @@ class JobSpec(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
 
 Global___JobSpec: _TypeAlias = JobSpec  # noqa: Y015
+
+@_typing.final
+class Atari(_message.Message):
+    """Gymnasium's AtariPreprocessing, then FrameStackObservation. Rewards stay raw."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FRAME_SKIP_FIELD_NUMBER: _builtins.int
+    SCREEN_SIZE_FIELD_NUMBER: _builtins.int
+    FRAME_STACK_FIELD_NUMBER: _builtins.int
+    NOOP_MAX_FIELD_NUMBER: _builtins.int
+    TERMINAL_ON_LIFE_LOSS_FIELD_NUMBER: _builtins.int
+    frame_skip: _builtins.int
+    """The frames that an action is held for. The default is 4."""
+    screen_size: _builtins.int
+    """The side of the square that frames are resized to. The default is 84."""
+    frame_stack: _builtins.int
+    """How many of the latest frames an observation holds. The default is 4."""
+    noop_max: _builtins.int
+    """An episode starts with up to this many idle frames. The default is 30."""
+    terminal_on_life_loss: _builtins.bool
+    """Whether an episode ends with the first life."""
+    def __init__(
+        self,
+        *,
+        frame_skip: _builtins.int | None = ...,
+        screen_size: _builtins.int | None = ...,
+        frame_stack: _builtins.int | None = ...,
+        noop_max: _builtins.int | None = ...,
+        terminal_on_life_loss: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_frame_skip", b"_frame_skip", "_frame_stack", b"_frame_stack", "_noop_max", b"_noop_max", "_screen_size", b"_screen_size", "frame_skip", b"frame_skip", "frame_stack", b"frame_stack", "noop_max", b"noop_max", "screen_size", b"screen_size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frame_skip", b"_frame_skip", "_frame_stack", b"_frame_stack", "_noop_max", b"_noop_max", "_screen_size", b"_screen_size", "frame_skip", b"frame_skip", "frame_stack", b"frame_stack", "noop_max", b"noop_max", "screen_size", b"screen_size", "terminal_on_life_loss", b"terminal_on_life_loss"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__frame_skip: _TypeAlias = _typing.Literal["frame_skip"]  # noqa: Y015
+    _WhichOneofArgType__frame_skip: _TypeAlias = _typing.Literal["_frame_skip", b"_frame_skip"]  # noqa: Y015
+    _WhichOneofReturnType__frame_stack: _TypeAlias = _typing.Literal["frame_stack"]  # noqa: Y015
+    _WhichOneofArgType__frame_stack: _TypeAlias = _typing.Literal["_frame_stack", b"_frame_stack"]  # noqa: Y015
+    _WhichOneofReturnType__noop_max: _TypeAlias = _typing.Literal["noop_max"]  # noqa: Y015
+    _WhichOneofArgType__noop_max: _TypeAlias = _typing.Literal["_noop_max", b"_noop_max"]  # noqa: Y015
+    _WhichOneofReturnType__screen_size: _TypeAlias = _typing.Literal["screen_size"]  # noqa: Y015
+    _WhichOneofArgType__screen_size: _TypeAlias = _typing.Literal["_screen_size", b"_screen_size"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__frame_skip) -> _WhichOneofReturnType__frame_skip | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__frame_stack) -> _WhichOneofReturnType__frame_stack | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__noop_max) -> _WhichOneofReturnType__noop_max | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__screen_size) -> _WhichOneofReturnType__screen_size | None: ...
+
+Global___Atari: _TypeAlias = Atari  # noqa: Y015
 
 @_typing.final
 class Weights(_message.Message):

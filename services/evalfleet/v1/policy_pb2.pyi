@@ -12,10 +12,10 @@ import builtins as _builtins
 import sys
 import typing as _typing
 
-if sys.version_info >= (3, 10):
-    from typing import TypeAlias as _TypeAlias
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
-    from typing_extensions import TypeAlias as _TypeAlias
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
@@ -26,7 +26,7 @@ class _Activation:
 class _ActivationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Activation.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     ACTIVATION_UNSPECIFIED: _Activation.ValueType  # 0
-    """The same as ACTIVATION_TANH."""
+    """The same as ACTIVATION_TANH, except in a Cnn."""
     ACTIVATION_TANH: _Activation.ValueType  # 1
     """The hyperbolic tangent."""
     ACTIVATION_RELU: _Activation.ValueType  # 2
@@ -36,7 +36,7 @@ class Activation(_Activation, metaclass=_ActivationEnumTypeWrapper):
     """A neuron's non-linearity."""
 
 ACTIVATION_UNSPECIFIED: Activation.ValueType  # 0
-"""The same as ACTIVATION_TANH."""
+"""The same as ACTIVATION_TANH, except in a Cnn."""
 ACTIVATION_TANH: Activation.ValueType  # 1
 """The hyperbolic tangent."""
 ACTIVATION_RELU: Activation.ValueType  # 2
@@ -139,6 +139,11 @@ class Policy(_message.Message):
 
     MLP_FIELD_NUMBER: _builtins.int
     CTRNN_FIELD_NUMBER: _builtins.int
+    ELMAN_FIELD_NUMBER: _builtins.int
+    GRU_FIELD_NUMBER: _builtins.int
+    LSTM_FIELD_NUMBER: _builtins.int
+    CNN_FIELD_NUMBER: _builtins.int
+    TORCH_MODULE_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def mlp(self) -> Global___Mlp:
         """A feed-forward network."""
@@ -147,17 +152,42 @@ class Policy(_message.Message):
     def ctrnn(self) -> Global___Ctrnn:
         """A continuous-time recurrent network."""
 
+    @_builtins.property
+    def elman(self) -> Global___Elman:
+        """Elman's recurrent network."""
+
+    @_builtins.property
+    def gru(self) -> Global___Gru:
+        """Gated recurrent units."""
+
+    @_builtins.property
+    def lstm(self) -> Global___Lstm:
+        """Long short-term memory."""
+
+    @_builtins.property
+    def cnn(self) -> Global___Cnn:
+        """A convolutional network. It needs the torch engine."""
+
+    @_builtins.property
+    def torch_module(self) -> Global___TorchModule:
+        """A module that the operator has registered. It needs the torch engine."""
+
     def __init__(
         self,
         *,
         mlp: Global___Mlp | None = ...,
         ctrnn: Global___Ctrnn | None = ...,
+        elman: Global___Elman | None = ...,
+        gru: Global___Gru | None = ...,
+        lstm: Global___Lstm | None = ...,
+        cnn: Global___Cnn | None = ...,
+        torch_module: Global___TorchModule | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["ctrnn", b"ctrnn", "kind", b"kind", "mlp", b"mlp"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "ctrnn", b"ctrnn", "elman", b"elman", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "torch_module", b"torch_module"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["ctrnn", b"ctrnn", "kind", b"kind", "mlp", b"mlp"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "ctrnn", b"ctrnn", "elman", b"elman", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "torch_module", b"torch_module"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["mlp", "ctrnn"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["mlp", "ctrnn", "elman", "gru", "lstm", "cnn", "torch_module"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -303,6 +333,215 @@ class Ctrnn(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__normalize_to) -> _WhichOneofReturnType__normalize_to | None: ...
 
 Global___Ctrnn: _TypeAlias = Ctrnn  # noqa: Y015
+
+@_typing.final
+class Elman(_message.Message):
+    """torch.nn.RNN and then torch.nn.Linear. A row of weights is their parameters_to_vector."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    BIAS_FIELD_NUMBER: _builtins.int
+    ACTIVATION_FIELD_NUMBER: _builtins.int
+    hidden: _builtins.int
+    """The size of each layer's state. Required."""
+    layers: _builtins.int
+    """How many layers are stacked. The default is 1."""
+    output: Global___Output.ValueType
+    """How outputs become a Box action."""
+    bias: _builtins.bool
+    """Whether the layers have biases. The default is true."""
+    activation: Global___Activation.ValueType
+    """The recurrent layers' non-linearity."""
+    def __init__(
+        self,
+        *,
+        hidden: _builtins.int = ...,
+        layers: _builtins.int | None = ...,
+        output: Global___Output.ValueType = ...,
+        bias: _builtins.bool | None = ...,
+        activation: Global___Activation.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_layers", b"_layers", "bias", b"bias", "layers", b"layers"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_layers", b"_layers", "activation", b"activation", "bias", b"bias", "hidden", b"hidden", "layers", b"layers", "output", b"output"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
+    _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015
+    _WhichOneofReturnType__layers: _TypeAlias = _typing.Literal["layers"]  # noqa: Y015
+    _WhichOneofArgType__layers: _TypeAlias = _typing.Literal["_layers", b"_layers"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bias) -> _WhichOneofReturnType__bias | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__layers) -> _WhichOneofReturnType__layers | None: ...
+
+Global___Elman: _TypeAlias = Elman  # noqa: Y015
+
+@_typing.final
+class Gru(_message.Message):
+    """torch.nn.GRU and then torch.nn.Linear. A row of weights is their parameters_to_vector."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    BIAS_FIELD_NUMBER: _builtins.int
+    hidden: _builtins.int
+    """The size of each layer's state. Required."""
+    layers: _builtins.int
+    """How many layers are stacked. The default is 1."""
+    output: Global___Output.ValueType
+    """How outputs become a Box action."""
+    bias: _builtins.bool
+    """Whether the layers have biases. The default is true."""
+    def __init__(
+        self,
+        *,
+        hidden: _builtins.int = ...,
+        layers: _builtins.int | None = ...,
+        output: Global___Output.ValueType = ...,
+        bias: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_layers", b"_layers", "bias", b"bias", "layers", b"layers"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_layers", b"_layers", "bias", b"bias", "hidden", b"hidden", "layers", b"layers", "output", b"output"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
+    _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015
+    _WhichOneofReturnType__layers: _TypeAlias = _typing.Literal["layers"]  # noqa: Y015
+    _WhichOneofArgType__layers: _TypeAlias = _typing.Literal["_layers", b"_layers"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bias) -> _WhichOneofReturnType__bias | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__layers) -> _WhichOneofReturnType__layers | None: ...
+
+Global___Gru: _TypeAlias = Gru  # noqa: Y015
+
+@_typing.final
+class Lstm(_message.Message):
+    """torch.nn.LSTM and then torch.nn.Linear. A row of weights is their parameters_to_vector."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    BIAS_FIELD_NUMBER: _builtins.int
+    hidden: _builtins.int
+    """The size of each layer's state. Required."""
+    layers: _builtins.int
+    """How many layers are stacked. The default is 1."""
+    output: Global___Output.ValueType
+    """How outputs become a Box action."""
+    bias: _builtins.bool
+    """Whether the layers have biases. The default is true."""
+    def __init__(
+        self,
+        *,
+        hidden: _builtins.int = ...,
+        layers: _builtins.int | None = ...,
+        output: Global___Output.ValueType = ...,
+        bias: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_layers", b"_layers", "bias", b"bias", "layers", b"layers"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_layers", b"_layers", "bias", b"bias", "hidden", b"hidden", "layers", b"layers", "output", b"output"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
+    _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015
+    _WhichOneofReturnType__layers: _TypeAlias = _typing.Literal["layers"]  # noqa: Y015
+    _WhichOneofArgType__layers: _TypeAlias = _typing.Literal["_layers", b"_layers"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bias) -> _WhichOneofReturnType__bias | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__layers) -> _WhichOneofReturnType__layers | None: ...
+
+Global___Lstm: _TypeAlias = Lstm  # noqa: Y015
+
+@_typing.final
+class Cnn(_message.Message):
+    """Unpadded convolutions and then dense layers. A row of weights is their parameters_to_vector."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    KERNELS_FIELD_NUMBER: _builtins.int
+    STRIDES_FIELD_NUMBER: _builtins.int
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    ACTIVATION_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    activation: Global___Activation.ValueType
+    """Applied after every layer but the last. Here the default is ACTIVATION_RELU."""
+    output: Global___Output.ValueType
+    """How outputs become a Box action."""
+    @_builtins.property
+    def channels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Each convolution's output channels. At least one is required."""
+
+    @_builtins.property
+    def kernels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The side of each one's square kernel."""
+
+    @_builtins.property
+    def strides(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Each one's stride."""
+
+    @_builtins.property
+    def hidden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The sizes of the dense layers before the last."""
+
+    def __init__(
+        self,
+        *,
+        channels: _abc.Iterable[_builtins.int] | None = ...,
+        kernels: _abc.Iterable[_builtins.int] | None = ...,
+        strides: _abc.Iterable[_builtins.int] | None = ...,
+        hidden: _abc.Iterable[_builtins.int] | None = ...,
+        activation: Global___Activation.ValueType = ...,
+        output: Global___Output.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["activation", b"activation", "channels", b"channels", "hidden", b"hidden", "kernels", b"kernels", "output", b"output", "strides", b"strides"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cnn: _TypeAlias = Cnn  # noqa: Y015
+
+@_typing.final
+class TorchModule(_message.Message):
+    """A torch.nn.Module from a factory that the evaluators have. A row of weights holds the
+    floating-point tensors of its state dict, in order.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name that the factory is registered under. Required."""
+    arguments_json: _builtins.str
+    """The factory's keyword arguments as a JSON object."""
+    output: Global___Output.ValueType
+    """How outputs become a Box action."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        arguments_json: _builtins.str = ...,
+        output: Global___Output.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "name", b"name", "output", b"output"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TorchModule: _TypeAlias = TorchModule  # noqa: Y015
 
 @_typing.final
 class Mask(_message.Message):

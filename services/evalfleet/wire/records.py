@@ -14,21 +14,35 @@ from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 
 from evalfleet.core import checks
+from evalfleet.core.atari import Atari
 from evalfleet.core.result import Failure
 from evalfleet.core.spec import JobSpec
 from evalfleet.core.status import EvaluatorStatus, FleetStatus, JobStatus, PoolStatus
-from evalfleet.policies import CTRNN, MLP, Mask
+from evalfleet.policies import CNN, CTRNN, GRU, LSTM, MLP, Elman, Mask, TorchModule
 
 M = TypeVar("M", bound=Message)
 
-_POLICIES = {MLP: "mlp", CTRNN: "ctrnn"}
+_POLICIES = {
+    MLP: "mlp",
+    CTRNN: "ctrnn",
+    Elman: "elman",
+    GRU: "gru",
+    LSTM: "lstm",
+    CNN: "cnn",
+    TorchModule: "torch_module",
+}
 _CLASSES: dict[str, type] = {
+    "Atari": Atari,
+    "Cnn": CNN,
     "Ctrnn": CTRNN,
+    "Elman": Elman,
     "Evaluator": EvaluatorStatus,
     "Failure": Failure,
     "GetStatusResponse": FleetStatus,
+    "Gru": GRU,
     "Job": JobStatus,
     "JobSpec": JobSpec,
+    "Lstm": LSTM,
     "Mask": Mask,
     "Mlp": MLP,
     "Pool": PoolStatus,
@@ -65,6 +79,10 @@ def decode(message: Message) -> Any:
             kind = message.WhichOneof("kind")
             return decode(getattr(message, kind)) if kind else None
     values = {field.name: _get(field, value) for field, value in message.ListFields()}
+    if name == "TorchModule":
+        return TorchModule.from_json(**values)
+    if name == "Cnn":  # An empty list means no layers, not the usual ones.
+        values = dict.fromkeys(("channels", "kernels", "strides", "hidden"), ()) | values
     for required in _required(name):
         if required not in values:
             field = message.DESCRIPTOR.fields_by_name[required]

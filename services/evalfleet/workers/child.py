@@ -10,20 +10,25 @@ from evalfleet.core.errors import ConfigurationError
 from evalfleet.workers.beacon import Beacon
 from evalfleet.workers.lifeline import die_with
 from evalfleet.workers.pipe import Pipe
-from evalfleet.workers.worker import Abandoned, WorkerLost, import_env_modules
+from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost, import_env_modules
 
 
 def serve(pipe: Pipe, beacon: Beacon) -> None:
     # Imported only now, so that the lifeline is in place during this slow step.
     from evalfleet.engines.engine import describe
     from evalfleet.engines.runner import Runner
+    from evalfleet.workers.device.link import device_of
 
+    config: WorkerConfig = pipe.receive()
+    if config.doors:  # The GPU is its owner's alone, whatever an environment's module does.
+        os.environ["CUDA_VISIBLE_DEVICES"] = ""
+    device = device_of(config)
     try:
-        import_env_modules(pipe.receive())
+        import_env_modules(config.env_modules)
     except ConfigurationError as error:
         return pipe.send(error)
     pipe.send(None)
-    with contextlib.closing(Runner()) as runner:
+    with contextlib.closing(Runner(device)) as runner:
         while True:
             batch = pipe.receive()
             reply: object

@@ -7,6 +7,7 @@ from evalfleet.core.job import Batch
 from evalfleet.core.report import Rejection, Report
 from evalfleet.engines.engine import describe
 from evalfleet.engines.runner import Runner
+from evalfleet.workers.device.link import device_of
 from evalfleet.workers.worker import (
     NO_EPISODE,
     PREPARING,
@@ -20,7 +21,7 @@ from evalfleet.workers.worker import (
 class InlineWorker:
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
-        self._runner = Runner()
+        self._runner = Runner(device_of(config))
         self.restarts: Counter[str] = Counter()
 
     def start(self) -> None:

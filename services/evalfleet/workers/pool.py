@@ -6,12 +6,13 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import Future
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Rejection, Report
 from evalfleet.core.spec import PRIORITIES, Priority
 from evalfleet.workers import recovery
+from evalfleet.workers.device.owner import Owner, take_devices
 from evalfleet.workers.process import ProcessWorker
 from evalfleet.workers.worker import Abandoned, Worker, WorkerConfig
 
@@ -21,7 +22,7 @@ class Order:
     """A batch to run.
 
     `done` gets the report. It gets Abandoned once `wanted` is cleared or the pool closes, and
-    ConfigurationError if no worker could be started.
+    ConfigurationError if no worker, or no process for a device, could be started.
     """
 
     job_id: str
@@ -40,7 +41,9 @@ class WorkerPool:
         self._orders: queue.PriorityQueue[tuple[int, int, Order | None]] = queue.PriorityQueue()
         self._arrivals = itertools.count()
         self._open = True
-        self._workers = [_worker(config) for _ in range(self.size)]
+        self._owners = take_devices(config)
+        owners: list[Owner | None] = [*self._owners] or [None]
+        self._workers = [_worker(config, owners[k % len(owners)]) for k in range(self.size)]
         self._busy_lock = threading.Lock()
         self._busy_since: dict[Worker, float] = {}
         self._busy_before = 0.0
@@ -62,7 +65,9 @@ class WorkerPool:
         self._orders.put((PRIORITIES.index(order.priority), next(self._arrivals), order))
 
     def restarts(self) -> Counter[str]:
-        return sum((worker.restarts.copy() for worker in self._workers), Counter())
+        counts = [worker.restarts.copy() for worker in self._workers]
+        counts += [owner.restarts.copy() for owner in self._owners]
+        return sum(counts, Counter())
 
     def busy_seconds(self) -> float:
         """The workers' time in batches so far, those still running included."""
@@ -72,7 +77,7 @@ class WorkerPool:
 
     def gpu_memory(self) -> dict[str, tuple[int, int]]:
         """The used and the total bytes of each GPU that the pool runs on."""
-        return {}
+        return {owner.name: owner.memory for owner in self._owners}
 
     def close(self) -> None:
         self._open = False
@@ -80,6 +85,8 @@ class WorkerPool:
             self._orders.put((len(PRIORITIES), next(self._arrivals), None))
         for thread in self._threads:
             thread.join(timeout=10)  # Only an inline worker, stuck in a step, outlasts this.
+        for owner in self._owners:
+            owner.close()
 
     def _feed(self, worker: Worker, start: Future[None]) -> None:
         try:
@@ -97,7 +104,7 @@ class WorkerPool:
 
     def _run(self, worker: Worker, order: Order) -> None:
         def wanted() -> bool:
-            return self._open and order.wanted
+            return self._open and order.wanted and not (self._owners and self._failure())
 
         order.started = True
         try:
@@ -105,12 +112,17 @@ class WorkerPool:
                 raise Abandoned
             report = recovery.finish(worker, order.batch, wanted, order.job_id)
         except BaseException as error:
-            order.done.set_exception(error)
+            order.done.set_exception(self._failure() or error)
         else:
             order.done.set_result(report)
 
+    def _failure(self) -> Exception | None:
+        return next((owner.failure for owner in self._owners if owner.failure), None)
 
-def _worker(config: WorkerConfig) -> Worker:
+
+def _worker(config: WorkerConfig, owner: Owner | None) -> Worker:
+    if owner:
+        config = replace(config, doors=(owner.door,))
     if config.count:
         return ProcessWorker(config)
     from evalfleet.workers.inline import InlineWorker  # Brings in Gymnasium and Numba.

@@ -18,7 +18,7 @@ from evalfleet.core.job import Batch
 from evalfleet.core.report import Rejection, Report, kind_of, timed_out
 from evalfleet.workers.beacon import Beacon
 from evalfleet.workers.pipe import Pipe
-from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost
+from evalfleet.workers.worker import PREPARING, Abandoned, WorkerConfig, WorkerLost
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +26,7 @@ TICK = 0.05
 FROZEN_SECONDS = 3.0
 STOP_SECONDS = 1.0  # To give up a batch, or to close its environments, before it is killed.
 START_TRIES = 8
+PREPARE_SECONDS = 120.0  # To import and to compile, however short the stall time-out is.
 
 # One thread a worker: the workers fit the quota, and no result depends on a thread count.
 _ONE_THREAD = dict.fromkeys(
@@ -75,7 +76,7 @@ class ProcessWorker:
         while self._child is None:
             child = self._child = _Child(self._config)
             try:
-                if refusal := child.ask(self._config.env_modules, wanted, None):
+                if refusal := child.ask(self._config, wanted, None):
                     raise ConfigurationError(str(refusal))
             except WorkerLost as lost:
                 self._replace(child)
@@ -101,9 +102,9 @@ class _Child:
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "evalfleet.workers.child", *arguments],
-                env=_child_environment(),
+                env=child_environment(),
                 stdin=subprocess.DEVNULL,
-                pass_fds=(theirs.fileno(), shared),
+                pass_fds=(theirs.fileno(), shared, *self._config.doors),
                 start_new_session=True,  # Ctrl-C is for the parent to handle.
             )
         finally:
@@ -179,14 +180,18 @@ class _Child:
         if self._episode_timeout and self._beacon.timed:
             if self._stalled > self._episode_timeout:
                 raise self._lost(timed_out(self._episode_timeout), final=True)
-        elif self._stalled > self._config.stall_timeout:
-            raise self._lost(f"the worker hung: no step in {self._config.stall_timeout:g} s")
+            return
+        limit = self._config.stall_timeout
+        if self._beacon.episode == PREPARING:
+            limit = max(limit, PREPARE_SECONDS)
+        if self._stalled > limit:
+            raise self._lost(f"the worker hung: no step in {limit:g} s")
 
     def _lost(self, cause: str, final: bool = False) -> WorkerLost:
         return WorkerLost(cause, self._beacon.episode, final)
 
 
-def _child_environment() -> dict[str, str]:
+def child_environment() -> dict[str, str]:
     """The parent's import path, and none of the service's secrets."""
     secret = ("EVALFLEET_REDIS", "EVALFLEET_TOKEN", "EVALFLEET_CLIENT_", "EVALFLEET_EVALUATOR_")
     inherited = {name: value for name, value in os.environ.items() if not name.startswith(secret)}

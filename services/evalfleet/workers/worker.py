@@ -10,11 +10,10 @@ from evalfleet.core import checks, limits
 from evalfleet.core.errors import ConfigurationError, InvalidJobError
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Rejection, Report
+from evalfleet.engines.engine import NO_EPISODE as NO_EPISODE
+from evalfleet.engines.engine import PREPARING as PREPARING
 from evalfleet.workers import quota
-
-# Where a worker can be when it is not in an episode, whose index is never negative.
-NO_EPISODE = -1
-PREPARING = -2
+from evalfleet.workers.device import names
 
 STALL_TIMEOUT = 300.0
 
@@ -27,6 +26,8 @@ class WorkerConfig:
         count: 0 runs batches in this process.
         memory: The bytes that each may keep resident.
         stall_timeout: The seconds that each may go without finishing a step.
+        device: Where policies run, as `--device` names it.
+        doors: The descriptor, if any, through which a worker reaches its device. The pool sets it.
     """
 
     count: int
@@ -34,6 +35,7 @@ class WorkerConfig:
     memory: int
     stall_timeout: float
     device: str = "cpu"
+    doors: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -53,6 +55,7 @@ class WorkerConfig:
                 isinstance(module, str) for module in env_modules
             ):
                 raise checks.invalid("env_modules", "a list of module names", env_modules)
+            names.parse(device)
             if stall_timeout is None:
                 stall_timeout = STALL_TIMEOUT
             if worker_memory is None:
@@ -63,7 +66,7 @@ class WorkerConfig:
                 tuple(env_modules),
                 checks.integer("worker_memory (bytes)", worker_memory, 2**27, 2**50),
                 checks.positive("stall_timeout", stall_timeout, limits.SECONDS),
-                checks.choice("device", device, ["cpu"]),
+                device,
             )
         except InvalidJobError as error:
             raise ConfigurationError(str(error)) from None

@@ -25,6 +25,13 @@ class World(NamedTuple):
     terminated: NDArray[np.bool_]
 
 
+class Equations(NamedTuple):
+    """One lane's dynamics, in scalar code that compiles for any processor."""
+
+    advance: Callable[[World, int], tuple[float, bool]]
+    observe: Callable[[World, int], None]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dynamics:
     """One environment, compiled. Each `env` below is the unwrapped Gymnasium instance.
@@ -39,6 +46,7 @@ class Dynamics:
         begin: The kernel that readies a lane whose state has been set, and observes it.
         step: The kernel that steps every lane.
         wide: Whether several lanes can run at once.
+        equations: What `step` is made of, if that calls no simulator. A GPU can run these.
     """
 
     entry_point: str
@@ -50,6 +58,7 @@ class Dynamics:
     begin: Callable[[World, int], None]
     step: Callable[[World], None]
     wide: bool
+    equations: Equations | None = None
 
     def world(self, env: Any, size: int, actions: Doubles, observations: Observations) -> World:
         width = actions.shape[1]

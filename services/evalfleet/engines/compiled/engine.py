@@ -29,7 +29,7 @@ _checked: weakref.WeakKeyDictionary[Environment, Env] = weakref.WeakKeyDictionar
 class CompiledEngine:
     """Raises StandsAside unless the environment has a compiled form that Gymnasium agrees with."""
 
-    name = "compiled"
+    name, device = "compiled", "cpu"
 
     def __init__(self, setup: Setup, environment: Environment, network: Network) -> None:
         self._dynamics = catalogue.dynamics_of(setup.env)

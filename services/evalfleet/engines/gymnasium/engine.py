@@ -1,12 +1,17 @@
 """Hands a batch's episodes to environments, reusing those that are shown to be clean."""
 
+import pickle
+import random
 from collections.abc import Callable
+
+import numpy as np
 
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Outcomes
 from evalfleet.core.spec import Setup
 from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Env, Environment, discard
+from evalfleet.engines.gymnasium.actors import Actors, CompiledActors
 from evalfleet.engines.gymnasium.table import Play, Table
 from evalfleet.policies.network import Network
 
@@ -18,31 +23,49 @@ PROBES = 3
 
 
 class GymnasiumEngine:
-    name = "gymnasium"
+    name, device = "gymnasium", "cpu"
 
     def __init__(self, setup: Setup, environment: Environment, network: Network) -> None:
-        self._environment = environment
-        self._network = network
-        fitting = max(MOST_CELLS // (network.cells + network.signals), 1)
-        self._seats = min(setup.max_batch or DEFAULT_BATCH, fitting, 1024)
-        self._table = Table(setup, environment, network, self._seats)
-        self._reuse = setup.reuse_envs and not environment.known_to_leak
-        self._probes_left = PROBES
+        seats = seats_for(setup, DEFAULT_BATCH, network.cells + network.signals)
+        self._dealer = Dealer(setup, environment, CompiledActors(network, seats))
 
     def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
+        return self._dealer.run(batch, pulse)
+
+
+def seats_for(setup: Setup, default: int, cells_each: int) -> int:
+    return min(setup.max_batch or default, max(MOST_CELLS // cells_each, 1), 1024)
+
+
+class Dealer:
+    """Runs batches at one table, whatever its actors are."""
+
+    def __init__(self, setup: Setup, environment: Environment, actors: Actors) -> None:
+        self._environment = environment
+        self._actors = actors
+        self._seats = len(actors.inputs)
+        self._table = Table(setup, environment, actors)
+        self._reuse = setup.reuse_envs and not environment.known_to_leak
+        self._probes_left = PROBES
+        self._watched = False
+
+    def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
+        with self._actors.holding(batch.weights, pulse):
+            return self._deal(batch, pulse)
+
+    def _deal(self, batch: Batch, pulse: Pulse) -> Outcomes:
         outcomes = Outcomes.blank(len(batch))
-        cells = self._network.unpack(batch.weights)
         table = self._table
         self._environment.keep_at_most(self._seats)
 
         def begin(episode: int, reuse: bool) -> None:
             pulse.busy(episode)
-            play = Play(episode, cells[batch.rows[episode]], int(batch.seeds[episode]))
+            play = Play(episode, int(batch.rows[episode]), int(batch.seeds[episode]))
             table.begin(play, lambda: self._instance(reuse), pulse)
 
         try:
             for episode in range(len(batch)):
-                if self._reuse and self._probes_left:
+                if not self._watched or (self._reuse and self._probes_left):
                     self._record([self._probe(begin, episode, pulse)], outcomes)
                     continue
                 if table.playing == self._seats:
@@ -61,12 +84,16 @@ class GymnasiumEngine:
         The job's own episodes are the probe, so it meets no state that the job would not.
         """
         trial = None
-        if self._environment.used:
+        if self._reuse and self._environment.used:
             begin(episode, True)
             (trial,) = self._table.advance(pulse)
             discard(trial.env)
         begin(episode, False)
+        generators = _global_generators()
         (play,) = self._table.advance(pulse)
+        self._watched |= not play.cause
+        if _global_generators() != generators:  # Side by side, episodes would share their draws.
+            self._seats = 1
         if trial and not play.cause:
             self._probes_left -= 1
             self._reuse = _story(trial) == _story(play)
@@ -92,6 +119,10 @@ class GymnasiumEngine:
                 self._environment.used.append(play.env)
             else:
                 discard(play.env)
+
+
+def _global_generators() -> bytes:
+    return pickle.dumps((np.random.get_state(), random.getstate()))
 
 
 def _story(play: Play) -> tuple[object, ...]:

@@ -12,11 +12,9 @@ from numpy import ndarray
 from evalfleet.core import limits
 from evalfleet.core.report import timed_out
 from evalfleet.core.spec import Setup
-from evalfleet.core.weights import Matrix
 from evalfleet.engines.engine import ENDLESS, NOT_A_NUMBER, Pulse, describe
 from evalfleet.engines.environment import Env, Environment
-from evalfleet.policies.kernels.act import Actors
-from evalfleet.policies.network import Network
+from evalfleet.engines.gymnasium.actors import Actors
 
 
 @dataclass(slots=True)
@@ -24,7 +22,7 @@ class Play:
     """One episode, in progress or over. `cause` is empty unless it failed."""
 
     episode: int
-    cells: Matrix
+    row: int
     seed: int
     env: Any = None
     total: float = 0.0
@@ -36,15 +34,15 @@ class Play:
 
 
 class Table:
-    def __init__(self, setup: Setup, environment: Environment, network: Network, seats: int):
+    def __init__(self, setup: Setup, environment: Environment, actors: Actors) -> None:
         self._environment = environment
-        self._actors = Actors(network, seats)
+        self._actors = actors
         self._inputs = list(self._actors.inputs[:, : environment.interface.inputs])
         self._limit = environment.step_limit(setup.max_steps)
         self._timeout = setup.episode_timeout or 0.0
         self._plays: dict[int, Play] = {}
         self._over: list[Play] = []
-        self._free_seats = list(range(seats))
+        self._free_seats = list(range(len(actors.inputs)))
 
     @property
     def playing(self) -> int:
@@ -53,7 +51,7 @@ class Table:
     def begin(self, play: Play, obtain_env: Callable[[], Env], pulse: Pulse) -> None:
         seat = self._free_seats.pop()
         self._plays[seat] = play
-        self._actors.begin(seat, play.cells, play.seed)
+        self._actors.begin(seat, play.row, play.seed)
         try:
             play.env = obtain_env()
             pulse.stepping(play.episode)
@@ -66,7 +64,7 @@ class Table:
     def advance(self, pulse: Pulse) -> list[Play]:
         """Step every episode until at least one is over, and give those back."""
         while not self._over:
-            self._step_all(self._decide(), pulse)
+            self._step_all(*self._decide(), pulse)
         over, self._over = self._over, []
         return over
 
@@ -77,23 +75,25 @@ class Table:
         over, self._over = self._over, []
         return over
 
-    def _decide(self) -> Any:
-        """Each seat's action."""
-        self._actors.act()
+    def _decide(self) -> tuple[list[int], Any]:
+        """The seats whose turn it is, and every seat's action."""
+        seats = self._actors.act()
         values = self._actors.actions
         if isnan(values.flat[values.argmax()]):  # It finds a NaN, and sooner than `max`.
-            spoilt = np.isnan(values).any(axis=1)
+            spoilt = np.isnan(values.max(axis=1))
             values[spoilt] = 0
-            for seat in self._plays.keys() & np.flatnonzero(spoilt).tolist():
-                self._end(seat, NOT_A_NUMBER)
-        return self._environment.decode(values)
+            for seat in filter(spoilt.__getitem__, seats):
+                self._end(seat, self._actors.failures.pop(seat, NOT_A_NUMBER))
+            seats = [seat for seat in seats if not spoilt[seat]]
+        return seats, self._environment.decode(values)
 
-    def _step_all(self, actions: Any, pulse: Pulse) -> None:
+    def _step_all(self, seats: list[int], actions: Any, pulse: Pulse) -> None:
         """The hot loop: whatever is done here is added to every step of every environment."""
-        stepping, inputs, timeout = pulse.stepping, self._inputs, self._timeout
+        stepping, plays, inputs, timeout = pulse.stepping, self._plays, self._inputs, self._timeout
         flat_shape = None if self._environment.encode else inputs[0].shape
         last_step = self._limit or limits.ENDLESS_STEPS
-        for seat, play in list(self._plays.items()):
+        for seat in seats:
+            play = plays[seat]
             stepping(play.episode)
             began = timeout and perf_counter()
             try:

@@ -4,54 +4,34 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.core.weights import Matrix
-from evalfleet.jit import kernel
-from evalfleet.policies.kernels import controls, ctrnn, mlp
-from evalfleet.policies.kernels.lanes import Lanes, allocate, begin
-from evalfleet.policies.network import Kind, Network, Program
+from evalfleet.jit import inline, kernel
+from evalfleet.jit.maths import normal
+from evalfleet.policies.kernels import controls, ctrnn, mlp, recurrent
+from evalfleet.policies.kernels.lanes import Lanes, begin
+from evalfleet.policies.network import Kind, Program
+
+
+@inline
+def think(program: Program, lanes: Lanes) -> None:
+    """Read each lane's observation from its first signals, and write its action."""
+    if program.kind == Kind.MLP.value:
+        mlp.forward(program, lanes)
+    elif program.kind == Kind.CTRNN.value:
+        ctrnn.forward(program, lanes)
+    else:
+        recurrent.forward(program, lanes)
+    outputs = lanes.signals[program.first_output * len(lanes.noise) :]
+    controls.decide(program.controls, outputs, lanes.actions)
 
 
 @kernel
 def act(program: Program, lanes: Lanes) -> None:
-    """Read each lane's observation from its first signals, and write its action."""
-    if program.kind == Kind.MLP.value:
-        mlp.forward(program, lanes)
-    else:
-        ctrnn.forward(program, lanes)
-    controls.decide(program, lanes)
-
-
-class Actors:
-    """A policy for each of `count` environments that are stepped from Python.
-
-    Attributes:
-        inputs: `(count, signals)`. An observation goes at the head of its row.
-        actions: `(count, controls)`, written by `act`.
-    """
-
-    def __init__(self, network: Network, count: int) -> None:
-        self._lanes = allocate(network, 1, count)
-        self._playing = np.zeros(count, np.bool_)
-        # Numba takes plain arguments several times faster than tuples.
-        self._arguments = (*network.program, *self._lanes, self._playing)
-        self.inputs = self._lanes.signals
-        self.actions = self._lanes.actions[:, :, 0]
-        self.act()  # Compiles now, so that no episode is charged for it.
-        self.begin(0, np.empty(0, np.float32), 0)
-        self.end(0)
-
-    def begin(self, slot: int, cells: Matrix, seed: int) -> None:
-        _begin_one(*self._lanes, slot, cells, seed)
-        self._playing[slot] = True
-
-    def end(self, slot: int) -> None:
-        self._playing[slot] = False
-
-    def act(self) -> None:
-        _act_each(*self._arguments)
+    """`think`, compiled once for every caller on the CPU."""
+    think(program, lanes)
 
 
 @kernel
-def _begin_one(
+def begin_one(
     cells: Matrix,
     signals: Matrix,
     noise: NDArray[np.uint64],
@@ -64,7 +44,7 @@ def _begin_one(
 
 
 @kernel
-def _act_each(
+def act_each(
     kind: int,
     activation: int,
     first_output: int,
@@ -81,3 +61,25 @@ def _act_each(
     for slot in range(len(playing)):
         if playing[slot]:
             act(program, Lanes(cells[slot], signals[slot], noise[slot], actions[slot]))
+
+
+@kernel
+def decide_each(
+    table: NDArray[np.float64],
+    outputs: Matrix,
+    seats: NDArray[np.int64],
+    actions: NDArray[np.float64],
+) -> None:
+    """For a network that ran elsewhere: row `i` of `outputs` decides the action of `seats[i]`."""
+    for i in range(len(seats)):
+        controls.decide(table, outputs[i], actions[seats[i]])
+
+
+@kernel
+def draw_each(
+    noise: NDArray[np.uint64], seats: NDArray[np.int64], inputs: Matrix, draws: int
+) -> None:
+    """For a network that runs elsewhere: end each seat's inputs with its next normal numbers."""
+    for seat in seats:
+        for k in range(inputs.shape[1] - draws, inputs.shape[1]):
+            inputs[seat, k], noise[seat] = normal(noise[seat])

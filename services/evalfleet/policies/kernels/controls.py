@@ -8,17 +8,15 @@ from numpy.typing import NDArray
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, tanh
 from evalfleet.policies.interface import Rule
-from evalfleet.policies.kernels.lanes import Lanes
 from evalfleet.policies.kernels.layers import Floats
-from evalfleet.policies.network import Program
 
 
 @inline
-def decide(program: Program, lanes: Lanes) -> None:
-    width = len(lanes.noise)
-    outputs = lanes.signals[program.first_output * width :]
-    for control in range(len(program.controls)):
-        row, action = program.controls[control], lanes.actions[control]
+def decide(table: NDArray[np.float64], outputs: Floats, actions: NDArray[np.float64]) -> None:
+    """Fill in the `(controls, width)` actions. It spoils `outputs`."""
+    width = actions.shape[1]
+    for control in range(len(table)):
+        row, action = table[control], actions[control]
         rule, count, low, high = int(row[0]), int(row[1]), row[2], row[3]
         if rule == Rule.CLIP.value:
             for lane in range(width):

@@ -8,7 +8,7 @@ from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, normal
 from evalfleet.policies.kernels.lanes import Lanes
 from evalfleet.policies.kernels.layers import Floats, activate, copy, dense
-from evalfleet.policies.network import Program
+from evalfleet.policies.network import SATURATED, Program
 
 
 @inline
@@ -37,7 +37,10 @@ def forward(program: Program, lanes: Lanes) -> None:
             state[k] += noise * draw
     for k in range(size):
         state[k] = clip(state[k], lower[k], upper[k])
-    dense(output_layer, state, drive[size:], neurons, outputs, width)
+    output = drive[size:]
+    dense(output_layer, state, output, neurons, outputs, width)
+    for k in range(outputs * width):
+        output[k] = clip(output[k], -SATURATED, SATURATED)  # type: ignore[arg-type]
 
 
 @inline

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.jit import inline
+from evalfleet.jit import inline, on_cpu
 from evalfleet.jit.maths import tanh
 from evalfleet.policies.kernels.vectors import add_product, load, repeat, store
 from evalfleet.policies.network import WIDTH, Activation
@@ -15,7 +15,19 @@ Floats = NDArray[np.float32]
 def dense(
     cells: Floats, source: Floats, target: Floats, inputs: int, outputs: int, width: int
 ) -> None:
-    """Apply the layer at the head of `cells`. With one lane it may overwrite `WIDTH` further."""
+    """Apply the layer at the head of `cells`. On a GPU, each thread is one lane."""
+    for j in range(outputs):
+        total = cells[j]
+        for i in range(inputs):
+            total += cells[(i + 1) * outputs + j] * source[i]
+        target[j] = total
+
+
+@on_cpu(dense)
+def _dense_in_vectors(
+    cells: Floats, source: Floats, target: Floats, inputs: int, outputs: int, width: int
+) -> None:
+    """With one lane it may overwrite `WIDTH` further."""
     if width == 1:
         for j in range(0, outputs, WIDTH):
             total = load(cells, j)

@@ -10,7 +10,7 @@ import numpy as np
 from evalfleet.engines.compiled.classic.scalar import from_equations
 from evalfleet.engines.compiled.dynamics import World
 from evalfleet.jit import inline
-from evalfleet.jit.maths import clip, sincos
+from evalfleet.jit.maths import clip, rint, sincos
 
 GRAVITY, DT = 9.8, 0.2
 TOP_SHOULDER_SPIN, TOP_ELBOW_SPIN = 4 * math.pi, 9 * math.pi
@@ -48,8 +48,8 @@ def advance(world: World, lane: int) -> tuple[float, bool]:
     k4 = _rates(_moved(now, k3, DT), torque)
     slope = _moved(_moved(_moved(k1, k2, 2.0), k3, 2.0), k4, 1.0)
     shoulder, elbow, shoulder_spin, elbow_spin = _moved(now, slope, DT / 6)
-    state[0, lane] = shoulder - math.tau * np.rint(shoulder * (1 / math.tau))
-    state[1, lane] = elbow - math.tau * np.rint(elbow * (1 / math.tau))
+    state[0, lane] = shoulder - math.tau * rint(shoulder * (1 / math.tau))
+    state[1, lane] = elbow - math.tau * rint(elbow * (1 / math.tau))
     state[2, lane] = clip(shoulder_spin, -TOP_SHOULDER_SPIN, TOP_SHOULDER_SPIN)
     state[3, lane] = clip(elbow_spin, -TOP_ELBOW_SPIN, TOP_ELBOW_SPIN)
     high_enough = -sincos(shoulder)[1] - sincos(shoulder + elbow)[1] > 1.0

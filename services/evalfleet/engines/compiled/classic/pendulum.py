@@ -2,12 +2,10 @@
 
 import math
 
-import numpy as np
-
 from evalfleet.engines.compiled.classic.scalar import from_equations
 from evalfleet.engines.compiled.dynamics import World
 from evalfleet.jit import inline
-from evalfleet.jit.maths import clip, f32, sincos
+from evalfleet.jit.maths import clip, f32, rint, sincos
 
 DT, TOP_SPIN, TOP_TORQUE = 0.05, 8.0, 2.0
 
@@ -17,7 +15,7 @@ def advance(world: World, lane: int) -> tuple[float, bool]:
     angle, spin, gravity = world.state[0, lane], world.state[1, lane], world.constants[0]
     # The action is a float32, and NumPy keeps its products in float32.
     torque = f32(clip(world.actions[0, lane], -TOP_TORQUE, TOP_TORQUE))
-    tilt = angle - math.tau * np.rint(angle * (1 / math.tau))
+    tilt = angle - math.tau * rint(angle * (1 / math.tau))
     cost = tilt * tilt + 0.1 * (spin * spin) + f32(0.001) * (torque * torque)
     spin += (1.5 * gravity * sincos(angle)[0] + f32(3) * torque) * DT
     spin = clip(spin, -TOP_SPIN, TOP_SPIN)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World, kernel_for
+from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, Equations, World, kernel_for
 from evalfleet.engines.compiled.seeding import uniform_draws
 
 Ranges = Sequence[tuple[float, float]]
@@ -63,4 +63,5 @@ def from_equations(
         begin=kernel_for(advance, begin),
         step=kernel_for(advance, step),
         wide=True,
+        equations=Equations(advance, observe),
     )

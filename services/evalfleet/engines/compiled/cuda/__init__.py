@@ -1,0 +1,1 @@
+"""Whole classic-control episodes on a GPU. Only `engine` runs in a worker."""

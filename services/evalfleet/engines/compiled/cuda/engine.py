@@ -1,0 +1,114 @@
+"""Sends a batch's episodes to the GPU in waves, and steps each wave in short launches."""
+
+from __future__ import annotations
+
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from evalfleet.core.job import Batch
+from evalfleet.core.report import Outcomes
+from evalfleet.core.spec import Setup
+from evalfleet.engines.compiled import catalogue
+from evalfleet.engines.compiled.engine import CompiledEngine
+from evalfleet.engines.compiled.rollout import Episodes
+from evalfleet.engines.device import Arrays, Device, Session, Work, persevere
+from evalfleet.engines.engine import Pulse, StandsAside, describe
+from evalfleet.engines.environment import Environment
+from evalfleet.policies.network import Network, Program
+
+if TYPE_CHECKING:
+    from evalfleet.engines.torch.processor import Processor
+
+LAUNCH_SECONDS = 0.02
+MOST_ROUNDS = 2**15
+# So few steps that a difference in the last bit has no time to grow.
+CHECK_EPISODES, CHECK_STEPS, TOLERANCE = 4, 3, 1e-4
+
+
+def covers(env_id: str) -> bool:
+    return catalogue.covers(env_id) and catalogue.dynamics_of(env_id).equations is not None
+
+
+@dataclass(frozen=True)
+class RolloutPlan:
+    env: str
+    program: Program
+    signals: int
+    step_limit: int
+
+    def begin(self, processor: Processor, arrays: Arrays) -> Work:
+        try:
+            from evalfleet.engines.compiled.cuda.rollouts import Rollouts
+        except ImportError as error:
+            raise StandsAside(
+                f"CUDA rollouts need the 'cuda' extra ({describe(error)}). "
+                'In a clone of evalfleet: pip install ".[cuda]"'
+            ) from None
+        return Rollouts(processor, self, arrays)
+
+
+class CudaEngine(CompiledEngine):
+    """The compiled engine, with its loop on a GPU."""
+
+    def __init__(
+        self, setup: Setup, environment: Environment, network: Network, device: Device
+    ) -> None:
+        super().__init__(setup, environment, network)
+        self.device, self._device = device.name, device
+        self._constants = np.array(self._dynamics.constants(self._env), np.float64)
+
+    def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
+        return persevere(super().run, batch, pulse)
+
+    def _play(self, episodes: Episodes, pulse: Pulse) -> list[int]:
+        network, count = self._network, len(episodes.seeds)
+        plan = RolloutPlan(self._setup.env, network.program, network.signals, episodes.step_limit)
+        arrays: Arrays = {
+            "constants": self._constants,
+            "candidates": episodes.cells,
+            "rows": episodes.rows,
+            "seeds": episodes.seeds.astype(np.uint64),
+            "starts": episodes.starts[episodes.start_rows],
+            "returns": np.zeros(count),
+            "lengths": np.zeros(count, np.int64),
+            "ended": np.zeros(count, np.int64),
+        }
+        pulse.busy()
+        with closing(self._device.open(plan, arrays, pulse.busy)) as session:
+            wave = min(session.facts, self._setup.max_batch or count)
+            for start in range(0, count, wave):
+                self._play_wave(session, start, min(start + wave, count), pulse)
+            episodes.returns[:] = session.arrays["returns"]
+            episodes.lengths[:] = session.arrays["lengths"]
+            late: list[int] = np.flatnonzero(session.arrays["ended"] == 0).tolist()
+        return late
+
+    def _play_wave(self, session: Session, start: int, stop: int, pulse: Pulse) -> None:
+        """Until each episode has ended, or their time is up. They all run at once."""
+        spent, running = 0.0, True
+        while running and spent <= (self._setup.episode_timeout or spent):
+            pulse.busy()
+            session.send(start, stop, self._rounds)
+            running, seconds = session.receive()
+            spent += seconds
+            fitting = int(self._rounds * LAUNCH_SECONDS / seconds)
+            self._rounds = max(min(fitting, 8 * self._rounds, MOST_ROUNDS), 1)
+
+
+def checked_engine(
+    setup: Setup, environment: Environment, network: Network, device: Device, pulse: Pulse
+) -> CudaEngine:
+    """Raises StandsAside unless the GPU agrees with the CPU's kernels, and they with Gymnasium."""
+    brief = replace(setup, max_steps=CHECK_STEPS, episode_timeout=None)
+    weights = np.random.default_rng(0).standard_normal((1, network.num_params), np.float32)
+    rows, seeds = np.zeros(CHECK_EPISODES, np.int64), np.arange(CHECK_EPISODES)
+    batch = Batch(brief, weights / network.num_params**0.5, rows, seeds, candidates=1)
+    expected = CompiledEngine(brief, environment, network).run(batch, pulse)
+    got = CudaEngine(brief, environment, network, device).run(batch, pulse)
+    if not np.allclose(got.returns, expected.returns, TOLERANCE, TOLERANCE, equal_nan=True):
+        cause = next(iter(got.causes.values()), f"it returned {got.returns}")
+        raise StandsAside(f"the CUDA kernel did not return the CPU's {expected.returns}: {cause}")
+    return CudaEngine(setup, environment, network, device)

@@ -1,0 +1,57 @@
+"""The CUDA kernel: a thread an episode, over the same equations and policies as on the CPU.
+
+The last axis of every array is the thread, so neighbouring threads read neighbouring addresses.
+All of an episode's state is in these arrays, and so a launch can stop anywhere and be resumed.
+"""
+
+import functools
+import math
+from typing import Any
+
+from numba import cuda
+
+from evalfleet.core.seeds import scramble
+from evalfleet.engines.compiled.dynamics import Equations, World
+from evalfleet.policies.kernels.act import think
+from evalfleet.policies.kernels.lanes import Lanes
+from evalfleet.policies.network import Program
+
+
+@functools.cache
+def rollout_kernel(equations: Equations) -> Any:
+    """Compiled at its first launch, once for all policies. A launch of no rounds begins a wave."""
+    advance, observe = equations
+
+    def roll(  # type: ignore[no-untyped-def]
+        kind, activation, first_output, sizes, policy_constants, controls,
+        constants, candidates, rows, seeds, cells, signals, noise, actions, state,
+        returns, lengths, ended, step_limit, rounds,
+    ):  # fmt: skip
+        lane = cuda.grid(1)
+        if lane >= len(ended) or ended[lane]:
+            return
+        program = Program(kind, activation, first_output, sizes, policy_constants, controls)
+        own = slice(lane, lane + 1)
+        lanes = Lanes(cells[:, lane], signals[:, lane], noise[own], actions[:, own])
+        # The equations touch no simulator, and leave keeping the score to their caller.
+        world = World(constants, rows, state, actions, signals, returns, ended)
+        total, length, over = returns[lane], lengths[lane], False
+        if rounds == 0:
+            for k in range(len(cells)):
+                cells[k, lane] = candidates[rows[lane], k]
+            noise[lane] = scramble(seeds[lane])
+        for _ in range(rounds):
+            observe(world, lane)
+            think(program, lanes)
+            for control in range(len(actions)):
+                if math.isnan(actions[control, lane]):
+                    total = math.nan
+            reward, terminated = advance(world, lane)
+            total, length = total + reward, length + 1
+            over = terminated or length >= step_limit or math.isnan(total)
+            if over:
+                break
+        returns[lane], lengths[lane] = total, length
+        ended[lane] = over
+
+    return cuda.jit(roll)

@@ -1,0 +1,76 @@
+"""What gives a table's seats their actions."""
+
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalfleet.core.weights import Matrix
+from evalfleet.engines.engine import Pulse
+from evalfleet.policies.kernels.act import act_each, begin_one
+from evalfleet.policies.kernels.lanes import allocate
+from evalfleet.policies.network import Network
+
+
+class Actors(Protocol):
+    """A policy for each seat.
+
+    Attributes:
+        inputs: `(seats, at least inputs)`. An observation goes at the head of its row.
+        actions: `(seats, controls)`, written by `act`.
+        failures: Why a seat's action is NaN, where more is known than that.
+    """
+
+    inputs: NDArray[Any]
+    actions: NDArray[np.float64]
+    failures: dict[int, str]
+
+    def holding(self, weights: Matrix, pulse: Pulse) -> AbstractContextManager[None]:
+        """While this lasts, episodes can be played with rows of these weights."""
+
+    def begin(self, seat: int, row: int, seed: int) -> None: ...
+
+    def end(self, seat: int) -> None: ...
+
+    def act(self) -> list[int]:
+        """Gives the seats that have a new action. Each is stepped or ended before the next call."""
+
+
+class CompiledActors:
+    """All seats act in one call of the compiled kernels."""
+
+    def __init__(self, network: Network, seats: int) -> None:
+        self._network = network
+        self._lanes = allocate(network, 1, seats)
+        self._playing = np.zeros(seats, np.bool_)
+        self._seats: list[int] = []
+        # Numba takes plain arguments several times faster than tuples.
+        self._arguments = (*network.program, *self._lanes, self._playing)
+        self.inputs = self._lanes.signals
+        self.actions = self._lanes.actions[:, :, 0]
+        self.failures: dict[int, str] = {}
+        self.act()  # Compiles now, so that no episode is charged for it.
+        begin_one(*self._lanes, 0, np.empty(0, np.float32), 0)
+
+    @contextmanager
+    def holding(self, weights: Matrix, pulse: Pulse) -> Iterator[None]:
+        self._cells = self._network.unpack(weights)
+        try:
+            yield
+        finally:
+            del self._cells
+
+    def begin(self, seat: int, row: int, seed: int) -> None:
+        begin_one(*self._lanes, seat, self._cells[row], seed)
+        self._playing[seat] = True
+        self._seats.append(seat)
+
+    def end(self, seat: int) -> None:
+        self._playing[seat] = False
+        self._seats.remove(seat)
+
+    def act(self) -> list[int]:
+        act_each(*self._arguments)
+        return self._seats.copy()
