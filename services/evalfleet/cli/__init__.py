@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from evalfleet.cli import demo, inspect, services, up
+from evalfleet.cli import autoscaler, check, compile, demo, inspect, services, top, up
 from evalfleet.core.errors import EvalfleetError
 
 
@@ -25,9 +25,13 @@ class _Commands(click.Group):
         up.up,
         services.scheduler,
         services.evaluator,
+        autoscaler.autoscaler,
         inspect.jobs,
         inspect.cancel,
         inspect.status,
+        top.top,
+        check.check,
+        compile.compile_kernels,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )

@@ -1,0 +1,45 @@
+"""`evalfleet check`, which is also the chart's test."""
+
+from typing import Any
+
+import click
+
+from evalfleet.cli import options
+from evalfleet.cli.options import Seconds, option
+from evalfleet.client import connect
+from evalfleet.core.errors import EvalfleetError
+from evalfleet.core.spec import DEFAULT_POOL
+from evalfleet.policies import MLP
+
+ENV, EPISODES, FULL_MARKS = "CartPole-v1", 8, 500
+POLICY = MLP(bias=False)
+# The first pushes the cart under the pole, and never drops it. The second pushes it away.
+WEIGHTS = [
+    [0, 0, 0, 0, 0.5, 1, 10, 2],
+    [0.5, 1, 10, 2, 0, 0, 0, 0],
+]
+
+
+@click.command()
+@option("--pool", "A pool to check. Repeatable.", multiple=True, default=[DEFAULT_POOL])
+@option("--timeout", "Give a pool this long to start and answer.", type=Seconds(1), default=280)
+@options.connection
+def check(pool: tuple[str, ...], timeout: float, **flags: Any) -> None:
+    """Score two policies of known fitness on a service, and fail if the answer is wrong."""
+    with connect(flags.pop("connect"), patience=timeout, **flags) as fleet:
+        jobs = {
+            name: fleet.submit(ENV, POLICY, WEIGHTS, episodes=EPISODES, pool=name, deadline=timeout)
+            for name in pool
+        }
+        for name, job in jobs.items():
+            try:
+                result = job.result()
+            except EvalfleetError as error:
+                raise click.ClickException(f"pool {name}: {error}") from None
+            good, bad = result.fitness
+            if good != FULL_MARKS or bad >= 20:
+                raise click.ClickException(
+                    f"pool {name}: expected fitness {FULL_MARKS} and under 20 on {ENV}, "
+                    f"got {good:g} and {bad:g}"
+                )
+            click.echo(f"Pool {name} works: fitness {good:g} on {ENV} ({result.engine} engine).")

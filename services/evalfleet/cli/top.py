@@ -1,0 +1,37 @@
+"""`evalfleet top`."""
+
+import time
+from typing import Any
+
+import click
+
+from evalfleet.cli import options
+from evalfleet.cli.options import Seconds
+from evalfleet.client import connect
+from evalfleet.core.errors import UnavailableError
+
+
+@click.command()
+@click.option("--interval", type=Seconds(0.1), default=1, help="Between two looks.")
+@click.option("--once", is_flag=True, help="Print one view and exit, as it does into a pipe.")
+@options.connection
+def top(interval: float, once: bool, **flags: Any) -> None:
+    """Show throughput, backlog and failures, live. Ctrl-C ends it."""
+    from rich.console import Console
+    from rich.live import Live
+
+    from evalfleet.cli.top_view import Look, view
+
+    console = Console(markup=False, highlight=False, emoji=False)
+    with connect(flags.pop("connect"), patience=2, **flags) as fleet:
+        before = Look.at(fleet)
+        if once or not console.is_terminal:
+            time.sleep(interval)  # A rate takes two looks.
+            return console.print(view(before, Look.at(fleet)))
+        with Live(view(before, before), console=console, screen=True, auto_refresh=False) as live:
+            while True:
+                time.sleep(interval)
+                try:
+                    live.update(view(before, before := Look.at(fleet)), refresh=True)
+                except UnavailableError as error:
+                    live.update(f"Trying again: {error}", refresh=True)
