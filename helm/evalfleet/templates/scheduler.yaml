@@ -1,0 +1,92 @@
+{{- $scheduler := .Values.scheduler }}
+{{- $role := list . "scheduler" }}
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  {{- include "evalfleet.metadata" (append $role "scheduler") | nindent 2 }}
+spec:
+  replicas: {{ $scheduler.replicas }}
+  strategy:
+    rollingUpdate: {maxUnavailable: 0, maxSurge: 1}
+  selector:
+    matchLabels:
+      {{- include "evalfleet.selector" $role | nindent 6 }}
+  template:
+    metadata:
+      labels:
+        {{- include "evalfleet.selector" $role | nindent 8 }}
+      {{- with include "evalfleet.certificateChecksum" . }}{{ nindent 6 . }}{{ end }}
+    spec:
+      {{- include "evalfleet.pod" (list . $scheduler) | nindent 6 }}
+      automountServiceAccountToken: false
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              {{- include "evalfleet.selector" $role | nindent 14 }}
+      containers:
+        - name: scheduler
+          image: {{ include "evalfleet.image" . | quote }}
+          args: [scheduler]
+          {{- include "evalfleet.container" . | nindent 10 }}
+          env:
+            - {name: EVALFLEET_LISTEN, value: "0.0.0.0:50051"}
+            - {name: EVALFLEET_METRICS, value: "0.0.0.0:9090"}
+            - {name: EVALFLEET_POOL, value: {{ include "evalfleet.poolNames" . | quote }}}
+            - {name: EVALFLEET_LEASE, value: {{ int $scheduler.leaseSeconds | quote }}}
+            - {name: EVALFLEET_RETENTION, value: {{ int $scheduler.retentionSeconds | quote }}}
+            {{- with $scheduler.allowEnvKwargs }}
+            - {name: EVALFLEET_ALLOW_ENV_KWARG, value: {{ join "," . | quote }}}
+            {{- end }}
+            {{- if .Values.tls.enabled }}
+            - {name: EVALFLEET_TLS_CERT, value: /tls/tls.crt}
+            - {name: EVALFLEET_TLS_KEY, value: /tls/tls.key}
+            {{- end }}
+            {{- include "evalfleet.secretVariable" (list . "EVALFLEET_CLIENT_TOKEN" "client-token") | nindent 12 }}
+            {{- include "evalfleet.secretVariable" (list . "EVALFLEET_EVALUATOR_TOKEN" "evaluator-token") | nindent 12 }}
+            {{- include "evalfleet.redisVariables" . | nindent 12 }}
+          ports:
+            - {name: grpc, containerPort: 50051}
+            - {name: metrics, containerPort: 9090}
+          {{- include "evalfleet.probes" . | nindent 10 }}
+          lifecycle:
+            # It serves on while the Service stops sending it connections.
+            preStop:
+              exec: {command: [sleep, "3"]}
+          resources:
+            {{- toYaml $scheduler.resources | nindent 12 }}
+          volumeMounts:
+            {{- include "evalfleet.mounts" $role | nindent 12 }}
+      volumes:
+        {{- include "evalfleet.volumes" $role | nindent 8 }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "evalfleet.metadata" (append $role "") | nindent 2 }}
+  {{- with $scheduler.service.annotations }}
+  annotations:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+spec:
+  type: {{ $scheduler.service.type }}
+  selector:
+    {{- include "evalfleet.selector" $role | nindent 4 }}
+  ports:
+    - {name: grpc, port: {{ $scheduler.service.port }}, targetPort: grpc}
+{{- if gt (int $scheduler.replicas) 1 }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "evalfleet.metadata" (append $role "scheduler") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # While Redis is away none is ready, and that must not hold up a node's drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- include "evalfleet.selector" $role | nindent 6 }}
+{{- end }}

@@ -1,0 +1,191 @@
+# For `promtool test rules`. Each alert is quiet a minute before it fires.
+rule_files: [../../helm/evalfleet/files/alerts.yaml]
+evaluation_interval: 1m
+tests:
+  - name: A scheduler answers until minute 2.
+    interval: 1m
+    input_series:
+      - series: evalfleet_redis_up{fleet="a"}
+        values: 1 1 1 stale
+    alert_rule_test:
+      - {eval_time: 7m, alertname: EvalfleetSchedulersDown}
+      - eval_time: 8m
+        alertname: EvalfleetSchedulersDown
+        exp_alerts:
+          - exp_labels: {severity: critical}
+            exp_annotations:
+              summary: No scheduler answers Prometheus.
+              runbook: docs/runbook.md#evalfleetschedulersdown
+
+  - name: One scheduler that cannot reach it is not enough.
+    interval: 1m
+    input_series:
+      - series: evalfleet_redis_up{fleet="a", pod="1"}
+        values: 0x10
+      - series: evalfleet_redis_up{fleet="a", pod="2"}
+        values: 1x2 0x10
+    alert_rule_test:
+      - {eval_time: 4m, alertname: EvalfleetRedisDown}
+      - eval_time: 5m
+        alertname: EvalfleetRedisDown
+        exp_alerts:
+          - exp_labels: {severity: critical, fleet: a}
+            exp_annotations:
+              summary: No scheduler can reach Redis.
+              runbook: docs/runbook.md#evalfleetredisdown
+
+  - name: 79% is quiet, and so is a Redis with no limit.
+    interval: 1m
+    input_series:
+      - series: evalfleet_redis_memory_bytes{fleet="a"}
+        values: 79x9 80x10
+      - series: evalfleet_redis_memory_limit_bytes{fleet="a"}
+        values: 100x20
+      - series: evalfleet_redis_memory_bytes{fleet="b"}
+        values: 99x20
+      - series: evalfleet_redis_memory_limit_bytes{fleet="b"}
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 14m, alertname: EvalfleetRedisNearlyFull}
+      - eval_time: 15m
+        alertname: EvalfleetRedisNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a}
+            exp_annotations:
+              summary: Redis uses 80% of its memory.
+              runbook: docs/runbook.md#evalfleetredisnearlyfull
+
+  - name: A pool that is asleep or served is quiet.
+    interval: 1m
+    input_series:
+      - series: evalfleet_backlog_jobs{fleet="a", pool="gpu"}
+        values: 0x14 1x15
+      - series: evalfleet_pool_workers{fleet="a", pool="gpu"}
+        values: 0x30
+      - series: evalfleet_backlog_jobs{fleet="a", pool="cpu"}
+        values: 1x30
+      - series: evalfleet_pool_workers{fleet="a", pool="cpu"}
+        values: 1x30
+    alert_rule_test:
+      - {eval_time: 24m, alertname: EvalfleetPoolHasNoWorkers}
+      - eval_time: 25m
+        alertname: EvalfleetPoolHasNoWorkers
+        exp_alerts:
+          - exp_labels: {severity: critical, fleet: a, pool: gpu}
+            exp_annotations:
+              summary: Pool gpu has jobs and no evaluator.
+              runbook: docs/runbook.md#evalfleetpoolhasnoworkers
+
+  - name: A pool with no workers has an alert of its own.
+    interval: 1m
+    input_series:
+      - series: evalfleet_backlog_age_seconds{fleet="a", pool="cpu"}
+        values: 599x9 600x10
+      - series: evalfleet_pool_workers{fleet="a", pool="cpu"}
+        values: 2x20
+      - series: evalfleet_backlog_age_seconds{fleet="a", pool="gpu"}
+        values: 900x20
+      - series: evalfleet_pool_workers{fleet="a", pool="gpu"}
+        values: 0x20
+    alert_rule_test:
+      - {eval_time: 14m, alertname: EvalfleetBacklogIsOld}
+      - eval_time: 15m
+        alertname: EvalfleetBacklogIsOld
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a, pool: cpu}
+            exp_annotations:
+              summary: A task in pool cpu has waited 10m 0s.
+              runbook: docs/runbook.md#evalfleetbacklogisold
+
+  - name: 4.9% is quiet, and 5.1% is not.
+    interval: 1m
+    input_series:
+      - series: evalfleet_episodes_total{fleet="a", pool="cpu"}
+        values: 0+1000x20
+      - series: evalfleet_episode_failures_total{fleet="a", pool="cpu"}
+        values: 0+51x20
+      - series: evalfleet_episodes_total{fleet="a", pool="gpu"}
+        values: 0+1000x20
+      - series: evalfleet_episode_failures_total{fleet="a", pool="gpu"}
+        values: 0+49x20
+    alert_rule_test:
+      - {eval_time: 10m, alertname: EvalfleetEpisodesFailing}
+      - eval_time: 11m
+        alertname: EvalfleetEpisodesFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a, pool: cpu}
+            exp_annotations:
+              summary: 5.1% of pool cpu's episodes fail.
+              runbook: docs/runbook.md#evalfleetepisodesfailing
+
+  - name: One death is quiet, and so are orderly stops.
+    interval: 1m
+    input_series:
+      - series: evalfleet_task_retries_total{fleet="a", cause="lease_expired"}
+        values: 0+1x20
+      - series: evalfleet_task_retries_total{fleet="b", cause="lease_expired"}
+        values: 0 8x20
+      - series: evalfleet_task_retries_total{fleet="b", cause="handed_back"}
+        values: 0+9x20
+    alert_rule_test:
+      - {eval_time: 15m, alertname: EvalfleetEvaluatorsDying}
+      - eval_time: 16m
+        alertname: EvalfleetEvaluatorsDying
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a}
+            exp_annotations:
+              summary: Tasks keep being taken from evaluators that have gone silent.
+              runbook: docs/runbook.md#evalfleetevaluatorsdying
+
+  - name: One a minute is quiet, and so are cancelled jobs.
+    interval: 1m
+    input_series:
+      - series: evalfleet_worker_restarts_total{fleet="a", pool="cpu", cause="crash"}
+        values: 100+2x20
+      - series: evalfleet_worker_restarts_total{fleet="a", pool="cpu", cause="memory"}
+        values: 100+1x20
+      - series: evalfleet_worker_restarts_total{fleet="a", pool="cpu", cause="cancelled"}
+        values: 0+9x20
+    alert_rule_test:
+      - {eval_time: 13m, alertname: EvalfleetWorkersRestarting}
+      - eval_time: 14m
+        alertname: EvalfleetWorkersRestarting
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a, pool: cpu, cause: crash}
+            exp_annotations:
+              summary: Workers in pool cpu keep being replaced (crash).
+              runbook: docs/runbook.md#evalfleetworkersrestarting
+
+  - name: 94% is quiet.
+    interval: 1m
+    input_series:
+      - series: evalfleet_gpu_memory_bytes{fleet="a", device="0"}
+        values: 94x14 95x15
+      - series: evalfleet_gpu_memory_limit_bytes{fleet="a", device="0"}
+        values: 100x30
+    alert_rule_test:
+      - {eval_time: 24m, alertname: EvalfleetGpuNearlyFull}
+      - eval_time: 25m
+        alertname: EvalfleetGpuNearlyFull
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a, device: "0"}
+            exp_annotations:
+              summary: GPU 0 uses 95% of its memory.
+              runbook: docs/runbook.md#evalfleetgpunearlyfull
+
+  - name: A short outage is quiet.
+    interval: 1m
+    input_series:
+      - series: evalfleet_autoscaler_errors_total{fleet="a"}
+        values: 0+60x20
+      - series: evalfleet_autoscaler_errors_total{fleet="b"}
+        values: 0 60x20
+    alert_rule_test:
+      - {eval_time: 10m, alertname: EvalfleetAutoscalerFailing}
+      - eval_time: 11m
+        alertname: EvalfleetAutoscalerFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a}
+            exp_annotations:
+              summary: The autoscaler cannot size its pools.
+              runbook: docs/runbook.md#evalfleetautoscalerfailing
