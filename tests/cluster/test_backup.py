@@ -1,0 +1,29 @@
+import re
+import subprocess
+
+import numpy as np
+import pytest
+
+import evalfleet as ef
+from tests.cluster.release import CONTEXT
+from tests.cluster.slow_job import assert_same_bits
+from tests.support.cluster import ROOT
+
+
+def test_the_documented_backup_brings_back_what_redis_held(namespace, fleet, tmp_path):
+    page = (ROOT / "docs/operations.md").read_text()
+    section = page.partition("\n## Backup\n")[2].partition("\n## ")[0]
+    section = section.replace("-n evalfleet", f"--context {CONTEXT} -n {namespace.name}")
+    back_up, restore = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
+    weights = np.random.default_rng(0).standard_normal((16, 10))
+    earlier = fleet.submit("CartPole-v1", ef.MLP(), weights)
+    result = earlier.result()
+
+    subprocess.run(["sh", "-ec", back_up], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
+    later = fleet.submit("CartPole-v1", ef.MLP(), weights)
+    subprocess.run(["sh", "-ec", restore], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
+
+    assert_same_bits(fleet.job(earlier.id).result(), result)
+    with pytest.raises(ef.JobNotFoundError):
+        later.status()
+    assert_same_bits(fleet.evaluate("CartPole-v1", ef.MLP(), weights), result)

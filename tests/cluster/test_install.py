@@ -1,0 +1,96 @@
+import contextlib
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import evalfleet as ef
+from tests.cluster.release import CONTEXT, IMAGE, PATIENCE, soon
+from tests.support.cluster import free_port
+
+
+def test_helm_test_passes_under_the_restricted_standard(namespace, release):
+    unrestricted = namespace.kubectl("run", "plain", f"--image={IMAGE}", check=False)
+    assert 'violates PodSecurity "restricted' in unrestricted.stderr
+    assert "Pool cpu works: fitness 500" in release.test()
+
+
+def test_the_commands_in_the_notes_score_a_policy(namespace, release, tmp_path):
+    notes = namespace.helm("get", "notes", release.name).stdout
+    script = "\n".join(line for line in notes.splitlines() if line.startswith("  "))
+    script = script.replace("kubectl", f"kubectl --context {CONTEXT}")
+    script = script.replace("50051", str(free_port()))
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    with (tmp_path / "output").open("w") as output:
+        shell = subprocess.Popen(
+            ["sh", "-ec", script],
+            stdout=output,
+            stderr=output,
+            cwd=tmp_path,
+            env=os.environ | {"PATH": path},
+            start_new_session=True,
+        )
+    try:
+        shell.wait(PATIENCE)
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(shell.pid, signal.SIGKILL)  # The port-forward that it leaves running
+    assert "Pool cpu works" in (tmp_path / "output").read_text()
+    assert shell.returncode == 0
+
+
+def test_a_call_with_no_token_is_refused(address, authority):
+    with (
+        ef.connect(address, tls_ca=authority) as stranger,
+        pytest.raises(ef.AccessDeniedError, match="got none"),
+    ):
+        stranger.submit("CartPole-v1", ef.MLP(), np.zeros(10))
+
+
+def test_a_call_in_clear_text_is_not_served(namespace, address):
+    token = namespace.secret("evalfleet")["client-token"]
+    with ef.connect(address, token=token, patience=1) as plain, pytest.raises(ef.UnavailableError):
+        plain.status()
+
+
+@pytest.mark.parametrize(
+    ("request_", "allowed"),
+    [
+        ("patch deployment/evalfleet-pool-cpu --subresource=scale", "yes"),
+        ("patch deployment/evalfleet-scheduler --subresource=scale", "no"),
+        ("patch deployment/evalfleet-pool-cpu", "no"),
+        ("get secrets", "no"),
+        ("create pods", "no"),
+        ("delete pods", "no"),
+    ],
+)
+def test_the_autoscaler_may_scale_its_pools_and_little_else(namespace, release, request_, allowed):
+    account = f"--as=system:serviceaccount:{namespace.name}:evalfleet-autoscaler"
+    answer = namespace.kubectl("auth", "can-i", *request_.split(), account, check=False)
+    assert answer.stdout.strip() == allowed
+
+
+def test_a_users_own_environment_runs_from_the_example_image(fleet):
+    opposes, idles = fleet.evaluate("Thermostat-v0", ef.MLP(), [[-1, 0], [0, 0]]).fitness
+    assert idles < opposes < 0
+
+
+def test_weights_larger_than_dev_shm_are_scored(fleet):
+    policy = ef.MLP(hidden=(256, 256))
+    weights = np.zeros((400, fleet.num_params("CartPole-v1", policy)), np.float32)
+    assert weights.nbytes > 100e6
+    assert fleet.evaluate("CartPole-v1", policy, weights, max_steps=2).fitness.tolist() == [2] * 400
+
+
+def test_a_pod_compiles_nothing(namespace, fleet, slow_job):
+    for env in ("Acrobot-v1", "Pendulum-v1", "Hopper-v5"):
+        for policy in (ef.MLP(hidden=(8,)), ef.CTRNN(4)):
+            weights = np.zeros((64, fleet.num_params(env, policy)))
+            assert fleet.evaluate(env, policy, weights, max_steps=5).engine == "compiled"
+    slow = slow_job(candidates=1, episodes=1, pause=PATIENCE)  # It keeps the pod there.
+    for pod in soon(slow.busy_pods):
+        namespace.kubectl("exec", pod, "--", "diff", "-rq", "/opt/kernels", "/tmp/kernels")
