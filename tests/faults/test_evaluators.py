@@ -115,17 +115,14 @@ def test_on_sigterm_an_evaluator_hands_back_what_outlasts_the_grace_period(clust
     cluster.add_scheduler(*NO_LEASE)
     evaluator, fleet = cluster.add_evaluator("--grace", 0.5, workers=2), cluster.connect()
     job = stage.submit(fleet)
-    stage.submit(fleet, "Cursed", [13], {"harm": "hang"})
+    hung = stage.submit(fleet, "Cursed", [13], {"harm": "hang"})
     stage.wait_for_start(2)
     assert evaluator.terminate() == 0
     (pool,) = fleet.status().pools
     assert (pool.tasks_waiting, pool.tasks_running) == (2, 0)
+    hung.cancel()
     stage.open()
     cluster.add_evaluator()
-    eventually(lambda: len(stage.seeds()) > 2)
-    for other in fleet.jobs():
-        if other.id != job.id:
-            fleet.job(other.id).cancel()
     assert_counted_once(job)
 
 
@@ -141,13 +138,17 @@ def test_on_sigterm_an_evaluator_ends_even_if_nothing_answers_it(cluster, stage)
     assert is_gone(worker)
 
 
-def test_an_episode_that_is_lost_with_ten_evaluators_fails(cluster):
-    cluster.add_scheduler("--lease", 1)
-    job = paced(cluster.connect(), failure_fitness=-1)
-    for losses in range(10):
-        assert stock.claim(cluster).losses == losses
-    (failure,) = job.result(60).failures
-    assert "10 evaluators were lost" in failure.cause
+def test_a_task_that_is_lost_three_times_is_cut_up(cluster):
+    with stock.Stock(cluster.add_scheduler("--lease", 1).address) as client:
+        fleet = cluster.connect()
+        first = paced(fleet)
+        while not first.status().finished:  # So that the scheduler knows episodes to be cheap.
+            report = stock.report_of(stock.claim(cluster), 0)
+            report.report.run_time.FromMicroseconds(1)
+            client.reports.ReportTask(report)
+    paced(fleet, range(32))
+    claims = [stock.claim(cluster) for _ in range(4)]
+    assert [(t.losses, len(t.episodes)) for t in claims] == [(0, 32), (1, 32), (2, 32), (3, 2)]
 
 
 @pytest.mark.timeout(600)
@@ -162,6 +163,7 @@ def test_an_episode_that_kills_its_evaluator_spares_the_one_beside_it(cluster, s
             evaluator.start(wait=False)
         time.sleep(0.05)
     np.testing.assert_array_equal(job.result().returns, [[12.5, np.nan]])
+    assert "10 evaluators were lost" in job.result().failures[0].cause
 
 
 def test_a_job_that_no_evaluator_can_serve_says_so_until_one_can(cluster, caplog):

@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+import evalfleet as ef
+from evalfleet.core import limits
 from evalfleet.core.errors import InvalidJobError, UnavailableError, WeightsExpiredError
 from evalfleet.core.weights import name
 from evalfleet.store import Store, keys
@@ -55,6 +57,23 @@ def test_an_upload_of_which_redis_lost_a_part_gets_no_name(store, cluster):
     with pytest.raises(UnavailableError, match="lost a part"):
         store.weights.upload((2, 100_000), pieces(), keep=600)
     assert not redis.keys()
+
+
+def test_a_fast_loop_keeps_only_the_latest_of_its_fetched_jobs(store, cluster, monkeypatch):
+    monkeypatch.setattr(limits, "DELIVERED_JOBS", 3)
+    monkeypatch.setattr(limits, "DELIVERED_SECONDS", 0)
+    cluster.add_scheduler()
+    fleet, redis, counts = cluster.connect(), cluster.redis_client(), []
+    unfetched, *jobs = [paced(fleet) for _ in range(11)]
+    for job in (unfetched, *jobs):
+        job.cancel()
+    for job in jobs:
+        store.jobs.note_delivery(job.id)
+        counts.append(len(redis.keys(keys.job("*"))))
+    assert counts == [11, 11, 11, 10, 9, 8, 7, 6, 5, 4]
+    assert unfetched.status().state == "cancelled"
+    with pytest.raises(ef.JobNotFoundError):
+        jobs[0].status()
 
 
 def test_every_key_carries_the_format_version(cluster):
