@@ -76,8 +76,7 @@ def test_a_worker_computes_on_one_thread(fleet):
 
 
 def test_a_hang_with_no_episode_timeout_fails_at_the_stall_timeout(start_fleet, stage):
-    # A worker's start counts as a stall too, so this cannot be much shorter on a busy machine.
-    with start_fleet(stall_timeout=6) as fleet:
+    with start_fleet(stall_timeout=1) as fleet:
         job = stage.submit(fleet, "Cursed", [13], {"harm": "hang"}, failure_fitness=-1)
         result = job.result(240)
     assert result.fitness.tolist() == [-1]

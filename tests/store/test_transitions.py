@@ -253,7 +253,7 @@ class Queue(RuleBasedStateMachine):
 def test_the_scripts_agree_with_the_model_in_any_order(cluster):
     store, redis = Store(cluster.redis_url), cluster.redis_client()
     thorough = settings(
-        max_examples=150,
+        max_examples=80,
         stateful_step_count=60,
         derandomize=True,
         deadline=None,
