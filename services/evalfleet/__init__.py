@@ -1,9 +1,10 @@
 """Scores policies on Gymnasium environments: fast, and the same numbers whatever fails."""
 
-from evalfleet.client import Fleet, Job, connect, local
+from evalfleet.client import AsyncFleet, AsyncJob, Fleet, Job, as_completed, connect, local
 from evalfleet.core.atari import Atari
 from evalfleet.core.errors import (
     AccessDeniedError,
+    CheckpointError,
     ConfigurationError,
     DeadlineExceededError,
     EvalfleetError,
@@ -12,10 +13,14 @@ from evalfleet.core.errors import (
     InvalidJobError,
     JobCancelledError,
     JobNotFoundError,
+    ModelNotFoundError,
     ResultTimeoutError,
     UnavailableError,
 )
+from evalfleet.core.models import Model, ModelVersion, Score
 from evalfleet.core.result import Result
+from evalfleet.core.samples import Samples
+from evalfleet.core.statistics import Comparison, Summary, compare, summarize
 from evalfleet.core.status import FleetStatus, JobStatus
 from evalfleet.policies import (
     CNN,
@@ -23,9 +28,14 @@ from evalfleet.policies import (
     GRU,
     LSTM,
     MLP,
+    Contextual,
     Elman,
+    Gaussian,
     Mask,
+    Normalized,
+    Team,
     TorchModule,
+    forward,
     load_row,
     register_module,
     to_row,
@@ -38,8 +48,13 @@ __all__ = [
     "LSTM",
     "MLP",
     "AccessDeniedError",
+    "AsyncFleet",
+    "AsyncJob",
     "Atari",
+    "CheckpointError",
+    "Comparison",
     "ConfigurationError",
+    "Contextual",
     "DeadlineExceededError",
     "Elman",
     "EvalfleetError",
@@ -47,19 +62,32 @@ __all__ = [
     "Fleet",
     "FleetFullError",
     "FleetStatus",
+    "Gaussian",
     "InvalidJobError",
     "Job",
     "JobCancelledError",
     "JobNotFoundError",
     "JobStatus",
     "Mask",
+    "Model",
+    "ModelNotFoundError",
+    "ModelVersion",
+    "Normalized",
     "Result",
     "ResultTimeoutError",
+    "Samples",
+    "Score",
+    "Summary",
+    "Team",
     "TorchModule",
     "UnavailableError",
+    "as_completed",
+    "compare",
     "connect",
+    "forward",
     "load_row",
     "local",
     "register_module",
+    "summarize",
     "to_row",
 ]

@@ -3,15 +3,42 @@
 from collections.abc import Callable
 from typing import Protocol
 
+from evalfleet.core.models import Model, ModelVersion, Reference, Score
+from evalfleet.core.policy import Policy
 from evalfleet.core.result import Result
 from evalfleet.core.spec import JobSpec
 from evalfleet.core.status import FleetStatus, JobStatus
 from evalfleet.core.weights import Matrix
 
 
+class Shelf(Protocol):
+    """Published models. Its arguments have been checked."""
+
+    def publish(self, name: str, policy: Policy, row: Matrix, metadata_json: str) -> int: ...
+
+    def names(self) -> list[str]: ...
+
+    def versions(self, name: str) -> list[ModelVersion]: ...
+
+    def fetch(self, reference: Reference) -> Model: ...
+
+    def delete(self, reference: Reference) -> None: ...
+
+    def prune(self, name: str, keep_last: int) -> list[int]: ...
+
+    def scores(self, name: str) -> list[Score]: ...
+
+
 class Backend(Protocol):
-    def submit(self, spec: JobSpec, weights: Matrix | None) -> str:
-        """Gives the job's id. With no weights it is a dry run, which learns `num_params`."""
+    @property
+    def shelf(self) -> Shelf: ...
+
+    def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
+        """Gives the job's id.
+
+        A version replaces the spec's policy too. With no weights it is a dry run, which learns
+        `num_params`.
+        """
 
     def wait(
         self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]
@@ -19,6 +46,8 @@ class Backend(Protocol):
         """Until the job finishes or the time is up, with calls of `seen` meanwhile."""
 
     def look(self, job_id: str) -> JobStatus: ...
+
+    def stop(self, job_id: str) -> None: ...
 
     def cancel(self, job_id: str) -> JobStatus: ...
 

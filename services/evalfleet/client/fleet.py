@@ -3,20 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from evalfleet.client.backend import Backend
 from evalfleet.client.job import Job
-from evalfleet.core import checks, limits
+from evalfleet.client.models import Models
+from evalfleet.core import checks, limits, models, plain_json
 from evalfleet.core.atari import Atari
-from evalfleet.core.errors import EvalfleetError
+from evalfleet.core.errors import EvalfleetError, InvalidJobError
 from evalfleet.core.job import check_size
-from evalfleet.core.policy import Policy
+from evalfleet.core.policy import Policy, checked_policy
 from evalfleet.core.result import Result
+from evalfleet.core.samples import Samples
 from evalfleet.core.spec import JobSpec, Options
 from evalfleet.core.status import FleetStatus, JobStatus
-from evalfleet.core.weights import as_matrix
+from evalfleet.core.weights import Matrix, as_matrix
+from evalfleet.policies import MLP, Team
 
 if TYPE_CHECKING:
     from evalfleet.wire.tls import File
@@ -26,16 +31,23 @@ DEFAULT_ADDRESS = "127.0.0.1:50051"
 
 
 class Fleet:
-    """Scores policies. Get one from `local()` or `connect()`. Threads may share it."""
+    """Scores policies. Get one from `local()` or `connect()`. Threads may share it.
+
+    Wherever a method takes a policy and weights, `"name@3"` or `"name@latest"` may stand for both.
+
+    Attributes:
+        models: The versions that have been published, and their scores.
+    """
 
     def __init__(self, backend: Backend) -> None:
         self._open_backend: Backend | None = backend
+        self.models = Models(lambda: self._backend().shelf)
 
     def evaluate(
         self,
         env: str,
-        policy: Policy,
-        weights: Any,
+        policy: Policy | str,
+        weights: Any = None,
         *,
         progress: bool | None = None,
         **options: Unpack[Options],
@@ -44,9 +56,11 @@ class Fleet:
 
         This is `submit(...).result(progress=progress)`, and raises what they do.
         """
-        return self.submit(env, policy, weights, **options).result(progress=progress)
+        return self._run(env, policy, weights, options, progress)
 
-    def submit(self, env: str, policy: Policy, weights: Any, **options: Unpack[Options]) -> Job:
+    def submit(
+        self, env: str, policy: Policy | str, weights: Any = None, **options: Unpack[Options]
+    ) -> Job:
         """Start a job on a copy of `weights`, and return without waiting for it.
 
         Raises:
@@ -54,10 +68,51 @@ class Fleet:
                 the length of a row, is raised by `Job.result`.
             FleetFullError: There is no room for the job now.
         """
-        spec = JobSpec.from_options(env, policy, options)
-        matrix = as_matrix(weights)
-        check_size(spec, len(matrix))
-        return Job(self._backend().submit(spec, matrix), self._backend)
+        return self._submit(env, policy, weights, options)
+
+    def collect(
+        self,
+        env: str,
+        policy: Policy | str,
+        weights: Any = None,
+        *,
+        progress: bool | None = None,
+        **options: Unpack[Options],
+    ) -> Samples:
+        """The transitions of one row: exactly `steps` of them, or those of whole episodes.
+
+        It raises what `evaluate` does.
+        """
+        if (given := options.get("failure_fitness")) is not None:
+            raise checks.invalid("failure_fitness", "none, since samples may not have gaps", given)
+        samples = self._run(env, policy, weights, options, progress, collect=True).samples
+        assert samples is not None
+        return samples
+
+    def publish(
+        self,
+        name: str,
+        policy: Policy,
+        weights: Any,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        keep_last: int | None = None,
+    ) -> int:
+        """Store a policy and one row of weights as the next version of `name`. Gives its number.
+
+        Args:
+            metadata: Plain data to keep with it, such as `{"step": 1000}`.
+            keep_last: If given, all but this many of the newest versions are then deleted.
+        """
+        name, row = models.checked_name(name), _matrix(checked_policy(policy), weights)
+        models.check_one_row(row.shape)
+        metadata_json = plain_json.to_json("metadata", {} if metadata is None else metadata)
+        if keep_last is not None:
+            checks.integer("keep_last", keep_last, 1, models.MOST_VERSIONS)
+        number = self._backend().shelf.publish(name, policy, row, metadata_json)
+        if keep_last:
+            self.models.prune(name, keep_last=keep_last)
+        return number
 
     def num_params(
         self,
@@ -100,10 +155,43 @@ class Fleet:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def _run(
+        self,
+        env: str,
+        policy: Policy | str,
+        weights: Any,
+        options: Options,
+        progress: bool | None,
+        collect: bool = False,
+    ) -> Result:
+        if options.get("until_stopped"):
+            raise InvalidJobError("until_stopped: expected it in submit, whose job can be stopped")
+        return self._submit(env, policy, weights, options, collect).result(progress=progress)
+
+    def _submit(
+        self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
+    ) -> Job:
+        is_version = isinstance(policy, str) and weights is None
+        # A version's own policy replaces this one when the job is accepted.
+        spec = JobSpec.from_options(env, MLP() if is_version else checked_policy(policy), options)
+        spec = replace(spec, collect=True) if collect else spec
+        source = (
+            models.Reference.parse(policy)
+            if is_version
+            else _matrix(spec.policy, weights, partial(check_size, spec))
+        )
+        return Job(self._backend().submit(spec, source), self._backend)
+
     def _backend(self) -> Backend:
         if self._open_backend is None:
             raise EvalfleetError("the fleet is closed")
         return self._open_backend
+
+
+def _matrix(policy: Policy, weights: Any, *check_rows: Callable[[int], None]) -> Matrix:
+    if isinstance(policy, Team) and isinstance(weights, Mapping):
+        weights = policy.rows(weights)
+    return as_matrix(weights, *check_rows)
 
 
 def local(

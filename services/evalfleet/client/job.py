@@ -4,12 +4,14 @@ import contextlib
 import inspect
 import threading
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from concurrent import futures
+from concurrent.futures import Future
 
 from evalfleet.client.backend import Backend
 from evalfleet.client.progress import ProgressDisplay
 from evalfleet.core import checks
-from evalfleet.core.errors import EvalfleetError
+from evalfleet.core.errors import EvalfleetError, ResultTimeoutError
 from evalfleet.core.result import Result, raise_if_unscored
 from evalfleet.core.status import JobStatus, why_no_result
 
@@ -24,6 +26,8 @@ class Job:
         self.id = job_id
         self._backend = backend
         self._ending: tuple[JobStatus, Result | None] | None = None
+        self._lock = threading.Lock()
+        self._watch: Future[None] | None = None
 
     def __repr__(self) -> str:
         return f"Job({self.id!r})"
@@ -52,6 +56,24 @@ class Job:
 
     def status(self) -> JobStatus:
         return self._ending[0] if self._ending else self._backend().look(self.id)
+
+    def done(self) -> bool:
+        """Whether `result` would return, or raise, without waiting."""
+        return self.status().finished
+
+    def add_done_callback(self, callback: Callable[["Job"], object]) -> None:
+        """Call `callback(job)` when the job ends in any way, or can no longer be followed.
+
+        It runs on another thread, or at once if that is already known. What it raises is logged.
+        """
+        self._watched().add_done_callback(lambda _: callback(self))
+
+    def stop(self) -> None:
+        """End a job that has `until_stopped` or `steps`. `result` then gives what it has.
+
+        That is its first episodes up to one that has not ended, and never fewer than one.
+        """
+        self._backend().stop(self.id)
 
     def cancel(self) -> bool:
         """Stop the job and its running work. Gives False if it had already ended another way."""
@@ -84,9 +106,32 @@ class Job:
                 warnings.warn(status.warning, RuntimeWarning, stacklevel=_frames_to_the_user())
         return status, result
 
+    def _watched(self) -> Future[None]:
+        with self._lock:
+            if self._watch is None:
+                self._watch = Future()
+                threading.Thread(target=self._follow, args=(self._watch,), daemon=True).start()
+            return self._watch
+
+    def _follow(self, watch: Future[None]) -> None:
+        with contextlib.suppress(Exception):  # Whoever asks for the result meets it again.
+            if not self._ending:
+                self._wait(None, progress=False)
+        watch.set_result(None)
+
     def _cancel_quietly(self) -> None:
         with contextlib.suppress(EvalfleetError, ValueError):  # gRPC's, for a closed channel
             self.cancel()
+
+
+def as_completed(jobs: Iterable[Job], timeout: float | None = None) -> Iterator[Job]:
+    """Yield each job as it ends. Raises ResultTimeoutError after `timeout` seconds in all."""
+    by_watch = {job._watched(): job for job in jobs}
+    try:
+        for watch in futures.as_completed(list(by_watch), timeout):
+            yield by_watch.pop(watch)
+    except TimeoutError:
+        raise ResultTimeoutError(f"{len(by_watch)} jobs have not ended after {timeout} s") from None
 
 
 def _frames_to_the_user() -> int:

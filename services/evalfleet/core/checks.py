@@ -74,6 +74,12 @@ def name(field: str, value: object) -> str:
     return value
 
 
+def text(field: str, value: object) -> str:
+    if not isinstance(value, str) or not 0 < len(value) <= 200 or not value.isprintable():
+        raise invalid(field, "1 to 200 printable characters", value)
+    return value
+
+
 def known_keys(kind: str, keys: Iterable[object], known: Collection[str]) -> None:
     for key in keys:
         if key not in known:

@@ -65,3 +65,9 @@ class AccessDeniedError(EvalfleetError):
 
 class WeightsExpiredError(InvalidJobError):
     """A job named uploaded weights that are no longer stored."""
+
+
+class ModelNotFoundError(InvalidJobError):
+    """No such model or version: it was deleted, or never published."""
+
+    OPENING = "there is no model"  # tells it from a missing job, whose status code it shares

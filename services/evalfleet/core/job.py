@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.core import checks, limits
+from evalfleet.core.errors import InvalidJobError
 from evalfleet.core.seeds import episode_seeds
 from evalfleet.core.spec import JobSpec, Setup
 from evalfleet.core.weights import Matrix, WeightsRef
@@ -49,13 +50,25 @@ class AcceptedJob:
     id: str
     spec: JobSpec
     weights: WeightsRef
+    model: str = ""  # the version that the policy and the weights are, as "name@3"
 
     def __post_init__(self) -> None:
+        if self.spec.supersede and not self.model:
+            raise InvalidJobError("supersede: expected a job on a published version, got weights")
         check_size(self.spec, self.weights.candidates)
 
     @property
     def total(self) -> int:
         return self.weights.candidates * self.spec.episodes_each
+
+    @cached_property
+    def digest(self) -> str:
+        return self.spec.policy.digest_with(self.weights.digest)
+
+    @cached_property
+    def likeness(self) -> int:
+        """Shared by jobs whose episodes should cost about the same."""
+        return hash((self.spec.pool, self.spec.setup))
 
     def candidates_of(self, task: range) -> range:
         each = self.spec.episodes_each
@@ -80,6 +93,16 @@ class AcceptedJob:
         return np.array(self.spec.seeds, dtype=np.int64)
 
 
+def check_stoppable(job: AcceptedJob) -> None:
+    if not job.spec.open_ended:
+        raise InvalidJobError(
+            f"stop: expected a job with steps or until_stopped, got one of {job.total} episodes. "
+            "It can be cancelled"
+        )
+
+
 def check_size(spec: JobSpec, candidates: int) -> None:
+    if candidates > 1 and (spec.open_ended or spec.collect):
+        raise checks.invalid("weights", "one row, with steps, until_stopped or collect", candidates)
     if (total := candidates * spec.episodes_each) > limits.EPISODES:
         raise checks.invalid("episodes", f"at most {limits.EPISODES:,} over all candidates", total)

@@ -15,6 +15,14 @@ SEED = 2**63 - 1
 ENV_KWARGS_BYTES = 64 * 2**10
 ENV_KWARGS_DEPTH = 8
 
+INFO_VALUES = 32
+AGENTS = 256
+STATISTICS = 100_000
+UNTIL_STOPPED_EPISODES = 1_000_000
+# What the service carries of one episode's transitions, and of one job's.
+REPORT_BYTES = 30 * 2**20
+RESULT_BYTES = 2**30
+
 # With no time limit and no `max_steps`, an episode this long is taken to be endless.
 ENDLESS_STEPS = 1_000_000
 

@@ -2,12 +2,12 @@
 
 import math
 import threading
+from typing import NamedTuple
 
 from cachetools import LRUCache
 
 from evalfleet.core.job import AcceptedJob
 from evalfleet.core.report import Report
-from evalfleet.core.spec import Setup
 
 # A longer task holds up other jobs and loses more to a fault; a shorter one is mostly overhead.
 LONGEST_SECONDS = 0.4
@@ -17,10 +17,20 @@ UNSHARED_SECONDS = 0.001
 
 MOST_EPISODES = 65_536
 MOST_WEIGHT_BYTES = 16 * 2**20
+MOST_REPORT_BYTES = 4 * 2**20
 
-# The torch engine batches within a task, so its tasks fill a batch however long that takes.
+# The torch engine batches the episodes of one task, so a task fills a batch however long it takes.
 TORCH_BATCH = 64  # Twice this with a device, where half step while the rest are computed.
 MOST_TORCH_WEIGHT_BYTES = 256 * 2**20
+
+
+class Cost(NamedTuple):
+    """Sums over recent tasks, and the episodes that their engine wants at once."""
+
+    episodes: float = 0
+    seconds: float = 0
+    report_bytes: float = 0
+    batch: int = 1
 
 
 class Planner:
@@ -28,61 +38,75 @@ class Planner:
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
-        self._measured: LRUCache[tuple[str, Setup], tuple[float, float]] = LRUCache(1024)
-        self._batches: LRUCache[tuple[str, Setup], int] = LRUCache(1024)
+        self._costs: LRUCache[int, Cost] = LRUCache(4096)
 
     def learn(self, job: AcceptedJob, report: Report) -> None:
         if not len(report.outcomes) or report.seconds <= 0:
             return
-        key = job.spec.pool, job.spec.setup
+        usual_batch = TORCH_BATCH * (1 if report.device == "cpu" else 2)
         with self._lock:
-            seconds, episodes = self._measured.get(key, (0.0, 0.0))
+            before = self._costs.get(job.likeness, Cost())
             # The past fades, since episodes lengthen as a population improves.
-            self._measured[key] = seconds / 2 + report.seconds, episodes / 2 + len(report.outcomes)
-            if report.engine == "torch":
-                usual = TORCH_BATCH * (1 if report.device == "cpu" else 2)
-                self._batches[key] = job.spec.max_batch or usual
+            self._costs[job.likeness] = Cost(
+                before.episodes / 2 + len(report.outcomes),
+                before.seconds / 2 + report.seconds,
+                before.report_bytes / 2 + report.outcomes.nbytes,
+                (job.spec.max_batch or usual_batch) if report.engine == "torch" else 1,
+            )
 
     def seconds_an_episode(self, job: AcceptedJob) -> float | None:
-        with self._lock:
-            measured = self._measured.get((job.spec.pool, job.spec.setup))
-        return measured and max(measured[0] / measured[1], 1e-9)
+        cost = self._cost(job)
+        return cost and cost.seconds / cost.episodes
 
-    def plan(self, job: AcceptedJob, planned: int, open_tasks: int, workers: int) -> list[range]:
+    def plan(
+        self, job: AcceptedJob, planned: int, open_tasks: int, workers: int, expected: int = 0
+    ) -> list[range]:
         """The tasks after the first `planned` episodes that fill the job's window.
 
         The window is two tasks a worker: enough that none waits, and so few that another job's
-        turn comes soon. A job with no episodes gets one empty task.
+        turn comes soon. A job with no episodes gets one empty task. For a budget of steps,
+        `expected` is its `horizon`.
         """
         if not job.total:
             return [] if open_tasks else [range(0)]
         workers = max(workers, 1)
-        cost = self.seconds_an_episode(job)
-        fewest = self._full_batch(job, workers)
+        total = min(max(expected, workers), job.total) if job.spec.steps else job.total
+        cost = self._cost(job)
         tasks: list[range] = []
-        while planned < job.total and open_tasks + len(tasks) < 2 * workers:
-            size = 1 if cost is None else _task_size(job, job.total - planned, workers, cost)
-            size = min(max(size, fewest), job.total - planned)
+        while planned < total and open_tasks + len(tasks) < 2 * workers:
+            size = _task_size(job, total, total - planned, workers, cost) if cost else 1
             tasks.append(range(planned, planned + size))
             planned += size
         return tasks
 
-    def _full_batch(self, job: AcceptedJob, workers: int) -> int:
+    def _cost(self, job: AcceptedJob) -> Cost | None:
         with self._lock:
-            batch = self._batches.get((job.spec.pool, job.spec.setup), 1)
-        rows = max(MOST_TORCH_WEIGHT_BYTES // job.weights.row_bytes, 1)
-        return min(batch, math.ceil(job.total / workers), rows * job.spec.episodes_each)
+            return self._costs.get(job.likeness)
 
 
-def _task_size(job: AcceptedJob, remaining: int, workers: int, cost: float) -> int:
+def horizon(total: int, budget: int | None, done: int, steps: int) -> int:
+    """How many episodes a job is expected to run, given those that have ended and their steps."""
+    if not budget:
+        return total
+    return min(max(math.ceil(1.02 * budget * done / max(steps, 1)), done + (steps < budget)), total)
+
+
+def _task_size(job: AcceptedJob, total: int, remaining: int, workers: int, cost: Cost) -> int:
+    seconds = cost.seconds / cost.episodes
     # Tasks are whole units, and the units come out even over the workers.
-    units = workers * max(job.total * cost // (workers * SHORTEST_SECONDS), 1)
-    unit = math.ceil(max(job.total / units, UNSHARED_SECONDS / cost))
+    units = workers * max(total * seconds // (workers * SHORTEST_SECONDS), 1)
+    unit = math.ceil(max(total / units, UNSHARED_SECONDS / seconds))
     # They shrink toward the end, so that the workers finish together.
     size = unit * max(remaining // (2 * workers * unit), 1)
-    rows = max(MOST_WEIGHT_BYTES // job.weights.row_bytes, 1)
-    limit = min(LONGEST_SECONDS / cost, rows * job.spec.episodes_each, MOST_EPISODES, remaining)
-    return math.ceil(min(size, limit))
+    size = math.ceil(min(size, LONGEST_SECONDS / seconds, _within(job, MOST_WEIGHT_BYTES)))
+    full_batch = min(cost.batch, math.ceil(total / workers), _within(job, MOST_TORCH_WEIGHT_BYTES))
+    reportable = math.ceil(MOST_REPORT_BYTES * cost.episodes / cost.report_bytes)
+    return min(max(size, full_batch), reportable, MOST_EPISODES, remaining)
+
+
+def _within(job: AcceptedJob, weight_bytes: int) -> int:
+    """The episodes whose rows fit in so many bytes, and at least one row's."""
+    return max(weight_bytes // job.weights.row_bytes, 1) * job.spec.episodes_each
 
 
 def split(task: range, parts: int) -> list[range]:

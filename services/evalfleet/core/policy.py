@@ -1,5 +1,28 @@
 """What a job knows of a policy. The architectures are in `evalfleet.policies`."""
 
+import hashlib
+
+from evalfleet.core import checks
+
 
 class Policy:
     """An architecture with its handling of observations and actions: plain, hashable data."""
+
+    def learnt_bytes(self) -> bytes:
+        """What training put in the policy itself, and not in its weights."""
+        return b""
+
+    def digest_with(self, weights_digest: str) -> str:
+        """The name of all that was learnt, so that new statistics make a new name."""
+        learnt = self.learnt_bytes()
+        return (
+            hashlib.sha256(weights_digest.encode() + learnt).hexdigest()
+            if learnt
+            else weights_digest
+        )
+
+
+def checked_policy(policy: object, field: str = "policy") -> Policy:
+    if not isinstance(policy, Policy):
+        raise checks.invalid(field, "a policy such as evalfleet.MLP()", policy)
+    return policy

@@ -3,9 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from evalfleet.core.samples import Columns, joined
 
 # Causes are kept for the first failures only, so that a result stays small when everything fails.
 MOST_CAUSES = 100
@@ -25,12 +28,19 @@ KINDS: dict[str, tuple[str, ...]] = {
 
 @dataclass
 class Outcomes:
-    """Consecutive episodes' results. A failed episode has a NaN return."""
+    """Consecutive episodes' results. A failed episode has a NaN return, and no steps.
+
+    Attributes:
+        columns: Further numbers by name, one an episode.
+        transitions: Arrays with a row a step, for runs of episodes, by the first of each run.
+    """
 
     returns: NDArray[np.float64]
     lengths: NDArray[np.int32]
     truncated: NDArray[np.bool_]
     causes: dict[int, str] = field(default_factory=dict)
+    columns: Columns = field(default_factory=dict)
+    transitions: dict[int, Columns] = field(default_factory=dict)
 
     @classmethod
     def blank(cls, count: int) -> Outcomes:
@@ -47,6 +57,25 @@ class Outcomes:
     def failed(self) -> int:
         return int(np.isnan(self.returns).sum())
 
+    @property
+    def nbytes(self) -> int:
+        arrays: list[NDArray[Any]] = [
+            self.returns,
+            self.lengths,
+            self.truncated,
+            *self.columns.values(),
+        ]
+        arrays += [array for run in self.transitions.values() for array in run.values()]
+        return sum(array.nbytes for array in arrays)
+
+    def column(self, name: str) -> NDArray[np.float64]:
+        if name not in self.columns:
+            self.columns[name] = np.full(len(self), np.nan)
+        return self.columns[name]
+
+    def all_transitions(self) -> Columns:
+        return joined([self.transitions[first] for first in sorted(self.transitions)])
+
     def fail(self, episode: int, cause: str) -> None:
         self.returns[episode], self.lengths[episode], self.truncated[episode] = np.nan, 0, False
         self.causes[episode] = shortened(cause)
@@ -58,6 +87,9 @@ class Outcomes:
         self.returns[where] = part.returns
         self.lengths[where] = part.lengths
         self.truncated[where] = part.truncated
+        for name, values in part.columns.items():
+            self.column(name)[where] = values
+        self.transitions.update((start + first, run) for first, run in part.transitions.items())
         for episode, cause in part.causes.items():
             self.fail(start + episode, cause)
 

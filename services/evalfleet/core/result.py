@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,6 +11,8 @@ from numpy.typing import NDArray
 from evalfleet.core.errors import EvaluationError
 from evalfleet.core.job import AcceptedJob
 from evalfleet.core.report import Outcomes
+from evalfleet.core.samples import AGENT, INFO, Columns, Samples, with_prefix
+from evalfleet.core.spec import JobSpec
 from evalfleet.core.status import JobStatus
 
 
@@ -41,7 +44,12 @@ class Result:
         engine: The engine that ran every episode.
         device: The kind of device that it ran on, `"cpu"` or `"cuda"`.
         weights_digest: The name of the weights that were scored.
+        model: The version that was scored, as `"name@3"`, if the job named one.
         failures: The first 100 failed episodes, in order.
+        info: `(candidates, episodes)` for each name in the job's `info`. NaN where an episode
+            never gave it.
+        agent_returns: `(candidates, episodes)` for each agent of a team. `returns` is their sum.
+        samples: The transitions, if the job collected them.
     """
 
     fitness: NDArray[np.float64]
@@ -53,39 +61,71 @@ class Result:
     engine: str
     device: str
     weights_digest: str
+    model: str = ""
     failures: tuple[Failure, ...] = ()
+    info: Columns = field(default_factory=dict, repr=False)
+    agent_returns: Columns = field(default_factory=dict, repr=False)
+    samples: Samples | None = field(default=None, repr=False)
 
 
 def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
-    each = job.spec.episodes_each
-    shape = job.weights.candidates, each
-    returns = outcomes.returns.reshape(shape).copy()
-    seeds = job.seeds_of(range(job.total))
+    """`outcomes` are all of the job's episodes or, if it is open-ended, its first with no gap."""
+    spec = job.spec
+    each = _episodes_that_count(spec, outcomes) if spec.open_ended else spec.episodes_each
+    count = job.weights.candidates * each
+
+    def table(values: NDArray[Any]) -> NDArray[Any]:
+        return values[:count].reshape(job.weights.candidates, each).copy()
+
+    returns, lengths = table(outcomes.returns), table(outcomes.lengths).astype(np.int64)
+    seeds = job.seeds_of(range(count))
     # A running sum adds in episode order; `sum` would choose an order of its own.
-    fitness = np.cumsum(returns, axis=1)[:, -1] / each
+    fitness = np.cumsum(returns, axis=1)[:, -1] / each if each else np.full(1, np.nan)
     ok = np.asarray(~np.isnan(returns).any(axis=1))
-    if job.spec.failure_fitness is not None:
-        fitness[~ok] = job.spec.failure_fitness
+    if spec.failure_fitness is not None:
+        fitness[~ok] = spec.failure_fitness
+    columns = {name: table(values) for name, values in outcomes.columns.items()}
+    blank_info = {wanted.name: np.full(returns.shape, np.nan) for wanted in spec.info}
+    # Past a failed episode that ended the job, there may be steps of others.
+    kept = spec.steps if spec.steps and ok.all() else lengths.sum()
+    steps = {name: rows[:kept] for name, rows in outcomes.all_transitions().items()}
     return Result(
         fitness=fitness,
         ok=ok,
         returns=returns,
-        lengths=outcomes.lengths.astype(np.int64).reshape(shape),
-        truncated=outcomes.truncated.reshape(shape).copy(),
-        seeds=seeds.reshape(shape),
+        lengths=lengths,
+        truncated=table(outcomes.truncated),
+        seeds=table(seeds),
         engine=status.engine,
         device=status.device,
-        weights_digest=job.weights.digest,
+        weights_digest=job.digest,
+        model=job.model,
         failures=tuple(
             Failure(index // each, index % each, int(seeds[index]), cause)
             for index, cause in sorted(outcomes.causes.items())
+            if index < count
         ),
+        info=blank_info | with_prefix(columns, INFO),
+        agent_returns=with_prefix(columns, AGENT),
+        samples=Samples.of(steps, returns[0], lengths[0]) if steps else None,
     )
+
+
+def _episodes_that_count(spec: JobSpec, outcomes: Outcomes) -> int:
+    """Up to the one that spends the budget, or the first that failed.
+
+    The last is whole and counts, or long episodes would be dropped more often than short ones.
+    Only samples stop at the budget exactly, and an episode that they cut has no score.
+    """
+    spent = np.cumsum(outcomes.lengths, dtype=np.int64)
+    ends = np.isnan(outcomes.returns) | (spent >= (spec.steps or np.inf))
+    last = int(ends.argmax()) if ends.any() else len(ends) - 1
+    return last if spec.collect and spent[last] > (spec.steps or np.inf) else last + 1
 
 
 def raise_if_unscored(result: Result) -> None:
     """Raise EvaluationError unless every candidate has a fitness."""
-    if not np.isnan(result.fitness).any():
+    if not np.isnan(result.fitness[~result.ok]).any():
         return
     failed = int(np.isnan(result.returns).sum())
     shown = result.failures[:5]

@@ -8,12 +8,14 @@ from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, get_args
 
-from evalfleet.core import checks, env_kwargs, limits
+from evalfleet.core import checks, info, limits, plain_json
 from evalfleet.core.atari import Atari
 from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.policy import Policy
+from evalfleet.core.info import InfoValue, Reduction
+from evalfleet.core.policy import Policy, checked_policy
 
 EngineName = Literal["auto", "gymnasium", "compiled", "torch"]
+Actions = Literal["greedy", "sampled"]
 Priority = Literal["high", "normal", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 DEFAULT_POOL = "cpu"
@@ -26,6 +28,11 @@ class Options(TypedDict, total=False):
     seed: int | None
     seeds: Sequence[int] | None
     independent_seeds: bool
+    steps: int | None
+    until_stopped: bool
+    actions: Actions
+    epsilon: float
+    info: Mapping[str, Reduction] | None
     max_steps: int | None
     max_batch: int | None
     env_kwargs: Mapping[str, Any] | None
@@ -37,6 +44,7 @@ class Options(TypedDict, total=False):
     pool: str | None
     priority: Priority
     deadline: float | None
+    supersede: bool
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -52,6 +60,10 @@ class Setup:
     max_batch: int | None = None
     episode_timeout: float | None = None
     reuse_envs: bool = True
+    actions: Actions = "greedy"
+    epsilon: float = 0.0
+    info: tuple[InfoValue, ...] = ()
+    collect: bool = False
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -62,38 +74,58 @@ class JobSpec(Setup):
     seed: int | None = None
     seeds: tuple[int, ...] | None = None
     independent_seeds: bool = False
+    steps: int | None = None
+    until_stopped: bool = False
     failure_fitness: float | None = None
     pool: str = DEFAULT_POOL
     priority: Priority = "normal"
     deadline: float | None = None
+    supersede: bool = False
 
     @classmethod
     def from_options(cls, env: str, policy: Policy, options: Options) -> JobSpec:
         checks.known_keys("option", options, Options.__annotations__)
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-        text = env_kwargs.to_json(given.pop("env_kwargs", {}))
+        text = plain_json.to_json("env_kwargs", given.pop("env_kwargs", {}))
         return cls(env=env, policy=policy, env_kwargs_json=text, **given)
 
     def __post_init__(self) -> None:
         _check_env_id(self.env)
-        if not isinstance(self.policy, Policy):
-            raise checks.invalid("policy", "a policy such as evalfleet.MLP()", self.policy)
+        checked_policy(self.policy)
         if not isinstance(self.atari, Atari | None):
             raise checks.invalid("atari", "an evalfleet.Atari()", self.atari)
-        checks.settle(self, env_kwargs_json=env_kwargs.checked_json(self.env_kwargs_json))
+        checks.settle(
+            self, env_kwargs_json=plain_json.checked_json("env_kwargs", self.env_kwargs_json)
+        )
         for field, check in _CHECKS.items():
             if (value := getattr(self, field)) is not None:
                 checks.settle(self, **{field: check(field, value)})
         if self.seeds is not None:
             self._check_listed_seeds(self.seeds)
+        given = [
+            name for name in ("steps", "until_stopped", "episodes", "seeds") if getattr(self, name)
+        ]
+        if self.open_ended and len(given) > 1:
+            raise InvalidJobError(f"{given[0]}: expected either that or {given[1]}, got both")
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether it is not known beforehand how many of the episodes will count."""
+        return bool(self.steps or self.until_stopped)
 
     @property
     def episodes_each(self) -> int:
+        """The most, if the job is open-ended."""
+        if self.open_ended:
+            return min(self.steps or limits.UNTIL_STOPPED_EPISODES, limits.EPISODES)
         return len(self.seeds) if self.seeds else self.episodes or 1
 
     @cached_property
     def setup(self) -> Setup:
-        return Setup(**{field.name: getattr(self, field.name) for field in fields(Setup)})
+        values = {field.name: getattr(self, field.name) for field in fields(Setup)}
+        if self.collect and self.steps:  # No sample is wanted from beyond, and it may be endless.
+            values["max_steps"] = min(self.max_steps or limits.STEPS, self.steps + 1)
+        return Setup(**values)
 
     def _check_listed_seeds(self, seeds: tuple[int, ...]) -> None:
         if not seeds:
@@ -115,6 +147,13 @@ _CHECKS: dict[str, Callable[[str, object], object]] = {
     "seed": partial(checks.integer, low=0, high=limits.SEED),
     "seeds": partial(checks.integers, low=0, high=limits.SEED, most=limits.LISTED_SEEDS),
     "independent_seeds": checks.flag,
+    "steps": partial(checks.integer, low=1, high=limits.STEPS),
+    "until_stopped": checks.flag,
+    "actions": partial(checks.choice, choices=get_args(Actions)),
+    "epsilon": partial(checks.number, low=0, high=1),
+    "info": info.checked,
+    "collect": checks.flag,
+    "supersede": checks.flag,
     "failure_fitness": checks.number,
     "pool": checks.name,
     "priority": partial(checks.choice, choices=PRIORITIES),

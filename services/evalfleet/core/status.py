@@ -29,6 +29,7 @@ class JobStatus:
     pool: str
     priority: str
     create_time: datetime
+    model: str = ""
     candidates: int = 0
     num_params: int = 0
     episodes_total: int = 0
@@ -91,15 +92,15 @@ class FleetStatus:
 def why_no_result(status: JobStatus) -> EvalfleetError:
     """The error for asking a job that is not done for its result."""
     progress = f"{status.episodes_done} of {status.episodes_total} episodes"
+    why = f": {status.message}" if status.message else ""
     match status.state:
         case "invalid":
             return InvalidJobError(status.message)
         case "cancelled":
-            return JobCancelledError(f"job {status.id} was cancelled after {progress}")
+            return JobCancelledError(f"job {status.id} was cancelled after {progress}{why}")
         case "overdue":
             return DeadlineExceededError(f"job {status.id} passed its deadline after {progress}")
         case _:
-            why = f": {status.message}" if status.message else ""
             return ResultTimeoutError(f"job {status.id} has finished only {progress}{why}")
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -64,7 +65,7 @@ def check_shape(candidates: int, num_params: int) -> None:
         raise checks.invalid("weights", f"at most {limits.WEIGHT_BYTES:,} bytes", size)
 
 
-def as_matrix(weights: Any) -> Matrix:
+def as_matrix(weights: Any, check_rows: Callable[[int], None] = lambda rows: None) -> Matrix:
     """A private float32 copy, `(candidates, n)`, of an array, a list or a torch tensor."""
     try:
         array = np.asarray(_without_torch(weights))
@@ -76,6 +77,7 @@ def as_matrix(weights: Any) -> Matrix:
         raise checks.invalid("weights", "shape (candidates, n) or (n,)", array.shape)
     array = np.atleast_2d(array)
     check_shape(*array.shape)
+    check_rows(len(array))
     with np.errstate(over="ignore"):  # What overflows is reported below, with its row.
         matrix = np.array(array, dtype=FLOAT, order="C")
     _check_finite(matrix.reshape(-1), 0, matrix.shape[1])

@@ -1,24 +1,29 @@
 """One environment id with its arguments, and the instances of it that a worker keeps."""
 
 import contextlib
+import copy
 import dataclasses
 import json
 from typing import Any
 
 import gymnasium
+import numpy as np
 from gymnasium.wrappers import TimeLimit
 
 from evalfleet.core import limits
 from evalfleet.core.atari import Atari
 from evalfleet.core.errors import InvalidJobError
+from evalfleet.core.spec import Setup
 from evalfleet.engines import registry, spaces
 from evalfleet.engines.atari import preprocessed
 from evalfleet.engines.engine import describe
+from evalfleet.engines.teams import TeamEnv
+from evalfleet.policies import senses
 
 Env = gymnasium.Env[Any, Any]
 
 # A reused Box2D world orders its contacts differently, in some episodes only: a probe may miss it.
-_KNOWN_TO_LEAK = "gymnasium.envs.box2d"
+_KNOWN_TO_LEAK = ("gymnasium.envs.box2d", "pettingzoo.sisl.multiwalker")
 _EXTRAS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d", "ale_py": "atari"}
 
 
@@ -28,6 +33,10 @@ class Environment:
     Attributes:
         unused: Instances that have never been reset.
         used: Instances that have finished an episode.
+        team: For a PettingZoo environment, an instance that describes its agents.
+        original: Itself, or the one that it is a view of.
+        statistics: What `encode` normalises with.
+        context: How many of the interface's last inputs are no part of an observation.
     """
 
     def __init__(self, env_id: str, kwargs_json: str, atari: Atari | None = None) -> None:
@@ -39,19 +48,35 @@ class Environment:
         self.time_limit: int | None = None
         first = self._build_first()
         self.unused.append(first)
+        simulator = (first.parallel if isinstance(first, TeamEnv) else first).unwrapped
         self.known_to_leak = any(
-            kind.__module__.startswith(_KNOWN_TO_LEAK) for kind in type(first.unwrapped).__mro__
+            kind.__module__.startswith(_KNOWN_TO_LEAK) for kind in type(simulator).__mro__
         )
         self.interface = spaces.interface(first.observation_space, first.action_space)
         self.encode = spaces.encoder(first.observation_space)
         self.decode = spaces.decoder(first.action_space)
+        self.team = first if isinstance(first, TeamEnv) else None
+        self.original = self
+        self.statistics: senses.Statistics = np.empty((3, 0))
+        self.context = 0
+
+    def seen_by(self, setup: Setup) -> "Environment":
+        """A view with the same instances, and the interface that the innermost policy has."""
+        view = copy.copy(self)
+        view.interface = senses.as_seen_by(setup.policy, self.interface, setup)
+        view.statistics = senses.statistics(setup.policy, self.interface.inputs)
+        view.context = senses.context_size(setup.policy)
+        if view.statistics.size:
+            flatten, normalize = self.encode or np.ravel, senses.normalizer(view.statistics)
+            view.encode = lambda observation: normalize(flatten(observation))
+        return view
 
     @property
     def kwargs(self) -> dict[str, Any]:
         return dict(json.loads(self._kwargs_json))
 
     def is_current(self) -> bool:
-        return gymnasium.registry.get(self.spec.id) is self.spec
+        return bool(self.team) or gymnasium.registry.get(self.spec.id) is self.spec
 
     def step_limit(self, max_steps: int | None) -> int | None:
         limit = min(filter(None, (self.time_limit, max_steps)), default=None)

@@ -6,7 +6,7 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
 from evalfleet.core.errors import InvalidJobError
-from evalfleet.engines import atari
+from evalfleet.engines import atari, teams
 
 
 def find(env_id: str) -> EnvSpec:
@@ -16,6 +16,8 @@ def find(env_id: str) -> EnvSpec:
         if _current(env_id) != env_id:
             raise _retired(env_id)
         return spec
+    if env_id in (parallel := teams.registered()):
+        return teams.spec_of(env_id)
     if newest := _newest_version(env_id):
         version = parse_env_id(env_id)[2]
         if version is None:
@@ -25,7 +27,7 @@ def find(env_id: str) -> EnvSpec:
         if version < (parse_env_id(newest)[2] or 0):
             raise _retired(env_id)
         raise InvalidJobError(f"env: {env_id!r} is not registered. Did you mean {newest!r}?")
-    known = {name.lower(): name for name in gymnasium.registry}
+    known = {name.lower(): name for name in (*parallel, *gymnasium.registry)}
     nearest = difflib.get_close_matches(env_id.lower(), known, n=1)
     guess = f" Did you mean {_current(known[nearest[0]])!r}?" if nearest else ""
     raise InvalidJobError(
@@ -51,6 +53,6 @@ def _retired(env_id: str) -> InvalidJobError:
 
 def _current(env_id: str) -> str:
     """Gymnasium keeps retired ids registered, with a function of its own that only raises."""
-    entry_point = gymnasium.registry[env_id].entry_point
+    entry_point = getattr(gymnasium.registry.get(env_id), "entry_point", None)
     is_retired = getattr(entry_point, "__module__", "") == "gymnasium.envs"
     return (is_retired and _newest_version(env_id)) or env_id

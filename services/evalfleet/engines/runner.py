@@ -1,90 +1,21 @@
-"""Picks an engine for each batch, and keeps the recent ones warm."""
+"""Runs each batch on its engine, and keeps the recent ones warm."""
 
 from operator import attrgetter
 from time import perf_counter
 
-from evalfleet.core import checks
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Outcomes, Rejection, Report, shortened
 from evalfleet.core.spec import Setup
-from evalfleet.engines import compiled
-from evalfleet.engines.compiled.cuda import engine as cuda
 from evalfleet.engines.device import Device
-from evalfleet.engines.engine import PREPARING, Engine, Pulse, StandsAside
+from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Environment
-from evalfleet.engines.gymnasium import GymnasiumEngine
-from evalfleet.engines.torch import OwnCpu, TorchEngine
-from evalfleet.policies.network import Architecture, Network
+from evalfleet.engines.prepared import Prepared
+from evalfleet.engines.torch import OwnCpu
 
 # Jobs that share a worker take turns, and none should pay for a rebuild at each turn.
 WARM_SETUPS = 8
 _ENVIRONMENT = attrgetter("env", "env_kwargs_json", "atari")
-
-
-class Prepared:
-    """A setup's environment and network. The engine is built when it is first needed."""
-
-    def __init__(
-        self, setup: Setup, environment: Environment, device: Device, pulse: Pulse
-    ) -> None:
-        self._setup, self._device = setup, device
-        self.environment = environment
-        self.warning = ""
-        self._engine: Engine | None = None
-        self._network: Network | None = None
-        if isinstance(setup.policy, Architecture):
-            self._network = setup.policy.network(environment.interface)
-            self.num_params = self._network.num_params
-        elif setup.engine in ("auto", "torch"):
-            engine = self._engine = self._torch(_Preparing(pulse))
-            self.num_params = engine.num_params
-        else:
-            expected = f"'torch' or 'auto' for a {type(setup.policy).__name__}"
-            raise checks.invalid("engine", expected, setup.engine)
-
-    def engine(self, pulse: Pulse) -> Engine:
-        if self._engine is None:
-            assert self._network
-            self._engine = self._choose(self._network, _Preparing(pulse))
-        return self._engine
-
-    def _choose(self, network: Network, pulse: Pulse) -> Engine:
-        """Left to itself, a worker with a GPU always uses it."""
-        setup, environment, has_gpu = self._setup, self.environment, self._device.name != "cpu"
-        is_covered = cuda.covers if has_gpu else compiled.covers
-        if setup.engine == "compiled" or (setup.engine == "auto" and is_covered(setup.env)):
-            try:
-                if has_gpu and cuda.covers(setup.env):
-                    return cuda.checked_engine(setup, environment, network, self._device, pulse)
-                return compiled.CompiledEngine(setup, environment, network)
-            except StandsAside as why:
-                if setup.engine == "compiled":
-                    raise InvalidJobError(
-                        f"engine: 'compiled' cannot run {setup.env}: {why}"
-                    ) from None
-                slower = "torch" if has_gpu else "Gymnasium"
-                self.warning = f"{setup.env} runs on the slower {slower} engine: {why}"
-        if setup.engine == "torch" or (setup.engine == "auto" and has_gpu):
-            return self._torch(pulse)
-        return GymnasiumEngine(setup, environment, network)
-
-    def _torch(self, pulse: Pulse) -> TorchEngine:
-        engine = TorchEngine(self._setup, self.environment, self._network, self._device, pulse)
-        self.warning = self.warning or engine.warning
-        return engine
-
-
-class _Preparing:
-    """A pulse that blames no episode."""
-
-    def __init__(self, pulse: Pulse) -> None:
-        self._pulse = pulse
-
-    def busy(self, episode: int = PREPARING) -> None:
-        self._pulse.busy(PREPARING)
-
-    stepping = busy
 
 
 class Runner:

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import cast
 
+from evalfleet.core import checks, limits
 from evalfleet.core.errors import (
     AccessDeniedError,
     ConfigurationError,
@@ -146,6 +147,11 @@ class Evaluator:
                 raise ending
             if held.job and isinstance(ending, Report):
                 self._costs.learn(held.job, ending)
+                if (size := ending.outcomes.nbytes) > limits.REPORT_BYTES:
+                    if len(ending.outcomes) > 1:
+                        return self._hand_back(held, parts=2 * size // limits.REPORT_BYTES)
+                    expected = f"at most {limits.REPORT_BYTES:,} bytes an episode: lower max_steps"
+                    ending = Rejection(str(checks.invalid("collect", expected, size)))
             self._reporter.report(held.task, ending)
         except (Abandoned, UnavailableError):
             self._hand_back(held)
@@ -157,9 +163,9 @@ class Evaluator:
         finally:
             self._holdings.remove(held)
 
-    def _hand_back(self, held: Held) -> None:
+    def _hand_back(self, held: Held, parts: int = 1) -> None:
         with contextlib.suppress(EvalfleetError):
-            if held.job and self._store.jobs.hand_back(held.job, held.task):
+            if held.job and self._store.jobs.hand_back(held.job, held.task, parts):
                 self._metrics.handed_back.inc()
                 log.info("task handed back", extra={"job": held.job.id})
 

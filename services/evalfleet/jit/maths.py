@@ -85,6 +85,13 @@ def normal(state: np.uint64) -> tuple[float, np.uint64]:
 
 
 @inline
+def uniform(state: np.uint64) -> tuple[float, np.uint64]:
+    """A number strictly between 0 and 1, and the next state."""
+    state += np.uint64(GOLDEN)
+    return max(_unit(state), 2.0**-54), state
+
+
+@inline
 def _unit(state: np.uint64) -> float:
     return float(scramble(state) >> np.uint64(11)) * 2.0**-53  # type: ignore[arg-type]
 

@@ -2,11 +2,14 @@
 
 from evalfleet.policies.cnn import CNN
 from evalfleet.policies.ctrnn import CTRNN
+from evalfleet.policies.forward import forward
 from evalfleet.policies.masks import Mask
 from evalfleet.policies.mlp import MLP
 from evalfleet.policies.module import TorchModule, register_module
 from evalfleet.policies.recurrent import GRU, LSTM, Elman
 from evalfleet.policies.rows import load_row, to_row
+from evalfleet.policies.team import Team
+from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized
 
 __all__ = [
     "CNN",
@@ -14,9 +17,14 @@ __all__ = [
     "GRU",
     "LSTM",
     "MLP",
+    "Contextual",
     "Elman",
+    "Gaussian",
     "Mask",
+    "Normalized",
+    "Team",
     "TorchModule",
+    "forward",
     "load_row",
     "register_module",
     "to_row",

@@ -1,5 +1,6 @@
 """An environment's spaces as a policy sees them: a flat input, and a list of controls."""
 
+import math
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
@@ -27,12 +28,31 @@ OUTPUTS = {"clip": Rule.CLIP, "tanh": Rule.SQUASH}
 
 
 class Control(NamedTuple):
-    """One number of the action. A real one has the rule CLIP until its policy chooses."""
+    """One number of the action. A real one has the rule CLIP until its policy chooses.
+
+    Attributes:
+        limit: A real's output is first clamped to plus and minus this.
+        spread: 0 for a greedy action. Otherwise it is sampled, a real with this deviation.
+        log_std_at: If not 0, the output that gives the deviation's logarithm instead.
+        epsilon: The probability that the whole action is uniformly random.
+    """
 
     rule: Rule
     outputs: int
     low: float
     high: float
+    limit: float = math.inf
+    spread: float = 0.0
+    log_std_at: int = 0
+    epsilon: float = 0.0
+
+    @property
+    def is_bounded(self) -> bool:
+        return -LARGEST < self.low <= self.high < LARGEST
+
+
+# Columns of a table of controls.
+LIMIT, SPREAD, LOG_STD_AT, EPSILON = range(4, 8)
 
 
 @dataclass(frozen=True)
@@ -43,6 +63,7 @@ class Interface:
         low: With `high`, bounds each input. Both are infinite where it is no bounded real.
         shape: That of a Box observation. Any other is flat.
         pixels: Whether an observation is a Box of bytes.
+        extra_outputs: Those that follow the controls' own.
     """
 
     low: NDArray[np.float64]
@@ -50,6 +71,7 @@ class Interface:
     controls: tuple[Control, ...]
     shape: tuple[int, ...] = ()
     pixels: bool = False
+    extra_outputs: int = 0
 
     @property
     def inputs(self) -> int:
@@ -57,15 +79,16 @@ class Interface:
 
     @property
     def outputs(self) -> int:
-        return sum(control.outputs for control in self.controls)
+        return sum(control.outputs for control in self.controls) + self.extra_outputs
 
-    def control_table(self, for_reals: Rule) -> NDArray[np.float64]:
+    def control_table(self, for_reals: Rule, limit: float | None = None) -> NDArray[np.float64]:
         """The controls as rows, for the kernels."""
         table = np.array(self.controls, dtype=np.float64)
-        for position, (rule, _, low, high) in enumerate(self.controls):
+        for position, control in enumerate(self.controls):
+            rule, low, high = control.rule, control.low, control.high
             if rule == Rule.CLIP:
-                table[position, 0] = for_reals
-                if for_reals == Rule.SQUASH and not -LARGEST < low <= high < LARGEST:
+                table[position] = control._replace(rule=for_reals, limit=limit or math.inf)
+                if for_reals == Rule.SQUASH and not control.is_bounded:
                     raise InvalidJobError(
                         f"policy.output: 'tanh' expected bounded actions, got [{low}, {high}] "
                         f"for action {position}. Use output='clip'."

@@ -33,12 +33,14 @@ class MLP(Architecture):
         activation: Applied after each hidden layer.
         output: For a Box, `"clip"` clips to its bounds; `"tanh"` squashes and rescales to them.
         bias: Whether the layers have biases.
+        output_limit: If given, each output for a Box is first clamped to plus and minus this.
     """
 
     hidden: Sequence[int] = ()
     activation: Literal["tanh", "relu"] = "tanh"
     output: Literal["clip", "tanh"] = "clip"
     bias: bool = True
+    output_limit: float | None = None
 
     def __post_init__(self) -> None:
         checks.settle(
@@ -50,6 +52,10 @@ class MLP(Architecture):
             output=checks.choice("output", self.output, OUTPUTS),
             bias=checks.flag("bias", self.bias),
         )
+        if self.output_limit is not None:
+            checks.settle(
+                self, output_limit=checks.positive("output_limit", self.output_limit, 1e38)
+            )
         check_cells(sum(inputs * outputs for inputs, outputs in pairwise(self.hidden)))
 
     def network(self, interface: Interface) -> Network:
@@ -73,7 +79,7 @@ class MLP(Architecture):
                 first_output=sum(sizes[:-1]),
                 sizes=np.array(sizes, np.int64),
                 constants=np.empty(0, np.float32),
-                controls=interface.control_table(OUTPUTS[self.output]),
+                controls=interface.control_table(OUTPUTS[self.output], self.output_limit),
             ),
             num_params=sum((inputs + self.bias) * outputs for inputs, outputs in layers),
             cells=check_cells(sum((inputs + 1) * outputs for inputs, outputs in layers)),

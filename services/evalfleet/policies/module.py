@@ -3,12 +3,11 @@
 import difflib
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from evalfleet.core import checks, env_kwargs
+from evalfleet.core import checks, plain_json
 from evalfleet.core.errors import ConfigurationError, InvalidJobError
 from evalfleet.policies.interface import OUTPUTS
 from evalfleet.policies.network import TorchPolicy
@@ -60,8 +59,7 @@ class TorchModule(TorchPolicy):
         *,
         output: Literal["clip", "tanh"] = "clip",
     ) -> None:
-        with _about_arguments():
-            text = env_kwargs.to_json({} if arguments is None else arguments)
+        text = plain_json.to_json("arguments", {} if arguments is None else arguments)
         checks.choice("output", output, OUTPUTS)
         checks.settle(self, name=_check_name(name), arguments_json=text, output=output)
 
@@ -69,8 +67,7 @@ class TorchModule(TorchPolicy):
     def from_json(
         cls, name: str = "", arguments_json: str = "", output: Literal["clip", "tanh"] = "clip"
     ) -> "TorchModule":
-        with _about_arguments():
-            arguments = json.loads(env_kwargs.checked_json(arguments_json))
+        arguments = json.loads(plain_json.checked_json("arguments", arguments_json))
         return cls(name, arguments, output=output)
 
     def build(self, shape: tuple[int, ...], outputs: int) -> Any:
@@ -94,11 +91,3 @@ def _check_name(name: object) -> str:
 def _origin(factory: Callable[..., Any]) -> str:
     """Not its identity, so that a notebook's cell can be run again."""
     return f"{getattr(factory, '__module__', '')}.{getattr(factory, '__qualname__', factory)}"
-
-
-@contextmanager
-def _about_arguments() -> Iterator[None]:
-    try:
-        yield
-    except InvalidJobError as error:
-        raise InvalidJobError(str(error).replace("env_kwargs", "arguments", 1)) from None

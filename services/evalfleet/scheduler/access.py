@@ -18,6 +18,7 @@ Role = Literal["client", "evaluator"]
 # Health and reflection tell nothing that the protos do not, and are open.
 ROLES: dict[str, Role] = {
     "evalfleet.v1.EvaluationService": "client",
+    "evalfleet.v1.ModelService": "client",
     "evalfleet.v1.ReportService": "evaluator",
 }
 

@@ -11,9 +11,11 @@ import numpy as np
 from evalfleet.core import checks, weights
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.core.job import AcceptedJob
+from evalfleet.core.models import Reference
 from evalfleet.core.spec import JobSpec
 from evalfleet.core.weights import FLOAT, NO_WEIGHTS, Matrix, WeightsRef
 from evalfleet.store import Store
+from evalfleet.store.models import Stored
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2
 from evalfleet.wire import arrays, records
@@ -28,6 +30,10 @@ def admit(
     request: Request, store: Store, allowed: Collection[str]
 ) -> tuple[AcceptedJob, Matrix | None]:
     """The job, and its weights if they came with it. `allowed` env_kwargs may name files."""
+    model, matrix = "", None
+    if request.model:
+        stored = _pin_model(request, store)
+        model, named = stored.version.reference, stored.weights
     spec: JobSpec = records.decode(request.spec)
     for name, value in json.loads(spec.env_kwargs_json).items():
         if name not in allowed and _may_name_a_file(name, value):
@@ -36,10 +42,15 @@ def admit(
                 "evaluator. The operator can allow this argument with --allow-env-kwarg, or "
                 "register an environment that has it"
             )
-    named, matrix = _weights(request, store)
+    if request.dry_run:
+        if request.weights.ListFields() or model:
+            raise InvalidJobError("weights: expected none, and no model, in a dry run")
+        named = NO_WEIGHTS
+    elif not model:
+        named, matrix = weights_of(request.weights, store)
     content = hashlib.sha256(request.spec.SerializeToString(deterministic=True))
-    content.update(f"{named.digest} {request.request_id or secrets.token_hex(16)}".encode())
-    return AcceptedJob(content.hexdigest()[:20], spec, named), matrix
+    content.update(f"{named.digest} {model} {request.request_id or secrets.token_hex(16)}".encode())
+    return AcceptedJob(content.hexdigest()[:20], spec, named, model), matrix
 
 
 def _may_name_a_file(key: str, value: object) -> bool:
@@ -50,13 +61,18 @@ def _may_name_a_file(key: str, value: object) -> bool:
     return isinstance(value, str) and bool(_FILE_KEY.search(key) or _FILE_VALUE.search(value))
 
 
-def _weights(request: Request, store: Store) -> tuple[WeightsRef, Matrix | None]:
-    message = request.weights
+def _pin_model(request: Request, store: Store) -> Stored:
+    """Resolve the version that the request names, and give the request its policy."""
+    if request.spec.HasField("policy") or request.weights.ListFields():
+        raise InvalidJobError("model: expected either a model, or a policy and weights; got both")
+    stored = store.models.pin(Reference.parse(request.model), request.request_id)
+    request.spec.policy.CopyFrom(store.models.policy(stored.version))
+    return stored
+
+
+def weights_of(message: job_pb2.Weights, store: Store) -> tuple[WeightsRef, Matrix | None]:
+    """The weights' name, and their values unless they were uploaded."""
     given = [field.name for field, _ in message.ListFields() if field.name != "candidates"]
-    if request.dry_run:
-        if given:
-            raise checks.invalid("weights", "none in a dry run", given)
-        return NO_WEIGHTS, None
     if len(given) != 1:
         raise checks.invalid("weights", "exactly one of values, packed and digest", given)
     if given != ["digest"]:

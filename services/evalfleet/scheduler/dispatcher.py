@@ -1,10 +1,14 @@
 """Keeps each job's window of tasks full, and commits what comes back."""
 
+import contextlib
 import logging
 from collections import Counter
 from dataclasses import replace
 
-from evalfleet.core.job import AcceptedJob
+from evalfleet.core import limits
+from evalfleet.core.errors import InvalidJobError, JobNotFoundError
+from evalfleet.core.job import AcceptedJob, check_stoppable
+from evalfleet.core.models import is_superseded
 from evalfleet.core.planning import Planner
 from evalfleet.core.report import Rejection, Report
 from evalfleet.core.status import EvaluatorStatus, JobStatus
@@ -42,6 +46,8 @@ class Dispatcher:
         tasks = self._planner.plan(job, 0, 0, self.workers_of(job.spec.pool))
         progress = self._store.jobs.submit(job, matrix, tasks, self._retention)
         log.info("job accepted", extra={"job": job.id, "env": job.spec.env, "episodes": job.total})
+        if job.spec.supersede:
+            self._supersede_with(job)
         return self.explained(progress.status)
 
     def report(self, job: AcceptedJob, task: Task, ending: Report | Rejection) -> bool:
@@ -58,9 +64,14 @@ class Dispatcher:
         self.top_up(job, self._noted(progress))
         return progress.outcome == "committed"
 
-    def look(self, job: AcceptedJob) -> JobStatus:
+    def look(self, job: AcceptedJob) -> Progress:
         """Also ends the job if it is overdue."""
-        return self.explained(self._noted(self._store.jobs.look(job)).status)
+        progress = self._noted(self._store.jobs.look(job))
+        return replace(progress, status=self.explained(progress.status))
+
+    def stop(self, job: AcceptedJob) -> JobStatus:
+        check_stoppable(job)
+        return self._noted(self._store.jobs.stop(job)).status
 
     def cancel(self, job: AcceptedJob) -> JobStatus:
         return self._noted(self._store.jobs.cancel(job)).status
@@ -73,7 +84,9 @@ class Dispatcher:
     def top_up(self, job: AcceptedJob, progress: Progress) -> None:
         workers = self.workers_of(job.spec.pool)
         while not progress.status.finished and (
-            tasks := self._planner.plan(job, progress.planned, progress.open_tasks, workers)
+            tasks := self._planner.plan(
+                job, progress.planned, progress.open_tasks, workers, progress.status.episodes_total
+            )
         ):
             progress = self._store.jobs.extend(job, tasks)
 
@@ -81,6 +94,14 @@ class Dispatcher:
         if status.finished or self.workers_of(status.pool):
             return status
         return replace(status, message=f"waiting: no live evaluator serves pool {status.pool!r}")
+
+    def _supersede_with(self, new: AcceptedJob) -> None:
+        jobs = self._store.jobs
+        for progress in jobs.active(0, limits.QUEUED_JOBS):
+            if progress.status.model and progress.status.state == "queued":
+                with contextlib.suppress(JobNotFoundError, InvalidJobError):
+                    if is_superseded(old := jobs.get(progress.status.id), new):
+                        self._noted(jobs.supersede(old, f"superseded by {new.model}"))
 
     def _noted(self, progress: Progress) -> Progress:
         """Log and count a job's end, if it is this change that ended it."""

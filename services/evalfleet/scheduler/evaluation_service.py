@@ -7,9 +7,9 @@ from collections.abc import Collection, Iterator
 from grpc import ServicerContext
 
 from evalfleet.core import checks, limits
-from evalfleet.core.errors import UnavailableError
+from evalfleet.core.errors import InvalidJobError, JobCancelledError, UnavailableError
 from evalfleet.core.job import AcceptedJob
-from evalfleet.core.result import assemble
+from evalfleet.core.result import Result
 from evalfleet.core.status import JobStatus, why_no_result
 from evalfleet.core.weights import FLOAT
 from evalfleet.scheduler import admission
@@ -17,7 +17,7 @@ from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.survey import survey
-from evalfleet.store import Events, Store
+from evalfleet.store import Events, Progress, Store
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2
 from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceServicer
@@ -49,18 +49,23 @@ class EvaluationService(Service, EvaluationServiceServicer):
         self, request: pb.EvaluateRequest, context: ServicerContext
     ) -> pb.EvaluateResponse:
         job, matrix = admission.admit(request, self._store, self._allowed)
-        if job.total > arrays.EPISODES_A_PART:
+        if job.spec.until_stopped or (job.total > arrays.EPISODES_A_PART and not job.spec.steps):
             expected = f"at most {arrays.EPISODES_A_PART:,} in one call (SubmitJob takes more)"
             raise checks.invalid("episodes", expected, job.total)
-        status = self._dispatcher.submit(job, matrix)
+        self._dispatcher.submit(job, matrix)
         try:
-            for status in self._follow(job, context):  # noqa: B007  # The last one is wanted.
-                pass
+            for progress in self._follow(job, context):
+                if progress.status.finished:
+                    result = self._whole(job, progress)
+                    if result is None:
+                        raise InvalidJobError(
+                            f"the result needs parts: FetchResult has it as {job.id}"
+                        )
+                    return pb.EvaluateResponse(job=_job(progress.status), result=result)
         finally:
-            if not status.finished and not request.request_id:  # Nobody could ask for it again.
+            if not request.request_id:  # Nobody could ask for it again.
                 self._dispatcher.cancel(job)
-        (result,) = self._result(job, status)
-        return pb.EvaluateResponse(job=_job(status), result=result)
+        raise JobCancelledError("the caller hung up")
 
     @rpc
     def UploadWeights(
@@ -84,28 +89,30 @@ class EvaluationService(Service, EvaluationServiceServicer):
 
     @rpc
     def GetJob(self, request: pb.GetJobRequest, context: ServicerContext) -> pb.GetJobResponse:
-        return pb.GetJobResponse(job=_job(self._dispatcher.look(self._store.jobs.get(request.id))))
+        return pb.GetJobResponse(
+            job=_job(self._dispatcher.look(self._store.jobs.get(request.id)).status)
+        )
 
     @rpc
     def WatchJob(
         self, request: pb.WatchJobRequest, context: ServicerContext
     ) -> Iterator[pb.WatchJobResponse]:
         job = self._store.jobs.get(request.id)
-        wants_result = request.include_result and job.total <= arrays.EPISODES_A_PART
-        for status in self._follow(job, context):
-            if wants_result and status.state == "done":
-                for result in self._result(job, status):
-                    yield pb.WatchJobResponse(job=_job(status), result=result)
-            else:
-                yield pb.WatchJobResponse(job=_job(status))
+        # A result that may well be too large would be assembled only to be measured.
+        fits = (job.total <= arrays.EPISODES_A_PART or job.spec.open_ended) and not job.spec.collect
+        for progress in self._follow(job, context):
+            wanted = request.include_result and fits and progress.status.state == "done"
+            result = self._whole(job, progress) if wanted else None
+            yield pb.WatchJobResponse(job=_job(progress.status), result=result)
 
     @rpc
     def FetchResult(
         self, request: pb.FetchResultRequest, context: ServicerContext
     ) -> Iterator[pb.FetchResultResponse]:
         job = self._store.jobs.get(request.id)
-        for part in self._result(job, self._dispatcher.look(job)):
+        for part in arrays.encode_result(self._result(job, self._dispatcher.look(job))):
             yield pb.FetchResultResponse(result=part)
+        self._store.jobs.note_delivery(job.id)
 
     @rpc
     def ListJobs(
@@ -117,6 +124,10 @@ class EvaluationService(Service, EvaluationServiceServicer):
         statuses = {progress.status.id: progress.status for progress in listed}
         shown = [s for s in statuses.values() if s.candidates or not s.finished][:limit]
         return pb.ListJobsResponse(jobs=[_job(self._dispatcher.explained(s)) for s in shown])
+
+    @rpc
+    def StopJob(self, request: pb.StopJobRequest, context: ServicerContext) -> pb.StopJobResponse:
+        return pb.StopJobResponse(job=_job(self._dispatcher.stop(self._store.jobs.get(request.id))))
 
     @rpc
     def CancelJob(
@@ -131,25 +142,31 @@ class EvaluationService(Service, EvaluationServiceServicer):
     ) -> pb.GetStatusResponse:
         return records.encode(survey(self._store), pb.GetStatusResponse())
 
-    def _follow(self, job: AcceptedJob, context: ServicerContext) -> Iterator[JobStatus]:
+    def _follow(self, job: AcceptedJob, context: ServicerContext) -> Iterator[Progress]:
         if not self._waiters.acquire(blocking=False):
             raise UnavailableError(f"this scheduler already has {MOST_WAITERS} waiting callers")
         try:
             with self._events.finish_of(job.id) as finished:
                 while context.is_active():
-                    yield (status := self._dispatcher.look(job))
-                    if status.finished:
+                    yield (progress := self._dispatcher.look(job))
+                    if progress.status.finished:
                         return
                     finished.wait(PROGRESS_INTERVAL)
                     finished.clear()
         finally:
             self._waiters.release()
 
-    def _result(self, job: AcceptedJob, status: JobStatus) -> Iterator[job_pb2.Result]:
-        if status.state != "done":
-            raise why_no_result(status)
-        yield from arrays.encode_result(assemble(job, self._store.jobs.outcomes(job), status))
+    def _result(self, job: AcceptedJob, progress: Progress) -> Result:
+        if progress.status.state != "done":
+            raise why_no_result(progress.status)
+        return self._store.jobs.result(job, progress)
+
+    def _whole(self, job: AcceptedJob, progress: Progress) -> job_pb2.Result | None:
+        """The result, if one message holds it."""
+        if arrays.count_parts(result := self._result(job, progress)) > 1:
+            return None
         self._store.jobs.note_delivery(job.id)
+        return next(arrays.encode_result(result))
 
 
 def _job(status: JobStatus) -> job_pb2.Job:

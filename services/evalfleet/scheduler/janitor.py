@@ -10,6 +10,7 @@ from evalfleet.core.errors import EvalfleetError, InvalidJobError, JobNotFoundEr
 from evalfleet.core.planning import split
 from evalfleet.core.report import Outcomes, Rejection, Report
 from evalfleet.scheduler.dispatcher import Dispatcher
+from evalfleet.scheduler.scorekeeper import keep_scores
 from evalfleet.store import Store, Task
 
 log = logging.getLogger(__name__)
@@ -67,6 +68,7 @@ class Janitor:
                 if job.spec.deadline or random.random() < SHARE_CHECKED:
                     self._dispatcher.look(job)
                 self._dispatcher.top_up(job, progress)
+        keep_scores(self._store)
         jobs.forget_expired()
 
     def tend_leases(self) -> None:

@@ -16,9 +16,11 @@ from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.evaluation_service import MOST_WAITERS, EvaluationService
 from evalfleet.scheduler.janitor import INTERVAL, Janitor
 from evalfleet.scheduler.metrics import Metrics
+from evalfleet.scheduler.model_service import ModelService
 from evalfleet.scheduler.report_service import ReportService
 from evalfleet.store import Events, Store
 from evalfleet.v1.evaluation_service_pb2_grpc import add_EvaluationServiceServicer_to_server
+from evalfleet.v1.model_service_pb2_grpc import add_ModelServiceServicer_to_server
 from evalfleet.v1.report_service_pb2_grpc import add_ReportServiceServicer_to_server
 from evalfleet.wire import endpoint
 
@@ -63,6 +65,7 @@ class Scheduler:
             EvaluationService(metrics, store, dispatcher, self._events, config.allowed_env_kwargs),
             server,
         )
+        add_ModelServiceServicer_to_server(ModelService(metrics, store), server)
         add_ReportServiceServicer_to_server(ReportService(metrics, store, dispatcher), server)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         reflection.enable_server_reflection(

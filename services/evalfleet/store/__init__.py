@@ -3,6 +3,7 @@
 from evalfleet.store.connection import Connection
 from evalfleet.store.events import Events
 from evalfleet.store.jobs import Jobs
+from evalfleet.store.models import Models
 from evalfleet.store.progress import Progress
 from evalfleet.store.queue import Queue, Task
 from evalfleet.store.roster import Roster
@@ -17,6 +18,7 @@ class Store:
     def __init__(self, url: str) -> None:
         self.connection = Connection(url)
         self.jobs = Jobs(self.connection)
+        self.models = Models(self.connection)
         self.queue = Queue(self.connection)
         self.roster = Roster(self.connection)
         self.weights = Weights(self.connection)

@@ -11,7 +11,9 @@ from cachetools import LRUCache
 from evalfleet.core import limits
 from evalfleet.core.errors import FleetFullError
 from evalfleet.core.job import AcceptedJob
+from evalfleet.core.planning import split
 from evalfleet.core.report import Outcomes, Report
+from evalfleet.core.result import Result, assemble
 from evalfleet.core.status import no_such_job
 from evalfleet.core.weights import Matrix, WeightsRef
 from evalfleet.store import keys, progress, weights
@@ -40,6 +42,7 @@ class Jobs:
             "pool": job.spec.pool,
             "priority": job.spec.priority,
             "digest": job.weights.digest,
+            "full_digest": job.digest,
             "candidates": job.weights.candidates,
             "num_params": job.weights.num_params,
             "total": job.total,
@@ -47,6 +50,12 @@ class Jobs:
         }
         if job.spec.deadline:
             fields["deadline"] = math.ceil(job.spec.deadline * 1000)
+        if job.model:
+            fields["model"] = job.model
+        if job.spec.open_ended:
+            fields["gapless"] = 0
+        if job.spec.steps:
+            fields["budget"] = job.spec.steps
         outcome, values = self._redis.script(
             "job/submit",
             keys.of_job(job),
@@ -72,13 +81,15 @@ class Jobs:
                 return cached
         if not re.fullmatch(r"[0-9a-f]{1,64}", job_id):
             raise no_such_job(job_id)
-        spec, digest, *shape = self._redis.command(
-            "HMGET", keys.job(job_id), "spec", "digest", "candidates", "num_params"
+        spec, model, digest, *shape = self._redis.command(
+            "HMGET", keys.job(job_id), "spec", "model", "digest", "candidates", "num_params"
         )
         if spec is None:
             raise no_such_job(job_id)
         named = WeightsRef(digest.decode(), *map(int, shape))
-        job = AcceptedJob(job_id, records.decode(job_pb2.JobSpec.FromString(spec)), named)
+        job = AcceptedJob(
+            job_id, records.decode(job_pb2.JobSpec.FromString(spec)), named, (model or b"").decode()
+        )
         with self._lock:
             self._cache[job_id] = job
         return job
@@ -91,6 +102,12 @@ class Jobs:
 
     def cancel(self, job: AcceptedJob) -> Progress:
         return self._change("cancel", job)
+
+    def stop(self, job: AcceptedJob) -> Progress:
+        return self._change("stop", job)
+
+    def supersede(self, job: AcceptedJob, message: str) -> Progress:
+        return self._change("supersede", job, message)
 
     def commit(self, job: AcceptedJob, task: Task, report: Report) -> Progress:
         message = report_service_pb2.Report()
@@ -107,25 +124,31 @@ class Jobs:
             report.device,
             report.num_params,
             report.warning,
+            limits.RESULT_BYTES,
         )
 
     def reject(self, job: AcceptedJob, task: Task, reason: str) -> Progress:
         return self._change("reject", job, *_attempt(task), reason)
 
-    def hand_back(self, job: AcceptedJob, task: Task) -> bool:
-        return self._requeue(job, task, 0, [task.episodes], task.losses)
+    def hand_back(self, job: AcceptedJob, task: Task, parts: int = 1) -> bool:
+        return self._requeue(job, task, 0, split(task.episodes, parts), task.losses)
 
     def take_back(self, job: AcceptedJob, task: Task, lease: float, parts: list[range]) -> bool:
         """Requeue a task as `parts`, if its lease has still run out."""
         return self._requeue(job, task, lease, parts, task.losses + 1)
 
-    def outcomes(self, job: AcceptedJob) -> Outcomes:
-        """A done job's episodes, read a few tasks at a time."""
-        key, whole = keys.results(job.id), Outcomes.blank(job.total)
+    def result(self, job: AcceptedJob, done: Progress) -> Result:
+        return assemble(job, self.outcomes(job, done.gapless), done.status)
+
+    def outcomes(self, job: AcceptedJob, count: int | None = None) -> Outcomes:
+        """A done job's first episodes, or all of them, read a few tasks at a time."""
+        key, whole = keys.results(job.id), Outcomes.blank(job.total if count is None else count)
         cursor, tasks_a_page, placed = 0, 32, {}
         while True:
             cursor, page = self._redis.command("HSCAN", key, cursor, "COUNT", tasks_a_page)
             for start, packed in page.items():
+                if int(start) >= max(len(whole), 1):
+                    continue
                 part = arrays.decode_outcomes(report_service_pb2.Outcomes.FromString(packed))
                 whole.place(int(start), part)
                 placed[start] = len(part)
@@ -133,7 +156,7 @@ class Jobs:
                 break
             if sum(map(len, page.values())) < 2**18:
                 tasks_a_page = min(2 * tasks_a_page, 1024)
-        if sum(placed.values()) != job.total:  # It expired while being read.
+        if sum(placed.values()) != len(whole):  # It expired while being read.
             raise no_such_job(job.id)
         return whole
 

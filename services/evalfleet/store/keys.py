@@ -1,5 +1,7 @@
 """Every key's name. `docs/storage.md` says what each holds."""
 
+from urllib.parse import quote
+
 from evalfleet.core.job import AcceptedJob
 from evalfleet.core.spec import PRIORITIES
 
@@ -10,6 +12,8 @@ ACTIVE = PREFIX + "jobs:active"
 FINISHED = PREFIX + "jobs:finished"
 DELIVERED = PREFIX + "jobs:delivered"
 QUEUED_EPISODES = PREFIX + "jobs:episodes"
+UNSCORED = PREFIX + "jobs:unscored"
+MODELS = PREFIX + "models"
 POOLS = PREFIX + "pools"
 EVALUATORS = PREFIX + "evaluators"
 FINISH_CHANNEL = PREFIX + "finished"
@@ -33,6 +37,27 @@ def weights_users(digest: str) -> str:
 
 def upload(nonce: str) -> str:
     return f"{PREFIX}upload:{nonce}"
+
+
+def request(fingerprint: str) -> str:
+    return f"{PREFIX}request:{fingerprint}"
+
+
+def versions(model: str) -> str:
+    return _of_model(model, "versions")
+
+
+def policies(model: str) -> str:
+    return _of_model(model, "policies")
+
+
+def scores(model: str) -> str:
+    return _of_model(model, "scores")
+
+
+def _of_model(name: str, part: str) -> str:
+    """Quoted, so that no name can pass for another's key."""
+    return f"{PREFIX}model:{quote(name, safe='')}:{part}"
 
 
 def stream(pool: str, priority: str) -> str:
@@ -66,6 +91,7 @@ def of_job(accepted: AcceptedJob) -> list[str]:
         ACTIVE,
         FINISHED,
         QUEUED_EPISODES,
+        UNSCORED,
         POOLS,
         FINISH_CHANNEL,
     ]

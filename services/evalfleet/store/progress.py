@@ -4,15 +4,26 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
+from evalfleet.core.planning import horizon
 from evalfleet.core.status import JobStatus
 
 # As `scripts/job/prelude.lua` lists them.
 FIELDS = (
-    *("state", "env", "pool", "priority", "created", "digest", "candidates", "num_params", "total"),
-    *("planned", "open", "done", "failed", "steps", "seconds", "engine", "device", "message"),
-    *("warning", "finished"),
+    *("state", "env", "pool", "priority", "created", "full_digest", "candidates", "num_params"),
+    *("total", "planned", "open", "done", "failed", "steps", "seconds", "engine", "device"),
+    *("message", "warning", "finished", "model", "budget", "gapless"),
 )
-_AS_THEY_ARE = ("state", "env", "pool", "priority", "engine", "device", "message", "warning")
+_AS_THEY_ARE = (
+    "state",
+    "env",
+    "model",
+    "pool",
+    "priority",
+    "engine",
+    "device",
+    "message",
+    "warning",
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +34,7 @@ class Progress:
         outcome: What the script that gave this did. `scripts/job/` lists the words.
         planned: The episodes that have been put in tasks.
         open_tasks: The tasks that are not committed.
+        gapless: The first episodes that a result would be made of.
         run_seconds: The workers' time in those that are.
         lifetime: The seconds from acceptance to the finish, once there is one.
     """
@@ -31,6 +43,7 @@ class Progress:
     outcome: str
     planned: int
     open_tasks: int
+    gapless: int
     run_seconds: float
     lifetime: float
 
@@ -39,7 +52,7 @@ def read(job_id: str, values: list[bytes | None], outcome: str = "seen") -> Prog
     field: dict[str, Any] = {
         name: (value or b"").decode() for name, value in zip(FIELDS, values, strict=True)
     }
-    done, created = int(field["done"] or 0), int(field["created"])
+    done, steps, created = int(field["done"] or 0), int(field["steps"] or 0), int(field["created"])
     if field["state"] == "active":
         field["state"] = "running" if done else "queued"
     status = JobStatus(
@@ -47,11 +60,11 @@ def read(job_id: str, values: list[bytes | None], outcome: str = "seen") -> Prog
         create_time=datetime.fromtimestamp(created / 1000, UTC),
         candidates=int(field["candidates"]),
         num_params=int(field["num_params"]),
-        episodes_total=int(field["total"]),
+        episodes_total=horizon(int(field["total"]), int(field["budget"] or 0), done, steps),
         episodes_done=done,
         episodes_failed=int(field["failed"] or 0),
-        steps=int(field["steps"] or 0),
-        weights_digest=field["digest"],
+        steps=steps,
+        weights_digest=field["full_digest"],
         **{name: field[name] for name in _AS_THEY_ARE},
     )
     return Progress(
@@ -59,6 +72,7 @@ def read(job_id: str, values: list[bytes | None], outcome: str = "seen") -> Prog
         outcome,
         planned=int(field["planned"]),
         open_tasks=int(field["open"]),
+        gapless=int(field["gapless"] or field["total"]),
         run_seconds=float(field["seconds"] or 0),
         lifetime=(int(field["finished"] or created) - created) / 1000,
     )

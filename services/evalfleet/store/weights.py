@@ -64,6 +64,18 @@ class Weights:
         values = np.frombuffer(data, FLOAT, len(rows) * weights.num_params, start % CHUNK_BYTES)
         return values.reshape(len(rows), weights.num_params)
 
+    def download(self, weights: WeightsRef) -> Iterator[bytes]:
+        """All of the values, in pieces that fit a message."""
+        numbers = range(-(-weights.candidates * weights.row_bytes // CHUNK_BYTES))
+        for first in range(0, len(numbers), CHUNKS_A_CALL // 2):
+            yield b"".join(self._get(weights.digest, numbers[first : first + CHUNKS_A_CALL // 2]))
+
+    def _get(self, digest: str, numbers: Iterable[int]) -> list[bytes]:
+        fetched = self._redis.command("HMGET", keys.weights(digest), *numbers)
+        if None in fetched:
+            raise expired(digest)
+        return list(fetched)
+
     def _fetch(self, digest: str, numbers: range) -> list[bytes]:
         with self._lock:
             found = {number: self._cache.get((digest, number), b"") for number in numbers}
@@ -71,9 +83,7 @@ class Weights:
             self.cache_hits += len(numbers) - len(missing)
             self.cache_misses += len(missing)
         if missing:
-            fetched = self._redis.command("HMGET", keys.weights(digest), *missing)
-            if None in fetched:
-                raise expired(digest)
+            fetched = self._get(digest, missing)
             with self._lock:
                 for number, chunk in zip(missing, fetched, strict=True):
                     found[number] = self._cache[digest, number] = chunk

@@ -71,6 +71,11 @@ class EvaluationServiceStub:
                 request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.ListJobsRequest.SerializeToString,
                 response_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.ListJobsResponse.FromString,
                 _registered_method=True)
+        self.StopJob = channel.unary_unary(
+                '/evalfleet.v1.EvaluationService/StopJob',
+                request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.StopJobRequest.SerializeToString,
+                response_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.StopJobResponse.FromString,
+                _registered_method=True)
         self.CancelJob = channel.unary_unary(
                 '/evalfleet.v1.EvaluationService/CancelJob',
                 request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.CancelJobRequest.SerializeToString,
@@ -140,6 +145,13 @@ class EvaluationServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def StopJob(self, request, context):
+        """Ends a job that has steps or until_stopped with the episodes that it has, or with its first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def CancelJob(self, request, context):
         """Stops a job and its running work. A job that has finished stays as it is.
         """
@@ -191,6 +203,11 @@ def add_EvaluationServiceServicer_to_server(servicer, server):
                     servicer.ListJobs,
                     request_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.ListJobsRequest.FromString,
                     response_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.ListJobsResponse.SerializeToString,
+            ),
+            'StopJob': grpc.unary_unary_rpc_method_handler(
+                    servicer.StopJob,
+                    request_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.StopJobRequest.FromString,
+                    response_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.StopJobResponse.SerializeToString,
             ),
             'CancelJob': grpc.unary_unary_rpc_method_handler(
                     servicer.CancelJob,
@@ -394,6 +411,33 @@ class EvaluationService:
             '/evalfleet.v1.EvaluationService/ListJobs',
             evalfleet_dot_v1_dot_evaluation__service__pb2.ListJobsRequest.SerializeToString,
             evalfleet_dot_v1_dot_evaluation__service__pb2.ListJobsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StopJob(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/evalfleet.v1.EvaluationService/StopJob',
+            evalfleet_dot_v1_dot_evaluation__service__pb2.StopJobRequest.SerializeToString,
+            evalfleet_dot_v1_dot_evaluation__service__pb2.StopJobResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -54,6 +54,8 @@ class EvaluationServiceStub:
     """Sends a finished job's result in parts. Fails with FAILED_PRECONDITION before it has finished."""
     ListJobs: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.ListJobsRequest, _evaluation_service_pb2.ListJobsResponse]
     """Lists unfinished jobs and then finished ones, the newest of each first."""
+    StopJob: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.StopJobRequest, _evaluation_service_pb2.StopJobResponse]
+    """Ends a job that has steps or until_stopped with the episodes that it has, or with its first."""
     CancelJob: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.CancelJobRequest, _evaluation_service_pb2.CancelJobResponse]
     """Stops a job and its running work. A job that has finished stays as it is."""
     GetStatus: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.GetStatusRequest, _evaluation_service_pb2.GetStatusResponse]
@@ -85,6 +87,8 @@ class EvaluationServiceAsyncStub(EvaluationServiceStub):
     """Sends a finished job's result in parts. Fails with FAILED_PRECONDITION before it has finished."""
     ListJobs: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.ListJobsRequest, _evaluation_service_pb2.ListJobsResponse]  # type: ignore[assignment]
     """Lists unfinished jobs and then finished ones, the newest of each first."""
+    StopJob: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.StopJobRequest, _evaluation_service_pb2.StopJobResponse]  # type: ignore[assignment]
+    """Ends a job that has steps or until_stopped with the episodes that it has, or with its first."""
     CancelJob: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.CancelJobRequest, _evaluation_service_pb2.CancelJobResponse]  # type: ignore[assignment]
     """Stops a job and its running work. A job that has finished stays as it is."""
     GetStatus: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.GetStatusRequest, _evaluation_service_pb2.GetStatusResponse]  # type: ignore[assignment]
@@ -155,6 +159,14 @@ class EvaluationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_evaluation_service_pb2.ListJobsResponse, _abc.Awaitable[_evaluation_service_pb2.ListJobsResponse]]:
         """Lists unfinished jobs and then finished ones, the newest of each first."""
+
+    @_abc_1.abstractmethod
+    def StopJob(
+        self,
+        request: _evaluation_service_pb2.StopJobRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_evaluation_service_pb2.StopJobResponse, _abc.Awaitable[_evaluation_service_pb2.StopJobResponse]]:
+        """Ends a job that has steps or until_stopped with the episodes that it has, or with its first."""
 
     @_abc_1.abstractmethod
     def CancelJob(

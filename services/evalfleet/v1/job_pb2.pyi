@@ -54,6 +54,66 @@ ENGINE_TORCH: Engine.ValueType  # 4
 """Any environment, with the policy in torch on the evaluator's device."""
 Global___Engine: _TypeAlias = Engine  # noqa: Y015
 
+class _Actions:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ActionsEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Actions.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    ACTIONS_UNSPECIFIED: _Actions.ValueType  # 0
+    """The same as ACTIONS_GREEDY."""
+    ACTIONS_GREEDY: _Actions.ValueType  # 1
+    """The largest output, or the mean."""
+    ACTIONS_SAMPLED: _Actions.ValueType  # 2
+    """Drawn with the episode's seed: from the softmax, or from a Gaussian policy's spread."""
+
+class Actions(_Actions, metaclass=_ActionsEnumTypeWrapper):
+    """How a policy's outputs become actions."""
+
+ACTIONS_UNSPECIFIED: Actions.ValueType  # 0
+"""The same as ACTIONS_GREEDY."""
+ACTIONS_GREEDY: Actions.ValueType  # 1
+"""The largest output, or the mean."""
+ACTIONS_SAMPLED: Actions.ValueType  # 2
+"""Drawn with the episode's seed: from the softmax, or from a Gaussian policy's spread."""
+Global___Actions: _TypeAlias = Actions  # noqa: Y015
+
+class _Reduction:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _ReductionEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Reduction.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    REDUCTION_UNSPECIFIED: _Reduction.ValueType  # 0
+    """The same as REDUCTION_LAST."""
+    REDUCTION_LAST: _Reduction.ValueType  # 1
+    """The last."""
+    REDUCTION_SUM: _Reduction.ValueType  # 2
+    """Their sum."""
+    REDUCTION_MEAN: _Reduction.ValueType  # 3
+    """Their mean."""
+    REDUCTION_MAX: _Reduction.ValueType  # 4
+    """The largest."""
+    REDUCTION_MIN: _Reduction.ValueType  # 5
+    """The smallest."""
+
+class Reduction(_Reduction, metaclass=_ReductionEnumTypeWrapper):
+    """How several values become one."""
+
+REDUCTION_UNSPECIFIED: Reduction.ValueType  # 0
+"""The same as REDUCTION_LAST."""
+REDUCTION_LAST: Reduction.ValueType  # 1
+"""The last."""
+REDUCTION_SUM: Reduction.ValueType  # 2
+"""Their sum."""
+REDUCTION_MEAN: Reduction.ValueType  # 3
+"""Their mean."""
+REDUCTION_MAX: Reduction.ValueType  # 4
+"""The largest."""
+REDUCTION_MIN: Reduction.ValueType  # 5
+"""The smallest."""
+Global___Reduction: _TypeAlias = Reduction  # noqa: Y015
+
 class _Priority:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -145,6 +205,13 @@ class JobSpec(_message.Message):
     PRIORITY_FIELD_NUMBER: _builtins.int
     DEADLINE_FIELD_NUMBER: _builtins.int
     ATARI_FIELD_NUMBER: _builtins.int
+    STEPS_FIELD_NUMBER: _builtins.int
+    UNTIL_STOPPED_FIELD_NUMBER: _builtins.int
+    ACTIONS_FIELD_NUMBER: _builtins.int
+    EPSILON_FIELD_NUMBER: _builtins.int
+    INFO_FIELD_NUMBER: _builtins.int
+    COLLECT_FIELD_NUMBER: _builtins.int
+    SUPERSEDE_FIELD_NUMBER: _builtins.int
     env: _builtins.str
     """A Gymnasium id with its version, such as "CartPole-v1"."""
     env_kwargs_json: _builtins.str
@@ -169,6 +236,18 @@ class JobSpec(_message.Message):
     """The evaluators that may run the job. The default is "cpu"."""
     priority: Global___Priority.ValueType
     """The job's rank in its pool's queue."""
+    steps: _builtins.int
+    """In place of episodes, for one row: whole episodes, in order, until they have this many steps."""
+    until_stopped: _builtins.bool
+    """In place of episodes, for one row: episodes until StopJob is called, or a million of them."""
+    actions: Global___Actions.ValueType
+    """Whether actions are the policy's best, or are drawn from its distribution."""
+    epsilon: _builtins.float
+    """The probability, at each step, of a uniformly random action."""
+    collect: _builtins.bool
+    """For one row: keep the transitions. With steps, there are exactly that many."""
+    supersede: _builtins.bool
+    """For a job on a model: cancels like jobs on its older versions that have not begun."""
     @_builtins.property
     def policy(self) -> _policy_pb2.Policy:
         """The architecture that each row of weights fills in."""
@@ -188,6 +267,10 @@ class JobSpec(_message.Message):
     @_builtins.property
     def atari(self) -> Global___Atari:
         """If set, an Atari game's frames are prepared in the usual way."""
+
+    @_builtins.property
+    def info(self) -> _containers.RepeatedCompositeFieldContainer[Global___InfoValue]:
+        """The values of the environment's info to gather."""
 
     def __init__(
         self,
@@ -209,10 +292,17 @@ class JobSpec(_message.Message):
         priority: Global___Priority.ValueType = ...,
         deadline: _duration_pb2.Duration | None = ...,
         atari: Global___Atari | None = ...,
+        steps: _builtins.int | None = ...,
+        until_stopped: _builtins.bool = ...,
+        actions: Global___Actions.ValueType = ...,
+        epsilon: _builtins.float = ...,
+        info: _abc.Iterable[Global___InfoValue] | None = ...,
+        collect: _builtins.bool = ...,
+        supersede: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "atari", b"atari", "deadline", b"deadline", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "atari", b"atari", "deadline", b"deadline", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed", "steps", b"steps"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "atari", b"atari", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_kwargs_json", b"env_kwargs_json", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "independent_seeds", b"independent_seeds", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "pool", b"pool", "priority", b"priority", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_kwargs_json", b"env_kwargs_json", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "independent_seeds", b"independent_seeds", "info", b"info", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "pool", b"pool", "priority", b"priority", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "steps", b"steps", "supersede", b"supersede", "until_stopped", b"until_stopped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__episodes: _TypeAlias = _typing.Literal["episodes"]  # noqa: Y015
     _WhichOneofArgType__episodes: _TypeAlias = _typing.Literal["_episodes", b"_episodes"]  # noqa: Y015
@@ -226,6 +316,8 @@ class JobSpec(_message.Message):
     _WhichOneofArgType__reuse_envs: _TypeAlias = _typing.Literal["_reuse_envs", b"_reuse_envs"]  # noqa: Y015
     _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
+    _WhichOneofReturnType__steps: _TypeAlias = _typing.Literal["steps"]  # noqa: Y015
+    _WhichOneofArgType__steps: _TypeAlias = _typing.Literal["_steps", b"_steps"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__episodes) -> _WhichOneofReturnType__episodes | None: ...
     @_typing.overload
@@ -238,8 +330,68 @@ class JobSpec(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__reuse_envs) -> _WhichOneofReturnType__reuse_envs | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__steps) -> _WhichOneofReturnType__steps | None: ...
 
 Global___JobSpec: _TypeAlias = JobSpec  # noqa: Y015
+
+@_typing.final
+class InfoValue(_message.Message):
+    """A value of the environment's info."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    REDUCTION_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its key. "a.b" also finds info["a"]["b"]."""
+    reduction: Global___Reduction.ValueType
+    """How an episode's steps that give it become one number."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        reduction: Global___Reduction.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "reduction", b"reduction"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___InfoValue: _TypeAlias = InfoValue  # noqa: Y015
+
+@_typing.final
+class Array(_message.Message):
+    """Rows of numbers, all of one shape."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DTYPE_FIELD_NUMBER: _builtins.int
+    ROW_SHAPE_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    dtype: _builtins.str
+    """NumPy's name for their type, such as "float32", "int64" or "bool"."""
+    data: _builtins.bytes
+    """The values, little-endian, in row-major order."""
+    @_builtins.property
+    def row_shape(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The shape of a row. It is empty where a row is one number."""
+
+    def __init__(
+        self,
+        *,
+        dtype: _builtins.str = ...,
+        row_shape: _abc.Iterable[_builtins.int] | None = ...,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "dtype", b"dtype", "row_shape", b"row_shape"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Array: _TypeAlias = Array  # noqa: Y015
 
 @_typing.final
 class Atari(_message.Message):
@@ -353,6 +505,7 @@ class Job(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
     DEVICE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Names the job to any scheduler."""
     state: Global___JobState.ValueType
@@ -368,7 +521,7 @@ class Job(_message.Message):
     num_params: _builtins.int
     """The length of a row. A dry run learns it when it finishes."""
     episodes_total: _builtins.int
-    """Episodes over all candidates."""
+    """Episodes over all candidates. With a budget of steps it is an estimate."""
     episodes_done: _builtins.int
     """Episodes that have ended, failed ones included."""
     episodes_failed: _builtins.int
@@ -385,6 +538,8 @@ class Job(_message.Message):
     """Why a faster engine stood aside, if one did."""
     device: _builtins.str
     """The kind of device that runs it, "cpu" or "cuda", once a task has been reported."""
+    model: _builtins.str
+    """The version that it scores, as "NAME@NUMBER", if it named one."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was accepted."""
@@ -409,10 +564,11 @@ class Job(_message.Message):
         message: _builtins.str = ...,
         warning: _builtins.str = ...,
         device: _builtins.str = ...,
+        model: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "device", b"device", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "id", b"id", "message", b"message", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "device", b"device", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "id", b"id", "message", b"message", "model", b"model", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -426,6 +582,69 @@ class Result(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class InfoEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Array: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Array | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AgentReturnsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Array: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Array | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class TransitionsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Array: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Array | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FITNESS_FIELD_NUMBER: _builtins.int
     OK_FIELD_NUMBER: _builtins.int
     RETURNS_FIELD_NUMBER: _builtins.int
@@ -436,6 +655,10 @@ class Result(_message.Message):
     ENGINE_FIELD_NUMBER: _builtins.int
     WEIGHTS_DIGEST_FIELD_NUMBER: _builtins.int
     DEVICE_FIELD_NUMBER: _builtins.int
+    MODEL_FIELD_NUMBER: _builtins.int
+    INFO_FIELD_NUMBER: _builtins.int
+    AGENT_RETURNS_FIELD_NUMBER: _builtins.int
+    TRANSITIONS_FIELD_NUMBER: _builtins.int
     returns: _builtins.bytes
     """Each episode's return as a little-endian float64. NaN if it failed."""
     lengths: _builtins.bytes
@@ -450,6 +673,8 @@ class Result(_message.Message):
     """The name of the weights that were scored."""
     device: _builtins.str
     """The kind of device that ran every episode: "cpu" or "cuda"."""
+    model: _builtins.str
+    """The version that was scored, as "NAME@NUMBER", if the job named one."""
     @_builtins.property
     def fitness(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Each candidate's mean return."""
@@ -461,6 +686,20 @@ class Result(_message.Message):
     @_builtins.property
     def failures(self) -> _containers.RepeatedCompositeFieldContainer[Global___Failure]:
         """The first 100 failed episodes."""
+
+    @_builtins.property
+    def info(self) -> _containers.MessageMap[_builtins.str, Global___Array]:
+        """For each name in the job's info, a number an episode. NaN where an episode never gave it."""
+
+    @_builtins.property
+    def agent_returns(self) -> _containers.MessageMap[_builtins.str, Global___Array]:
+        """For each agent of a team, its return in each episode."""
+
+    @_builtins.property
+    def transitions(self) -> _containers.MessageMap[_builtins.str, Global___Array]:
+        """If the job collects, a row a step of: states, actions, rewards, next_states, terminated,
+        truncated, and info/NAME. An episode that these cut off is not among the scores.
+        """
 
     def __init__(
         self,
@@ -475,10 +714,14 @@ class Result(_message.Message):
         engine: _builtins.str = ...,
         weights_digest: _builtins.str = ...,
         device: _builtins.str = ...,
+        model: _builtins.str = ...,
+        info: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
+        agent_returns: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
+        transitions: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "engine", b"engine", "failures", b"failures", "fitness", b"fitness", "lengths", b"lengths", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "truncated", b"truncated", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_returns", b"agent_returns", "device", b"device", "engine", b"engine", "failures", b"failures", "fitness", b"fitness", "info", b"info", "lengths", b"lengths", "model", b"model", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "transitions", b"transitions", "truncated", b"truncated", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

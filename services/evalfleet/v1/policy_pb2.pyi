@@ -144,6 +144,10 @@ class Policy(_message.Message):
     LSTM_FIELD_NUMBER: _builtins.int
     CNN_FIELD_NUMBER: _builtins.int
     TORCH_MODULE_FIELD_NUMBER: _builtins.int
+    NORMALIZED_FIELD_NUMBER: _builtins.int
+    GAUSSIAN_FIELD_NUMBER: _builtins.int
+    CONTEXTUAL_FIELD_NUMBER: _builtins.int
+    TEAM_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def mlp(self) -> Global___Mlp:
         """A feed-forward network."""
@@ -172,6 +176,22 @@ class Policy(_message.Message):
     def torch_module(self) -> Global___TorchModule:
         """A module that the operator has registered. It needs the torch engine."""
 
+    @_builtins.property
+    def normalized(self) -> Global___Normalized:
+        """Another policy, with frozen observation statistics."""
+
+    @_builtins.property
+    def gaussian(self) -> Global___Gaussian:
+        """Another policy, with a spread for sampled Box actions."""
+
+    @_builtins.property
+    def contextual(self) -> Global___Contextual:
+        """Another policy, with further inputs that end each row of weights."""
+
+    @_builtins.property
+    def team(self) -> Global___Team:
+        """A policy for each agent of a PettingZoo environment."""
+
     def __init__(
         self,
         *,
@@ -182,16 +202,185 @@ class Policy(_message.Message):
         lstm: Global___Lstm | None = ...,
         cnn: Global___Cnn | None = ...,
         torch_module: Global___TorchModule | None = ...,
+        normalized: Global___Normalized | None = ...,
+        gaussian: Global___Gaussian | None = ...,
+        contextual: Global___Contextual | None = ...,
+        team: Global___Team | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "ctrnn", b"ctrnn", "elman", b"elman", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "torch_module", b"torch_module"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "ctrnn", b"ctrnn", "elman", b"elman", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "torch_module", b"torch_module"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["mlp", "ctrnn", "elman", "gru", "lstm", "cnn", "torch_module"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["mlp", "ctrnn", "elman", "gru", "lstm", "cnn", "torch_module", "normalized", "gaussian", "contextual", "team"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Policy: _TypeAlias = Policy  # noqa: Y015
+
+@_typing.final
+class Normalized(_message.Message):
+    """Shows a policy each observation as clip((x - mean) / sqrt(var + epsilon))."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POLICY_FIELD_NUMBER: _builtins.int
+    MEAN_FIELD_NUMBER: _builtins.int
+    VAR_FIELD_NUMBER: _builtins.int
+    EPSILON_FIELD_NUMBER: _builtins.int
+    CLIP_FIELD_NUMBER: _builtins.int
+    epsilon: _builtins.float
+    """Added to each variance. The default is 1e-8."""
+    clip: _builtins.float
+    """The largest size of a normalised input. The default is 10."""
+    @_builtins.property
+    def policy(self) -> Global___Policy:
+        """The policy that sees them. Required."""
+
+    @_builtins.property
+    def mean(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each input's mean."""
+
+    @_builtins.property
+    def var(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each input's variance."""
+
+    def __init__(
+        self,
+        *,
+        policy: Global___Policy | None = ...,
+        mean: _abc.Iterable[_builtins.float] | None = ...,
+        var: _abc.Iterable[_builtins.float] | None = ...,
+        epsilon: _builtins.float | None = ...,
+        clip: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_clip", b"_clip", "_epsilon", b"_epsilon", "clip", b"clip", "epsilon", b"epsilon", "policy", b"policy"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_clip", b"_clip", "_epsilon", b"_epsilon", "clip", b"clip", "epsilon", b"epsilon", "mean", b"mean", "policy", b"policy", "var", b"var"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__clip: _TypeAlias = _typing.Literal["clip"]  # noqa: Y015
+    _WhichOneofArgType__clip: _TypeAlias = _typing.Literal["_clip", b"_clip"]  # noqa: Y015
+    _WhichOneofReturnType__epsilon: _TypeAlias = _typing.Literal["epsilon"]  # noqa: Y015
+    _WhichOneofArgType__epsilon: _TypeAlias = _typing.Literal["_epsilon", b"_epsilon"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__clip) -> _WhichOneofReturnType__clip | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__epsilon) -> _WhichOneofReturnType__epsilon | None: ...
+
+Global___Normalized: _TypeAlias = Normalized  # noqa: Y015
+
+@_typing.final
+class Gaussian(_message.Message):
+    """Gives real actions a spread. Noise is added to the outputs before they are clipped or squashed."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POLICY_FIELD_NUMBER: _builtins.int
+    LOG_STD_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def policy(self) -> Global___Policy:
+        """The policy that gives the means. Required."""
+
+    @_builtins.property
+    def log_std(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """The logarithm of each real action's deviation. With none, the network has a further output for
+        each, after its others, clamped to [-20, 2].
+        """
+
+    def __init__(
+        self,
+        *,
+        policy: Global___Policy | None = ...,
+        log_std: _abc.Iterable[_builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["log_std", b"log_std", "policy", b"policy"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Gaussian: _TypeAlias = Gaussian  # noqa: Y015
+
+@_typing.final
+class Contextual(_message.Message):
+    """Shows a policy a context after each observation. A row of weights ends with its context."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    POLICY_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    size: _builtins.int
+    """How many numbers a context is. The default is 1."""
+    @_builtins.property
+    def policy(self) -> Global___Policy:
+        """The policy that sees it. Required."""
+
+    def __init__(
+        self,
+        *,
+        policy: Global___Policy | None = ...,
+        size: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_size", b"_size", "policy", b"policy", "size", b"size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_size", b"_size", "policy", b"policy", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__size: _TypeAlias = _typing.Literal["size"]  # noqa: Y015
+    _WhichOneofArgType__size: _TypeAlias = _typing.Literal["_size", b"_size"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__size) -> _WhichOneofReturnType__size | None: ...
+
+Global___Contextual: _TypeAlias = Contextual  # noqa: Y015
+
+@_typing.final
+class Team(_message.Message):
+    """A row of weights holds the members' rows, in order."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MEMBERS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def members(self) -> _containers.RepeatedCompositeFieldContainer[Global___Member]:
+        """One for each agent."""
+
+    def __init__(
+        self,
+        *,
+        members: _abc.Iterable[Global___Member] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["members", b"members"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Team: _TypeAlias = Team  # noqa: Y015
+
+@_typing.final
+class Member(_message.Message):
+    """One agent of a team."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AGENT_FIELD_NUMBER: _builtins.int
+    POLICY_FIELD_NUMBER: _builtins.int
+    agent: _builtins.str
+    """Its name in the environment."""
+    @_builtins.property
+    def policy(self) -> Global___Policy:
+        """Its policy."""
+
+    def __init__(
+        self,
+        *,
+        agent: _builtins.str = ...,
+        policy: Global___Policy | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["policy", b"policy"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent", b"agent", "policy", b"policy"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Member: _TypeAlias = Member  # noqa: Y015
 
 @_typing.final
 class Mlp(_message.Message):
@@ -205,12 +394,15 @@ class Mlp(_message.Message):
     ACTIVATION_FIELD_NUMBER: _builtins.int
     OUTPUT_FIELD_NUMBER: _builtins.int
     BIAS_FIELD_NUMBER: _builtins.int
+    OUTPUT_LIMIT_FIELD_NUMBER: _builtins.int
     activation: Global___Activation.ValueType
     """Applied after each hidden layer."""
     output: Global___Output.ValueType
     """How outputs become a Box action."""
     bias: _builtins.bool
     """Whether the layers have biases. The default is true."""
+    output_limit: _builtins.float
+    """If set, each output for a Box is first clamped to plus and minus this."""
     @_builtins.property
     def hidden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The hidden layers' sizes. None makes a linear policy."""
@@ -222,14 +414,20 @@ class Mlp(_message.Message):
         activation: Global___Activation.ValueType = ...,
         output: Global___Output.ValueType = ...,
         bias: _builtins.bool | None = ...,
+        output_limit: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "bias", b"bias"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_output_limit", b"_output_limit", "bias", b"bias", "output_limit", b"output_limit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "activation", b"activation", "bias", b"bias", "hidden", b"hidden", "output", b"output"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_output_limit", b"_output_limit", "activation", b"activation", "bias", b"bias", "hidden", b"hidden", "output", b"output", "output_limit", b"output_limit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
     _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015
+    _WhichOneofReturnType__output_limit: _TypeAlias = _typing.Literal["output_limit"]  # noqa: Y015
+    _WhichOneofArgType__output_limit: _TypeAlias = _typing.Literal["_output_limit", b"_output_limit"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__bias) -> _WhichOneofReturnType__bias | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__output_limit) -> _WhichOneofReturnType__output_limit | None: ...
 
 Global___Mlp: _TypeAlias = Mlp  # noqa: Y015
 

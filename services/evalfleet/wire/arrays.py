@@ -1,6 +1,7 @@
 """The messages that carry arrays, as packed little-endian bytes."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,19 @@ from numpy.typing import NDArray
 from evalfleet.core import checks, report
 from evalfleet.core.report import Outcomes, Report
 from evalfleet.core.result import Result
+from evalfleet.core.samples import TRANSITION, Columns, Samples
 from evalfleet.v1 import job_pb2, report_service_pb2
 from evalfleet.wire import records
 
-# With as many fitness values and the longest causes, a part stays under a stock client's 4 MiB.
-EPISODES_A_PART = 100_000
+# With the longest causes beside it, a part stays under a stock client's 4 MiB.
+PART_BYTES = 3_300_000
+EPISODES_A_PART = 100_000  # So many always fit, unless they have further columns or samples.
 
 _DTYPES = {"returns": "<f8", "lengths": "<i4", "truncated": "u1", "seeds": "<i8"}
+_ARRAY_DTYPES = (
+    *("bool", "float16", "float32", "float64"),
+    *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
+)
 
 
 def unpack(field: str, packed: bytes, dtype: Any) -> NDArray[Any]:
@@ -32,6 +39,8 @@ def encode_report(source: Report, message: report_service_pb2.Report) -> None:
     for name in ("returns", "lengths", "truncated"):
         setattr(message.outcomes, name, _pack(name, getattr(source.outcomes, name)))
     message.outcomes.causes.update(source.outcomes.causes)
+    _encode_columns(source.outcomes.columns, message.outcomes.columns)
+    _encode_columns(source.outcomes.all_transitions(), message.outcomes.transitions)
 
 
 def decode_report(message: report_service_pb2.Report) -> Report:
@@ -59,22 +68,40 @@ def decode_outcomes(message: report_service_pb2.Outcomes) -> Outcomes:
         checks.integer("causes", episode, 0, len(returns) - 1): report.shortened(cause)
         for episode, cause in message.causes.items()
     }
-    return Outcomes(returns, lengths, truncated != 0, causes)
+    columns = _decode_columns([message.columns], rows=len(returns))
+    steps = _decode_columns([message.transitions], rows=int(lengths.sum(dtype=np.int64)))
+    if any(values.ndim > 1 for values in columns.values()) or (steps and {*TRANSITION} - {*steps}):
+        raise checks.invalid("outcomes", "flat columns and whole transitions", [*columns, *steps])
+    return Outcomes(returns, lengths, truncated != 0, causes, columns, {0: steps} if steps else {})
+
+
+def count_parts(result: Result) -> int:
+    arrays = [array for columns in _columns_of(result).values() for array in columns.values()]
+    size = 9 * len(result.fitness) + 21 * result.returns.size + sum(a.nbytes for a in arrays)
+    return max(math.ceil(size / PART_BYTES), 1)
 
 
 def encode_result(result: Result) -> Iterator[job_pb2.Result]:
-    for start in range(0, max(result.returns.size, 1), EPISODES_A_PART):
-        where = slice(start, start + EPISODES_A_PART)
+    count = count_parts(result)
+    for number in range(count):
+
+        def piece(values: NDArray[Any], number: int = number) -> NDArray[Any]:
+            size = math.ceil(values.size / count)
+            return values.reshape(-1)[number * size : (number + 1) * size]
+
         part = job_pb2.Result(
-            fitness=result.fitness[where].tolist(),
-            ok=result.ok[where].tolist(),
+            fitness=piece(result.fitness).tolist(),
+            ok=piece(result.ok).tolist(),
             engine=result.engine,
             device=result.device,
             weights_digest=result.weights_digest,
+            model=result.model,
         )
         for name in _DTYPES:
-            setattr(part, name, _pack(name, getattr(result, name).reshape(-1)[where]))
-        for failure in () if start else result.failures:
+            setattr(part, name, _pack(name, piece(getattr(result, name))))
+        for field, columns in _columns_of(result).items():
+            _encode_columns(columns, getattr(part, field), piece)
+        for failure in () if number else result.failures:
             records.encode(failure, part.failures.add())
         yield part
 
@@ -87,18 +114,60 @@ def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
         pieces = [unpack(name, getattr(part, name), _DTYPES[name]) for part in parts]
         return np.concatenate(pieces).astype(dtype, copy=False).reshape(len(fitness), -1)
 
+    def tables(field: str) -> Columns:
+        columns = _decode_columns([getattr(part, field) for part in parts])
+        return {name: values.reshape(len(fitness), -1) for name, values in columns.items()}
+
+    returns, lengths = joined("returns", np.float64), joined("lengths", np.int64)
+    steps = _decode_columns([part.transitions for part in parts])
     return Result(
         fitness=fitness,
         ok=np.concatenate([np.array(part.ok, np.bool_) for part in parts]),
-        returns=joined("returns", np.float64),
-        lengths=joined("lengths", np.int64),
+        returns=returns,
+        lengths=lengths,
         truncated=joined("truncated", np.bool_),
         seeds=joined("seeds", np.int64),
         engine=parts[0].engine,
         device=parts[0].device,
         weights_digest=parts[0].weights_digest,
+        model=parts[0].model,
         failures=tuple(map(records.decode, parts[0].failures)),
+        info=tables("info"),
+        agent_returns=tables("agent_returns"),
+        samples=Samples.of(steps, returns[0], lengths[0]) if steps else None,
     )
+
+
+def _columns_of(result: Result) -> dict[str, Columns]:
+    return {
+        "info": {name: values.reshape(-1) for name, values in result.info.items()},
+        "agent_returns": {
+            name: values.reshape(-1) for name, values in result.agent_returns.items()
+        },
+        "transitions": result.samples.columns() if result.samples is not None else {},
+    }
+
+
+def _encode_columns(columns: Columns, target: Any, piece: Any = np.ravel) -> None:
+    for name, values in columns.items():
+        target[name].dtype = values.dtype.name
+        target[name].row_shape.extend(values.shape[1:])
+        target[name].data = (
+            piece(values).astype(values.dtype.newbyteorder("<"), copy=False).tobytes()
+        )
+
+
+def _decode_columns(parts: Sequence[Mapping[str, job_pb2.Array]], rows: int = -1) -> Columns:
+    columns = {}
+    for name, first in sorted(parts[0].items()):
+        dtype = np.dtype(checks.choice("dtype", first.dtype, _ARRAY_DTYPES)).newbyteorder("<")
+        values = np.concatenate([unpack("data", part[name].data, dtype) for part in parts])
+        shape = checks.integers("row_shape", list(first.row_shape), 1, 2**31, most=8)
+        try:
+            columns[name] = values.reshape(rows, *shape)
+        except ValueError:
+            raise checks.invalid("data", f"{rows} rows of {shape}", len(values)) from None
+    return columns
 
 
 def _pack(name: str, values: NDArray[Any]) -> bytes:

@@ -11,6 +11,7 @@ _LONGEST_DETAILS = 600
 
 _CODES: dict[type[errors.EvalfleetError], Code] = {
     errors.WeightsExpiredError: Code.FAILED_PRECONDITION,
+    errors.ModelNotFoundError: Code.NOT_FOUND,
     errors.InvalidJobError: Code.INVALID_ARGUMENT,
     errors.JobNotFoundError: Code.NOT_FOUND,
     errors.JobCancelledError: Code.ABORTED,
@@ -21,7 +22,8 @@ _CODES: dict[type[errors.EvalfleetError], Code] = {
     errors.AccessDeniedError: Code.UNAUTHENTICATED,
 }
 _ERRORS = {code: error for error, code in reversed(_CODES.items())} | {
-    Code.PERMISSION_DENIED: errors.AccessDeniedError
+    Code.PERMISSION_DENIED: errors.AccessDeniedError,
+    Code.NOT_FOUND: errors.JobNotFoundError,
 }
 
 
@@ -31,6 +33,8 @@ def status_of(error: errors.EvalfleetError) -> tuple[Code, str]:
 
 
 def error_of(code: Code, details: str | None) -> errors.EvalfleetError:
+    if code == Code.NOT_FOUND and str(details).startswith(errors.ModelNotFoundError.OPENING):
+        return errors.ModelNotFoundError(details)
     if code in _ERRORS:
         return _ERRORS[code](details)
     return errors.EvalfleetError(f"the scheduler answered {code.name}: {details}")

@@ -15,10 +15,15 @@ from google.protobuf.message import Message
 
 from evalfleet.core import checks
 from evalfleet.core.atari import Atari
+from evalfleet.core.info import InfoValue
+from evalfleet.core.models import ModelVersion, Score
 from evalfleet.core.result import Failure
 from evalfleet.core.spec import JobSpec
+from evalfleet.core.statistics import Summary
 from evalfleet.core.status import EvaluatorStatus, FleetStatus, JobStatus, PoolStatus
 from evalfleet.policies import CNN, CTRNN, GRU, LSTM, MLP, Elman, Mask, TorchModule
+from evalfleet.policies.team import Member, Team
+from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized
 
 M = TypeVar("M", bound=Message)
 
@@ -30,22 +35,35 @@ _POLICIES = {
     LSTM: "lstm",
     CNN: "cnn",
     TorchModule: "torch_module",
+    Normalized: "normalized",
+    Gaussian: "gaussian",
+    Contextual: "contextual",
+    Team: "team",
 }
 _CLASSES: dict[str, type] = {
     "Atari": Atari,
     "Cnn": CNN,
+    "Contextual": Contextual,
     "Ctrnn": CTRNN,
     "Elman": Elman,
     "Evaluator": EvaluatorStatus,
     "Failure": Failure,
+    "Gaussian": Gaussian,
     "GetStatusResponse": FleetStatus,
     "Gru": GRU,
+    "InfoValue": InfoValue,
     "Job": JobStatus,
     "JobSpec": JobSpec,
     "Lstm": LSTM,
     "Mask": Mask,
+    "Member": Member,
     "Mlp": MLP,
+    "ModelVersion": ModelVersion,
+    "Normalized": Normalized,
     "Pool": PoolStatus,
+    "Score": Score,
+    "Summary": Summary,
+    "Team": Team,
 }
 
 
@@ -86,7 +104,13 @@ def decode(message: Message) -> Any:
     for required in _required(name):
         if required not in values:
             field = message.DESCRIPTOR.fields_by_name[required]
-            values[required] = None if field.message_type else getattr(message, required)
+            values[required] = (
+                ()
+                if field.is_repeated
+                else None
+                if field.message_type
+                else getattr(message, required)
+            )
     return _CLASSES[name](**values)
 
 

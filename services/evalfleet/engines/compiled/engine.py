@@ -11,7 +11,7 @@ from evalfleet.core.report import Outcomes, timed_out
 from evalfleet.core.spec import Setup
 from evalfleet.engines.compiled import catalogue, check
 from evalfleet.engines.compiled.rollout import IDLE, Episodes, Scores, bind
-from evalfleet.engines.engine import ENDLESS, NOT_A_NUMBER, Pulse
+from evalfleet.engines.engine import ENDLESS, NOT_A_NUMBER, Pulse, StandsAside
 from evalfleet.engines.environment import Env, Environment
 from evalfleet.policies.kernels.lanes import allocate
 from evalfleet.policies.network import WIDTH, Network
@@ -26,6 +26,12 @@ FEWEST_WIDE_EPISODES = 4
 _checked: weakref.WeakKeyDictionary[Environment, Env] = weakref.WeakKeyDictionary()
 
 
+def unmodelled(setup: Setup, environment: Environment) -> str:
+    """What the job needs that no compiled form gives, if anything."""
+    needs = {"info": setup.info, "samples": setup.collect, "a context": environment.context}
+    return next((f"a job with {what} steps in Python" for what, has in needs.items() if has), "")
+
+
 class CompiledEngine:
     """Raises StandsAside unless the environment has a compiled form that Gymnasium agrees with."""
 
@@ -33,6 +39,9 @@ class CompiledEngine:
 
     def __init__(self, setup: Setup, environment: Environment, network: Network) -> None:
         self._dynamics = catalogue.dynamics_of(setup.env)
+        if reason := unmodelled(setup, environment):
+            raise StandsAside(reason)
+        self._statistics, environment = environment.statistics, environment.original
         if environment not in _checked:
             check.check_modelled(self._dynamics, environment)
             env = environment.new()
@@ -57,6 +66,7 @@ class CompiledEngine:
             start_rows,
             outcomes.returns,
             outcomes.lengths,
+            self._statistics,
             self._network.memory,
             self._limit or limits.ENDLESS_STEPS,
         )

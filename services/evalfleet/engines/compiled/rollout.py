@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from evalfleet.core.weights import Matrix
 from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World
 from evalfleet.jit import inline, kernel
+from evalfleet.jit.maths import clip
 from evalfleet.policies.kernels import lanes as policy_lanes
 from evalfleet.policies.kernels.act import act
 from evalfleet.policies.kernels.lanes import Lanes
@@ -30,6 +31,7 @@ class Episodes(NamedTuple):
     start_rows: NDArray[np.int64]
     returns: Doubles
     lengths: NDArray[np.int32]
+    statistics: Doubles
     memory: int
     step_limit: int
 
@@ -64,7 +66,17 @@ def bind(dynamics: Dynamics) -> Callable[..., int]:
         fields(Program, ints, ints, ints, longs, floats, table),
         fields(Lanes, floats, floats, types.uint64[::1], table),
         fields(
-            Episodes, floats_2d, longs, longs, table, longs, doubles, types.int32[::1], ints, ints
+            Episodes,
+            floats_2d,
+            longs,
+            longs,
+            table,
+            longs,
+            doubles,
+            types.int32[::1],
+            table,
+            ints,
+            ints,
         ),
         fields(Scores, longs, longs, doubles, longs),
         ints,
@@ -105,6 +117,7 @@ def roll(
                 playing |= scores.episodes[lane] != IDLE
             if not playing:
                 break
+        _normalize(world, episodes.statistics)
         act(program, lanes)
         _spoil_nan_actions(world, scores)
         step(world)
@@ -123,6 +136,19 @@ def _seat(
         world.state[k, lane] = episodes.starts[episodes.start_rows[episode], k]
     scores.episodes[lane], scores.rows[lane] = episode, row
     scores.totals[lane], scores.lengths[lane] = 0.0, 0
+
+
+@inline
+def _normalize(world: World, statistics: Doubles) -> None:
+    for k in range(statistics.shape[1]):
+        seen, mean, deviation, limit = (
+            world.observations[k],
+            statistics[0, k],
+            statistics[1, k],
+            statistics[2, k],
+        )
+        for lane in range(len(seen)):
+            seen[lane] = clip((seen[lane] - mean) / deviation, -limit, limit)
 
 
 @inline

@@ -44,10 +44,10 @@ class CompiledActors:
     def __init__(self, network: Network, seats: int) -> None:
         self._network = network
         self._lanes = allocate(network, 1, seats)
-        self._playing = np.zeros(seats, np.bool_)
+        self.playing = np.zeros(seats, np.bool_)
         self._seats: list[int] = []
         # Numba takes plain arguments several times faster than tuples.
-        self._arguments = (*network.program, *self._lanes, self._playing)
+        self._arguments = (*network.program, *self._lanes, self.playing)
         self.inputs = self._lanes.signals
         self.actions = self._lanes.actions[:, :, 0]
         self.failures: dict[int, str] = {}
@@ -64,13 +64,36 @@ class CompiledActors:
 
     def begin(self, seat: int, row: int, seed: int) -> None:
         begin_one(*self._lanes, seat, self._cells[row], seed)
-        self._playing[seat] = True
+        self.playing[seat] = True
         self._seats.append(seat)
 
     def end(self, seat: int) -> None:
-        self._playing[seat] = False
+        self.playing[seat] = False
         self._seats.remove(seat)
 
     def act(self) -> list[int]:
         act_each(*self._arguments)
         return self._seats.copy()
+
+
+class ContextualActors:
+    """Takes the context off the end of each row, and leaves it in the inputs for the episode."""
+
+    def __init__(self, actors: Actors, place: slice) -> None:
+        self._actors, self._place = actors, place
+        self.inputs, self.actions, self.failures = actors.inputs, actors.actions, actors.failures
+
+    def holding(self, weights: Matrix, pulse: Pulse) -> AbstractContextManager[None]:
+        size = self._place.stop - self._place.start
+        self._contexts = weights[:, -size:].copy()
+        return self._actors.holding(weights[:, :-size], pulse)
+
+    def begin(self, seat: int, row: int, seed: int) -> None:
+        self._actors.begin(seat, row, seed)
+        self.inputs[seat, self._place] = self._contexts[row]
+
+    def end(self, seat: int) -> None:
+        self._actors.end(seat)
+
+    def act(self) -> list[int]:
+        return self._actors.act()

@@ -3,16 +3,21 @@
 import pickle
 import random
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Outcomes
+from evalfleet.core.samples import AGENT
 from evalfleet.core.spec import Setup
 from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Env, Environment, discard
-from evalfleet.engines.gymnasium.actors import Actors, CompiledActors
+from evalfleet.engines.gymnasium.actors import Actors, CompiledActors, ContextualActors
+from evalfleet.engines.gymnasium.recorder import Recorder
 from evalfleet.engines.gymnasium.table import Play, Table
+from evalfleet.engines.gymnasium.team import Role, TeamActors
+from evalfleet.engines.teams import TeamEnv
 from evalfleet.policies.network import Network
 
 DEFAULT_BATCH = 16
@@ -25,9 +30,13 @@ PROBES = 3
 class GymnasiumEngine:
     name, device = "gymnasium", "cpu"
 
-    def __init__(self, setup: Setup, environment: Environment, network: Network) -> None:
-        seats = seats_for(setup, DEFAULT_BATCH, network.cells + network.signals)
-        self._dealer = Dealer(setup, environment, CompiledActors(network, seats))
+    def __init__(self, setup: Setup, environment: Environment, cast: Network | list[Role]) -> None:
+        networks = [cast] if isinstance(cast, Network) else [role.network for role in cast]
+        seats = seats_for(setup, DEFAULT_BATCH, sum(one.cells + one.signals for one in networks))
+        actors = (
+            CompiledActors(cast, seats) if isinstance(cast, Network) else TeamActors(cast, seats)
+        )
+        self._dealer = Dealer(setup, environment, actors)
 
     def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
         return self._dealer.run(batch, pulse)
@@ -41,6 +50,10 @@ class Dealer:
     """Runs batches at one table, whatever its actors are."""
 
     def __init__(self, setup: Setup, environment: Environment, actors: Actors) -> None:
+        if environment.context:
+            inputs = environment.interface.inputs
+            actors = ContextualActors(actors, slice(inputs - environment.context, inputs))
+        self._setup = setup
         self._environment = environment
         self._actors = actors
         self._seats = len(actors.inputs)
@@ -61,7 +74,7 @@ class Dealer:
         def begin(episode: int, reuse: bool) -> None:
             pulse.busy(episode)
             play = Play(episode, int(batch.rows[episode]), int(batch.seeds[episode]))
-            table.begin(play, lambda: self._instance(reuse), pulse)
+            table.begin(play, lambda: self._recorded(self._instance(reuse)), pulse)
 
         try:
             for episode in range(len(batch)):
@@ -99,6 +112,9 @@ class Dealer:
             self._reuse = _story(trial) == _story(play)
         return play
 
+    def _recorded(self, env: Env) -> Any:
+        return Recorder(env, self._setup) if self._setup.info or self._setup.collect else env
+
     def _instance(self, reuse: bool) -> Env:
         environment = self._environment
         if reuse and environment.used:
@@ -115,6 +131,12 @@ class Dealer:
                 outcomes.returns[play.episode] = play.total
                 outcomes.lengths[play.episode] = play.length
                 outcomes.truncated[play.episode] = play.truncated
+                if isinstance(play.env, Recorder):
+                    play.env.write(outcomes, play.episode)
+                    play.env = play.env.env
+                if isinstance(play.env, TeamEnv):
+                    for agent, total in play.env.agent_returns.items():
+                        outcomes.column(AGENT + agent)[play.episode] = total
             if self._reuse and not play.cause:
                 self._environment.used.append(play.env)
             else:

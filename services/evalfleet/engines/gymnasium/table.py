@@ -37,7 +37,9 @@ class Table:
     def __init__(self, setup: Setup, environment: Environment, actors: Actors) -> None:
         self._environment = environment
         self._actors = actors
-        self._inputs = list(self._actors.inputs[:, : environment.interface.inputs])
+        self._inputs = list(
+            self._actors.inputs[:, : environment.interface.inputs - environment.context]
+        )
         self._limit = environment.step_limit(setup.max_steps)
         self._timeout = setup.episode_timeout or 0.0
         self._plays: dict[int, Play] = {}

@@ -69,8 +69,7 @@ class TorchActors:
 
     def begin(self, seat: int, row: int, seed: int) -> None:
         self._orders[1, seat], self._orders[2, seat] = row, True
-        if self._draws:
-            self._noise[seat : seat + 1] = scramble(np.array([seed], np.uint64))
+        self._noise[seat : seat + 1] = scramble(np.array([seed], np.uint64))
         self._waiting[seat] = None
 
     def end(self, seat: int) -> None:
@@ -87,7 +86,13 @@ class TorchActors:
         failed, cause = self._session.receive()
         if failed:
             self.failures.update(dict.fromkeys(failed, cause))
-        decide_each(self._controls, self._session.arrays["outputs"][slot], indices, self._actions)
+        decide_each(
+            self._controls,
+            self._session.arrays["outputs"][slot],
+            indices,
+            self._noise,
+            self._actions,
+        )
         return seats
 
     def _send(self, seats: list[int]) -> None:

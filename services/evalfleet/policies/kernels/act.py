@@ -21,7 +21,7 @@ def think(program: Program, lanes: Lanes) -> None:
     else:
         recurrent.forward(program, lanes)
     outputs = lanes.signals[program.first_output * len(lanes.noise) :]
-    controls.decide(program.controls, outputs, lanes.actions)
+    controls.decide(program.controls, outputs, lanes.noise, lanes.actions)
 
 
 @kernel
@@ -68,11 +68,12 @@ def decide_each(
     table: NDArray[np.float64],
     outputs: Matrix,
     seats: NDArray[np.int64],
+    noise: NDArray[np.uint64],
     actions: NDArray[np.float64],
 ) -> None:
     """For a network that ran elsewhere: row `i` of `outputs` decides the action of `seats[i]`."""
     for i in range(len(seats)):
-        controls.decide(table, outputs[i], actions[seats[i]])
+        controls.decide(table, outputs[i], noise[seats[i] : seats[i] + 1], actions[seats[i]])
 
 
 @kernel

@@ -7,17 +7,28 @@ from numpy.typing import NDArray
 
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, tanh
-from evalfleet.policies.interface import Rule
+from evalfleet.policies.interface import EPSILON, LIMIT, SPREAD, Rule
+from evalfleet.policies.kernels.exploration import perturb, sometimes_at_random
 from evalfleet.policies.kernels.layers import Floats
 
 
 @inline
-def decide(table: NDArray[np.float64], outputs: Floats, actions: NDArray[np.float64]) -> None:
-    """Fill in the `(controls, width)` actions. It spoils `outputs`."""
-    width = actions.shape[1]
+def decide(
+    table: NDArray[np.float64],
+    all_outputs: Floats,
+    noise: NDArray[np.uint64],
+    actions: NDArray[np.float64],
+) -> None:
+    """Fill in the `(controls, width)` actions. It spoils the outputs."""
+    width, outputs = actions.shape[1], all_outputs
     for control in range(len(table)):
         row, action = table[control], actions[control]
         rule, count, low, high = int(row[0]), int(row[1]), row[2], row[3]
+        if row[LIMIT] < math.inf:
+            for lane in range(width):
+                outputs[lane] = clip(float(outputs[lane]), -row[LIMIT], row[LIMIT])
+        if row[SPREAD]:
+            perturb(row, outputs, all_outputs, noise)
         if rule == Rule.CLIP.value:
             for lane in range(width):
                 action[lane] = clip(float(outputs[lane]), low, high)
@@ -34,6 +45,8 @@ def decide(table: NDArray[np.float64], outputs: Floats, actions: NDArray[np.floa
         else:
             _argmax(outputs, count, low, action)
         outputs = outputs[count * width :]
+    if table[0, EPSILON]:
+        sometimes_at_random(table, actions, noise)
 
 
 @inline

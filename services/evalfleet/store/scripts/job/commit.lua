@@ -1,9 +1,10 @@
 #!lua flags=allow-oom
 -- Stores a task's outcomes and removes the task. The job's last commit finishes it.
--- ARGV: id, entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning
--- Outcomes: committed, stale, other-engine
+-- ARGV: id, entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning,
+--       the most bytes of all outcomes
+-- Outcomes: committed, stale, other-engine, too-large
 
-local entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning =
+local entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning, room =
   unpack(ARGV, 2)
 if not is_open(entry, start, stop) then
   return reply('stale')
@@ -27,6 +28,10 @@ elseif engine ~= '' and (engine ~= chosen_engine or device ~= chosen_device) the
 end
 redis.call('HDEL', JOB, 'misfits')
 
+if redis.call('HINCRBY', JOB, 'bytes', #outcomes) > tonumber(room) then
+  finish('invalid', 'result: expected at most ' .. room .. ' bytes, got more. Ask for less')
+  return reply('too-large')
+end
 redis.call('HSET', RESULTS, start, outcomes)
 redis.call('HINCRBY', JOB, 'failed', failed)
 redis.call('HINCRBY', JOB, 'steps', steps)
@@ -36,7 +41,23 @@ local total = tonumber(redis.call('HGET', JOB, 'total'))
 if total == 0 then
   redis.call('HSET', JOB, 'num_params', num_params)
 end
+local gapless, budget = unpack(redis.call('HMGET', JOB, 'gapless', 'budget'))
+if gapless then
+  redis.call('HSET', JOB, 'ahead:' .. start, cjson.encode({stop, steps, failed}))
+  while redis.call('HEXISTS', JOB, 'ahead:' .. gapless) == 1 do
+    local task = cjson.decode(redis.call('HGET', JOB, 'ahead:' .. gapless))
+    redis.call('HDEL', JOB, 'ahead:' .. gapless)
+    gapless = task[1]
+    local spent = redis.call('HINCRBY', JOB, 'gapless_steps', task[2])
+    if task[3] ~= '0' or (budget and spent >= tonumber(budget)) then
+      redis.call('HSET', JOB, 'enough', 1)
+    end
+  end
+  redis.call('HSET', JOB, 'gapless', gapless)
+end
 if redis.call('HINCRBY', JOB, 'done', stop - start) == total then
   finish('done', '')
+else
+  finish_if_enough()
 end
 return reply('committed')

@@ -2,11 +2,11 @@
 -- Each replies {outcome, progress}: a word, and the job's fields that Progress is made from.
 
 local JOB, TASKS, RESULTS, STREAM, BELL, TOTALS, WEIGHTS, WEIGHTS_USERS,
-  ACTIVE, FINISHED, QUEUED_EPISODES, POOLS, FINISH_CHANNEL = unpack(KEYS)
+  ACTIVE, FINISHED, QUEUED_EPISODES, UNSCORED, POOLS, FINISH_CHANNEL = unpack(KEYS)
 local ID = ARGV[1]
-local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'digest', 'candidates',
+local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'full_digest', 'candidates',
   'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds', 'engine',
-  'device', 'message', 'warning', 'finished'}
+  'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless'}
 
 local function reply(outcome)
   return {outcome, redis.call('HMGET', JOB, unpack(PROGRESS))}
@@ -71,7 +71,18 @@ local function finish(state, message)
   if redis.call('DECRBY', QUEUED_EPISODES, total) <= 0 then
     redis.call('DEL', QUEUED_EPISODES)
   end
+  if state == 'done' and redis.call('HEXISTS', JOB, 'model') == 1 then
+    redis.call('SADD', UNSCORED, ID)
+  end
   redis.call('SREM', WEIGHTS_USERS, ID)
   release_weights(WEIGHTS, WEIGHTS_USERS)
   redis.call('PUBLISH', FINISH_CHANNEL, ID)
+end
+
+-- An open-ended job's result is its `gapless` first episodes, once they are `enough`.
+local function finish_if_enough()
+  local enough, gapless = unpack(redis.call('HMGET', JOB, 'enough', 'gapless'))
+  if enough and tonumber(gapless) > 0 then
+    finish('done', '')
+  end
 end

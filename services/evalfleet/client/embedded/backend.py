@@ -1,24 +1,25 @@
-"""The back end with no server: the same planner, workers and assembly, in this process."""
+"""Jobs, on a pool of workers."""
 
 import functools
-import math
 import secrets
 import threading
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from evalfleet.client.embedded.run import Run
+from evalfleet.client.embedded.shelf import MemoryShelf
 from evalfleet.core import limits
 from evalfleet.core import weights as core_weights
 from evalfleet.core.errors import FleetFullError
-from evalfleet.core.job import AcceptedJob
+from evalfleet.core.job import AcceptedJob, check_stoppable
+from evalfleet.core.models import Reference, is_superseded, score_of
 from evalfleet.core.planning import Planner
-from evalfleet.core.report import Outcomes, Rejection
-from evalfleet.core.result import Result, assemble
+from evalfleet.core.report import Rejection
+from evalfleet.core.result import Result
 from evalfleet.core.spec import DEFAULT_POOL, JobSpec
 from evalfleet.core.status import (
     EvaluatorStatus,
@@ -35,51 +36,34 @@ PROGRESS_INTERVAL = 0.1
 _NO_MATRIX = np.empty((0, 0), np.float32)
 
 
-@dataclass(eq=False)
-class _Run:
-    job: AcceptedJob
-    weights: Matrix
-    outcomes: Outcomes
-    status: JobStatus
-    planned: int = 0
-    orders: set[Order] = field(default_factory=set)
-    finished: threading.Event = field(default_factory=threading.Event)
-    alarm: threading.Timer | None = None
-    expiry: float = math.inf
-
-
 class Embedded:
     """Its workers serve every pool."""
 
     def __init__(self, config: WorkerConfig) -> None:
+        self.shelf = MemoryShelf()
         self._pool = WorkerPool(config)
         self._planner = Planner()
         self._lock = threading.RLock()
-        self._active: dict[str, _Run] = {}
-        self._finished: dict[str, _Run] = {}
+        self._active: dict[str, Run] = {}
+        self._finished: dict[str, Run] = {}
         self._delivered: dict[str, None] = {}
 
-    def submit(self, spec: JobSpec, weights: Matrix | None) -> str:
+    def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
+        version = None
+        if isinstance(weights, Reference):
+            version = self.shelf.fetch(weights)
+            spec, weights = replace(spec, policy=version.policy), version.weights[None]
         named = NO_WEIGHTS if weights is None else core_weights.name(weights)
-        job = AcceptedJob(secrets.token_hex(10), spec, named)
-        status = JobStatus(
-            id=job.id,
-            state="queued",
-            env=spec.env,
-            pool=spec.pool,
-            priority=spec.priority,
-            create_time=datetime.now(UTC),
-            candidates=named.candidates,
-            num_params=named.num_params,
-            episodes_total=job.total,
-            weights_digest=named.digest,
-        )
+        job = AcceptedJob(secrets.token_hex(10), spec, named, version.reference if version else "")
+        run = Run(job, _NO_MATRIX if weights is None else weights, version)
         with self._lock:
-            queued = job.total + sum(run.status.episodes_total for run in self._active.values())
+            queued = job.total + sum(other.job.total for other in self._active.values())
             if len(self._active) >= limits.QUEUED_JOBS or queued > limits.QUEUED_EPISODES:
                 raise FleetFullError(limits.QUEUE_FULL)
-            matrix = _NO_MATRIX if weights is None else weights
-            run = self._active[job.id] = _Run(job, matrix, Outcomes.blank(job.total), status)
+            for old in list(self._active.values()) if spec.supersede else ():
+                if not old.has_begun and is_superseded(old.job, job):
+                    self._finish(old, "cancelled", f"superseded by {job.model}")
+            self._active[job.id] = run
             if spec.deadline:
                 run.alarm = threading.Timer(spec.deadline, self._finish, (run, "overdue"))
                 run.alarm.daemon = True
@@ -100,10 +84,18 @@ class Embedded:
         self._note_delivery(job_id)
         if run.status.state != "done" or not run.job.total:
             return run.status, None
-        return run.status, assemble(run.job, run.outcomes, run.status)
+        return run.status, run.result()
 
     def look(self, job_id: str) -> JobStatus:
         return self._find(job_id).status
+
+    def stop(self, job_id: str) -> None:
+        run = self._find(job_id)
+        check_stoppable(run.job)
+        with self._lock:
+            run.enough = True
+            if run.is_complete:
+                self._finish(run, "done")
 
     def cancel(self, job_id: str) -> JobStatus:
         run = self._find(job_id)
@@ -138,15 +130,17 @@ class Embedded:
                 self._finish(run, "cancelled")
         self._pool.close()
 
-    def _find(self, job_id: str) -> _Run:
+    def _find(self, job_id: str) -> Run:
         with self._lock:
             if run := self._active.get(job_id) or self._finished.get(job_id):
                 return run
         raise no_such_job(job_id)
 
-    def _top_up(self, run: _Run) -> None:
+    def _top_up(self, run: Run) -> None:
         job = run.job
-        for task in self._planner.plan(job, run.planned, len(run.orders), self._pool.size):
+        for task in self._planner.plan(
+            job, run.planned, len(run.orders), self._pool.size, run.status.episodes_total
+        ):
             rows = job.candidates_of(task)
             batch = job.batch(task, run.weights[rows.start : rows.stop])
             order = Order(job.id, batch, job.spec.priority)
@@ -155,7 +149,7 @@ class Embedded:
             run.planned = task.stop
             self._pool.submit(order)
 
-    def _commit(self, run: _Run, task: range, order: Order, _: Any) -> None:
+    def _commit(self, run: Run, task: range, order: Order, _: Any) -> None:
         error = order.done.exception()
         report = Rejection(str(error) or repr(error)) if error else order.done.result()
         with self._lock:
@@ -165,23 +159,12 @@ class Embedded:
             if isinstance(report, Rejection):
                 return self._finish(run, "invalid", report.reason)
             self._planner.learn(run.job, report)
-            run.outcomes.place(task.start, report.outcomes)
-            run.status = replace(
-                run.status,
-                state="running",
-                episodes_done=run.status.episodes_done + len(task),
-                episodes_failed=run.status.episodes_failed + report.outcomes.failed,
-                steps=run.status.steps + report.outcomes.steps,
-                num_params=report.num_params,
-                engine=report.engine,
-                device=report.device,
-                warning=report.warning,
-            )
-            if run.status.episodes_done == run.job.total:
+            run.record(task, report)
+            if run.is_complete:
                 return self._finish(run, "done")
             self._top_up(run)
 
-    def _finish(self, run: _Run, state: State, message: str = "") -> None:
+    def _finish(self, run: Run, state: State, message: str = "") -> None:
         with self._lock:
             if run.status.finished:
                 return
@@ -191,7 +174,12 @@ class Embedded:
             while (oldest := next(iter(self._finished.values()))).expiry < time.monotonic():
                 del self._finished[oldest.job.id]
             if state != "done":
-                run.outcomes = Outcomes.blank(0)
+                run.parts.clear()
+            elif run.version and (
+                score := score_of(run.job, run.version, run.result(), run.status.create_time)
+            ):
+                self.shelf.keep(score)
+            run.version = None  # It holds the weights.
             while run.orders:
                 run.orders.pop().wanted = False
             if run.alarm:

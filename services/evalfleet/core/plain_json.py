@@ -1,4 +1,4 @@
-"""An environment's arguments travel as JSON, which keeps 4 and 4.0 apart and can carry no code."""
+"""Arguments and metadata travel as JSON, which keeps 4 and 4.0 apart and can carry no code."""
 
 import json
 from collections.abc import Mapping
@@ -9,32 +9,34 @@ from evalfleet.core import limits
 from evalfleet.core.checks import invalid
 from evalfleet.core.errors import InvalidJobError
 
-_TOO_DEEP = f"env_kwargs: expected at most {limits.ENV_KWARGS_DEPTH} levels of nesting, got more"
+
+def to_json(field: str, values: object) -> str:
+    """The one JSON text of a dict. Tuples become lists."""
+    if not isinstance(values, Mapping):
+        raise invalid(field, "a dict", values)
+    return _sized(field, json.dumps(_plain(field, values, depth=1), separators=(",", ":")))
 
 
-def to_json(env_kwargs: object) -> str:
-    """The one JSON text of these arguments. Tuples become lists."""
-    if not isinstance(env_kwargs, Mapping):
-        raise invalid("env_kwargs", "a dict", env_kwargs)
-    text = json.dumps(_plain("env_kwargs", env_kwargs, depth=1), separators=(",", ":"))
-    _check_size(text)
-    return text
-
-
-def checked_json(text: str) -> str:
-    _check_size(text)
+def checked_json(field: str, text: str) -> str:
+    _sized(field, text)
     try:
         parsed = json.loads(text or "{}")
     except RecursionError:
-        raise InvalidJobError(_TOO_DEEP) from None
+        raise _too_deep(field) from None
     except ValueError as error:
-        raise InvalidJobError(f"env_kwargs: expected a JSON object, got: {error}") from None
-    return to_json(parsed)
+        raise InvalidJobError(f"{field}: expected a JSON object, got: {error}") from None
+    return to_json(field, parsed)
 
 
-def _check_size(text: str) -> None:
+def _sized(field: str, text: str) -> str:
     if len(text) > limits.ENV_KWARGS_BYTES:
-        raise invalid("env_kwargs", f"at most {limits.ENV_KWARGS_BYTES:,} bytes", len(text))
+        raise invalid(field, f"at most {limits.ENV_KWARGS_BYTES:,} bytes", len(text))
+    return text
+
+
+def _too_deep(path: str) -> InvalidJobError:
+    field, most = path.partition("[")[0], limits.ENV_KWARGS_DEPTH
+    return InvalidJobError(f"{field}: expected at most {most} levels of nesting, got more")
 
 
 def _plain(path: str, value: object, depth: int) -> object:
@@ -45,7 +47,7 @@ def _plain(path: str, value: object, depth: int) -> object:
     if not isinstance(value, Mapping | list | tuple):
         raise invalid(path, "a number, string, bool, None, list or dict", value)
     if depth > limits.ENV_KWARGS_DEPTH:
-        raise InvalidJobError(_TOO_DEEP)
+        raise _too_deep(path)
     if not isinstance(value, Mapping):
         return [_plain(f"{path}[{i}]", item, depth + 1) for i, item in enumerate(value)]
     for key in value:

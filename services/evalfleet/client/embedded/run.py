@@ -1,0 +1,84 @@
+"""One job of an embedded fleet."""
+
+import math
+import threading
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from evalfleet.core.job import AcceptedJob
+from evalfleet.core.models import ModelVersion
+from evalfleet.core.planning import horizon
+from evalfleet.core.report import Outcomes, Report
+from evalfleet.core.result import Result, assemble
+from evalfleet.core.status import JobStatus
+from evalfleet.core.weights import Matrix
+from evalfleet.workers import Order
+
+
+class Run:
+    """Its owner holds a lock around every change.
+
+    Attributes:
+        enough: Whether the episodes that have ended with no gap before them are to be the result.
+    """
+
+    def __init__(self, job: AcceptedJob, weights: Matrix, version: ModelVersion | None) -> None:
+        self.job, self.weights, self.version = job, weights, version
+        self.status = JobStatus(
+            id=job.id,
+            state="queued",
+            env=job.spec.env,
+            pool=job.spec.pool,
+            priority=job.spec.priority,
+            create_time=datetime.now(UTC),
+            model=job.model,
+            candidates=job.weights.candidates,
+            num_params=job.weights.num_params,
+            episodes_total=horizon(job.total, job.spec.steps, 0, 0),
+            weights_digest=job.digest,
+        )
+        self.planned = 0
+        self.orders: set[Order] = set()
+        self.parts: dict[int, Outcomes] = {}
+        self.enough = False
+        self.finished = threading.Event()
+        self.alarm: threading.Timer | None = None
+        self.expiry = math.inf
+        self._gapless = self._gapless_steps = 0
+
+    @property
+    def has_begun(self) -> bool:
+        return bool(self.parts) or any(order.started for order in self.orders)
+
+    @property
+    def is_complete(self) -> bool:
+        return self._gapless == self.job.total or (self.enough and self._gapless > 0)
+
+    def record(self, task: range, report: Report) -> None:
+        spec, outcomes = self.job.spec, report.outcomes
+        self.parts[task.start] = outcomes
+        while part := self.parts.get(self._gapless):
+            self._gapless += len(part)
+            self._gapless_steps += part.steps
+            if spec.open_ended and (part.failed or self._gapless_steps >= (spec.steps or math.inf)):
+                self.enough = True
+        done, steps = self.status.episodes_done + len(task), self.status.steps + outcomes.steps
+        self.status = replace(
+            self.status,
+            state="running",
+            episodes_total=horizon(self.job.total, spec.steps, done, steps),
+            episodes_done=done,
+            episodes_failed=self.status.episodes_failed + outcomes.failed,
+            steps=steps,
+            num_params=report.num_params,
+            engine=report.engine,
+            device=report.device,
+            warning=report.warning,
+        )
+
+    def result(self) -> Result:
+        outcomes = Outcomes.blank(self._gapless)
+        for start, part in self.parts.items():
+            if start < self._gapless:
+                outcomes.place(start, part)
+        return assemble(self.job, outcomes, self.status)

@@ -1,0 +1,78 @@
+"""An embedded fleet's models, in memory."""
+
+import threading
+from collections import Counter, defaultdict
+from dataclasses import fields, replace
+from datetime import UTC, datetime
+
+from evalfleet.core import weights as core_weights
+from evalfleet.core.models import Model, ModelVersion, Reference, Score, no_such_model
+from evalfleet.core.policy import Policy
+from evalfleet.core.weights import Matrix
+
+
+class MemoryShelf:
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._last_numbers: Counter[str] = Counter()
+        self._models: defaultdict[str, dict[int, Model]] = defaultdict(dict)
+        self._scores: dict[str, list[Score]] = {}  # by reference
+
+    def publish(self, name: str, policy: Policy, row: Matrix, metadata_json: str) -> int:
+        digest = policy.digest_with(core_weights.name(row).digest)
+        with self._lock:
+            self._last_numbers[name] += 1
+            model = Model(
+                name=name,
+                version=self._last_numbers[name],
+                metadata_json=metadata_json,
+                digest=digest,
+                create_time=datetime.now(UTC),
+                policy=policy,
+                weights=row[0],
+            )
+            self._models[name][model.version], self._scores[model.reference] = model, []
+        return model.version
+
+    def names(self) -> list[str]:
+        with self._lock:
+            return sorted(name for name, versions in self._models.items() if versions)
+
+    def versions(self, name: str) -> list[ModelVersion]:
+        shown = [field.name for field in fields(ModelVersion)]
+        return [ModelVersion(**{f: getattr(model, f) for f in shown}) for model in self._all(name)]
+
+    def fetch(self, reference: Reference) -> Model:
+        with self._lock:
+            versions = self._models.get(reference.name, {})
+            model = versions.get(reference.version or max(versions, default=0))
+        if model is None:
+            raise no_such_model(reference)
+        return replace(model, weights=model.weights.copy())
+
+    def delete(self, reference: Reference) -> None:
+        with self._lock:
+            if self._scores.pop(str(reference), None) is None:
+                raise no_such_model(reference)
+            del self._models[reference.name][reference.version or 0]
+
+    def prune(self, name: str, keep_last: int) -> list[int]:
+        with self._lock:
+            numbers = [model.version for model in self._all(name)][: -keep_last or None]
+            for number in numbers:
+                self.delete(Reference(name, number))
+        return numbers
+
+    def scores(self, name: str) -> list[Score]:
+        with self._lock:
+            return [score for model in self._all(name) for score in self._scores[model.reference]]
+
+    def keep(self, score: Score) -> None:
+        with self._lock:
+            self._scores.get(score.reference, []).append(score)
+
+    def _all(self, name: str) -> list[Model]:
+        with self._lock:
+            if not self._models.get(name):
+                raise no_such_model(Reference(name, None))
+            return list(self._models[name].values())

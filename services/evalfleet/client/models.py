@@ -1,0 +1,56 @@
+"""A fleet's published models."""
+
+from collections.abc import Callable
+
+from evalfleet.client.backend import Shelf
+from evalfleet.core import checks, models
+from evalfleet.core.errors import ModelNotFoundError
+from evalfleet.core.models import Model, ModelVersion, Reference, Score, checked_name
+
+
+class Models:
+    """`fleet.models`. A name or a version that is not there raises ModelNotFoundError."""
+
+    def __init__(self, shelf: Callable[[], Shelf]) -> None:
+        self._shelf = shelf
+
+    def names(self) -> list[str]:
+        return self._shelf().names()
+
+    def versions(self, name: str) -> list[ModelVersion]:
+        """The oldest first."""
+        return self._shelf().versions(checked_name(name))
+
+    def fetch(self, model: str) -> Model:
+        """`"name@3"` or `"name@latest"`, with its policy and weights."""
+        return self._shelf().fetch(Reference.parse(model))
+
+    def delete(self, model: str) -> None:
+        """Delete `"name@3"` and its scores. Jobs that use it go on; its number is not reused."""
+        reference = Reference.parse(model)
+        if reference.version is None:
+            raise checks.invalid("model", "NAME@NUMBER, since the latest may change", model)
+        self._shelf().delete(reference)
+
+    def prune(self, name: str, *, keep_last: int) -> list[int]:
+        """Delete all but the newest versions. Gives the numbers of those deleted."""
+        keep_last = checks.integer("keep_last", keep_last, 0, models.MOST_VERSIONS)
+        return self._shelf().prune(checked_name(name), keep_last)
+
+    def scores(self, name: str) -> list[Score]:
+        """Every score that was kept, by version and then by time."""
+        scores = self._shelf().scores(checked_name(name))
+        return sorted(scores, key=lambda score: (score.version, score.create_time))
+
+    def curve(self, name: str, conditions: str | None = None) -> list[Score]:
+        """The learning curve: for each scored version, its score on the most episodes.
+
+        `conditions`, such as `"Pendulum-v1"`, is needed once scores have more than one.
+        """
+        return models.curve(self.scores(name), conditions)
+
+    def best(self, name: str, conditions: str | None = None) -> Score:
+        """The point of `curve` with the highest mean, and of equal ones the first."""
+        if not (points := self.curve(name, conditions)):
+            raise ModelNotFoundError(f"no version of {name!r} has a score yet")
+        return max(points, key=lambda score: score.summary.mean)

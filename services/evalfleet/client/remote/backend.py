@@ -1,0 +1,94 @@
+"""Jobs, over gRPC."""
+
+import secrets
+import time
+from collections.abc import Callable
+from typing import Any
+
+from evalfleet.client.remote.link import Link
+from evalfleet.client.remote.shelf import RemoteShelf
+from evalfleet.core.errors import UnavailableError
+from evalfleet.core.models import Reference
+from evalfleet.core.result import Result
+from evalfleet.core.spec import JobSpec
+from evalfleet.core.status import FleetStatus, JobStatus
+from evalfleet.core.weights import Matrix
+from evalfleet.v1 import evaluation_service_pb2 as pb
+from evalfleet.wire import arrays, records
+from evalfleet.wire.tls import Tls
+
+
+class Remote:
+    def __init__(self, address: str, token: str | None, tls: Tls | None, patience: float) -> None:
+        self._link = Link(address, token, tls, patience)
+        self._schedulers, self._unary = self._link.schedulers, self._link.unary
+        self.shelf = RemoteShelf(self._link)
+
+    def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
+        request = pb.SubmitJobRequest(request_id=secrets.token_hex(16), dry_run=weights is None)
+        records.encode(spec, request.spec)
+        if isinstance(weights, Reference):
+            request.model = str(weights)
+            request.spec.ClearField("policy")
+        elif weights is not None:
+            return str(self._link.unary_with_weights("SubmitJob", request, weights).job.id)
+        return str(self._unary("SubmitJob", request).job.id)
+
+    def wait(
+        self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]
+    ) -> tuple[JobStatus, Result | None]:
+        give_up = time.monotonic() + (1e9 if timeout is None else timeout)
+        request = pb.WatchJobRequest(id=job_id, include_result=True)
+        last: pb.WatchJobResponse | None = None
+
+        def watch(rpcs: dict[str, Any]) -> None:
+            nonlocal last
+            left = max(give_up - time.monotonic(), 0)
+            call = rpcs["WatchJob"](request, timeout=left + 10, metadata=self._schedulers.metadata)
+            try:
+                for last in call:
+                    self._schedulers.note_answer()
+                    if not (status := records.decode(last.job)).finished:
+                        seen(status)
+                        if time.monotonic() >= give_up:
+                            return
+            finally:
+                call.cancel()
+
+        try:
+            self._schedulers.call(watch, self._link.patience, give_up)
+        except UnavailableError:
+            if last is None or time.monotonic() < give_up:
+                raise
+        assert last is not None
+        status: JobStatus = records.decode(last.job)
+        if status.state != "done" or not status.candidates:
+            return status, None
+        if last.HasField("result"):
+            return status, arrays.decode_result([last.result])
+        parts = self._link.stream("FetchResult", pb.FetchResultRequest(id=job_id))
+        return status, arrays.decode_result(part.result for part in parts)
+
+    def look(self, job_id: str) -> JobStatus:
+        return _status(self._unary("GetJob", pb.GetJobRequest(id=job_id)).job)
+
+    def stop(self, job_id: str) -> None:
+        self._unary("StopJob", pb.StopJobRequest(id=job_id))
+
+    def cancel(self, job_id: str) -> JobStatus:
+        return _status(self._unary("CancelJob", pb.CancelJobRequest(id=job_id)).job)
+
+    def jobs(self, limit: int) -> list[JobStatus]:
+        return list(map(_status, self._unary("ListJobs", pb.ListJobsRequest(limit=limit)).jobs))
+
+    def status(self) -> FleetStatus:
+        status: FleetStatus = records.decode(self._unary("GetStatus", pb.GetStatusRequest()))
+        return status
+
+    def close(self) -> None:
+        self._schedulers.close()
+
+
+def _status(message: Any) -> JobStatus:
+    status: JobStatus = records.decode(message)
+    return status

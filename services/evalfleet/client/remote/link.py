@@ -1,0 +1,65 @@
+"""Calls by name, repeated until a scheduler answers."""
+
+import contextlib
+from collections.abc import Iterator
+from typing import Any
+
+from evalfleet.core.errors import WeightsExpiredError
+from evalfleet.core.weights import Matrix
+from evalfleet.v1 import evaluation_service_pb2 as pb
+from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceStub
+from evalfleet.v1.model_service_pb2_grpc import ModelServiceStub
+from evalfleet.wire import records
+from evalfleet.wire.schedulers import Schedulers
+from evalfleet.wire.tls import Tls
+
+CALL_TIMEOUT = 60.0
+MESSAGE_BYTES = 2_048_000
+UPLOAD_LIFETIME = 10.0  # Only until the call that is made next holds the weights.
+
+
+class Link:
+    def __init__(self, address: str, token: str | None, tls: Tls | None, patience: float) -> None:
+        self.schedulers = Schedulers(address, _methods, token, tls)
+        self.patience = patience
+
+    def unary(self, method: str, request: object) -> Any:
+        options = {"timeout": CALL_TIMEOUT, "metadata": self.schedulers.metadata}
+        return self.schedulers.call(lambda rpcs: rpcs[method](request, **options), self.patience)
+
+    def stream(self, method: str, request: object) -> list[Any]:
+        """All of a stream's responses. One that breaks off is begun again."""
+        metadata = self.schedulers.metadata
+        return self.schedulers.call(
+            lambda rpcs: list(rpcs[method](request, metadata=metadata)), self.patience
+        )
+
+    def unary_with_weights(self, method: str, request: Any, weights: Matrix) -> Any:
+        """Put the weights in `request.weights`, by way of an upload if they are large."""
+        if weights.nbytes <= MESSAGE_BYTES:
+            request.weights.candidates, request.weights.packed = len(weights), weights.tobytes()
+        else:
+            with contextlib.suppress(WeightsExpiredError):  # An outage can outlast the upload.
+                request.weights.digest = self._upload(weights)
+                return self.unary(method, request)
+            self._upload(weights)
+        return self.unary(method, request)
+
+    def _upload(self, weights: Matrix) -> str:
+        data, metadata = memoryview(weights.data).cast("B"), self.schedulers.metadata
+
+        def pieces() -> Iterator[pb.UploadWeightsRequest]:
+            first = pb.UploadWeightsRequest(candidates=len(weights), num_params=weights.shape[1])
+            records.encode(UPLOAD_LIFETIME, first.lifetime)
+            yield first
+            for start in range(0, len(data), MESSAGE_BYTES):
+                yield pb.UploadWeightsRequest(packed=bytes(data[start : start + MESSAGE_BYTES]))
+
+        uploaded = self.schedulers.call(
+            lambda rpcs: rpcs["UploadWeights"](pieces(), metadata=metadata), self.patience
+        )
+        return str(uploaded.digest)
+
+
+def _methods(channel: Any) -> dict[str, Any]:
+    return {**vars(EvaluationServiceStub(channel)), **vars(ModelServiceStub(channel))}

@@ -1,0 +1,70 @@
+"""Transitions, as arrays."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Columns = dict[str, NDArray[Any]]
+
+# Named arrays travel in one mapping, with a prefix for each kind of name that users choose.
+INFO = "info/"
+AGENT = "agent/"
+TRANSITION = ("states", "actions", "rewards", "next_states", "terminated", "truncated")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Samples:
+    """Transitions in the order of their episodes. Each array but the last two has a row for each.
+
+    Attributes:
+        states, actions, next_states: In the space's own shape and dtype. A Tuple or a Dict is
+            flattened as `gymnasium.spaces.flatten` does it.
+        info: The values that the job's `info` names, NaN on a step that had none.
+        episodes: The index of each transition's episode.
+        returns, lengths: Of the whole episodes. A last one that is cut off is not among them.
+    """
+
+    states: NDArray[Any] = field(repr=False)
+    actions: NDArray[Any] = field(repr=False)
+    rewards: NDArray[np.float64] = field(repr=False)
+    next_states: NDArray[Any] = field(repr=False)
+    terminated: NDArray[np.bool_] = field(repr=False)
+    truncated: NDArray[np.bool_] = field(repr=False)
+    info: Columns = field(repr=False)
+    episodes: NDArray[np.int64] = field(repr=False)
+    returns: NDArray[np.float64]
+    lengths: NDArray[np.int64]
+
+    @classmethod
+    def of(
+        cls, steps: Columns, returns: NDArray[np.float64], lengths: NDArray[np.int64]
+    ) -> Samples:
+        cut_off = len(steps["rewards"]) - lengths.sum()
+        return cls(
+            **{name: steps[name] for name in TRANSITION},
+            info=with_prefix(steps, INFO),
+            episodes=np.repeat(np.arange(len(lengths) + 1), [*lengths, cut_off]),
+            returns=returns,
+            lengths=lengths,
+        )
+
+    def columns(self) -> Columns:
+        """The arrays that `of` takes."""
+        info = {INFO + name: values for name, values in self.info.items()}
+        return {name: getattr(self, name) for name in TRANSITION} | info
+
+    def __len__(self) -> int:
+        return len(self.rewards)
+
+
+def with_prefix(columns: Columns, prefix: str) -> Columns:
+    names = sorted(name for name in columns if name.startswith(prefix))
+    return {name.removeprefix(prefix): columns[name] for name in names}
+
+
+def joined(runs: list[Columns]) -> Columns:
+    return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]} if runs else {}

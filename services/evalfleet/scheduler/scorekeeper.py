@@ -1,0 +1,21 @@
+"""Keeps each finished job's score with the version that it scored."""
+
+from evalfleet.core.errors import InvalidJobError, JobNotFoundError, ModelNotFoundError
+from evalfleet.core.models import Reference, score_of
+from evalfleet.store import Store
+
+
+def keep_scores(store: Store) -> None:
+    """A job is listed as unscored in the step that finishes it, so no death loses a score."""
+    for job_id in store.models.unscored_jobs():
+        try:
+            job = store.jobs.get(job_id)
+            version = store.models.get(Reference.parse(job.model)).version
+            progress = store.jobs.look(job)
+            result = store.jobs.result(job, progress)
+            score = score_of(job, version, result, progress.status.create_time)
+        except (JobNotFoundError, ModelNotFoundError):
+            score = None
+        except InvalidJobError:
+            continue  # A later release accepted it, and will score it.
+        store.models.keep_score(job_id, score)

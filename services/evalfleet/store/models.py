@@ -1,0 +1,138 @@
+"""Published versions and their scores. Unlike all else, they never expire."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from evalfleet.core.models import ModelVersion, Reference, Score, no_such_model
+from evalfleet.core.policy import Policy
+from evalfleet.core.weights import WeightsRef
+from evalfleet.store import keys, weights
+from evalfleet.store.connection import Connection
+from evalfleet.v1 import model_service_pb2, policy_pb2
+from evalfleet.wire import records
+
+# For how long a repeated request is recognised. Clients give up well before.
+REQUEST_MS = 900_000
+PAGE = 200
+
+
+@dataclass(frozen=True)
+class Stored:
+    version: ModelVersion
+    weights: WeightsRef
+
+
+class Models:
+    """A call that names a version which is not stored raises ModelNotFoundError."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+
+    def publish(
+        self, name: str, policy: Policy, row: WeightsRef, metadata_json: str, request_id: str
+    ) -> int:
+        digest = policy.digest_with(row.digest)
+        number: int = self._redis.script(
+            "publish",
+            [
+                keys.MODELS,
+                _request_key(name, digest, metadata_json, request_id),
+                keys.versions(name),
+                keys.policies(name),
+                keys.weights(row.digest),
+                keys.weights_users(row.digest),
+            ],
+            name,
+            json.dumps([digest, row.digest, row.num_params, metadata_json]),
+            records.encode(policy, policy_pb2.Policy()).SerializeToString(),
+            REQUEST_MS,
+        )
+        if not number:
+            raise weights.expired(row.digest)
+        return number
+
+    def names(self) -> list[str]:
+        names = sorted(name.decode() for name in self._redis.command("HKEYS", keys.MODELS))
+        exist = self._redis.commands(("EXISTS", keys.versions(name)) for name in names)
+        return [name for name, exists in zip(names, exist, strict=True) if exists]
+
+    def versions(self, name: str) -> Iterator[Stored]:
+        return (_stored(name, member) for member in self._in_order(keys.versions(name)))
+
+    def get(self, reference: Reference) -> Stored:
+        where = (reference.version, reference.version, "BYSCORE") if reference.version else (-1, -1)
+        found = self._redis.command("ZRANGE", keys.versions(reference.name), *where)
+        if not found:
+            raise no_such_model(reference)
+        return _stored(reference.name, found[0])
+
+    def pin(self, reference: Reference, request_id: str) -> Stored:
+        """As `get`, but `latest` means the same version each time a request is repeated."""
+        stored = self.get(reference)
+        if reference.version or not request_id:
+            return stored
+        key, number = _request_key(str(reference), request_id), stored.version.version
+        _, pinned = self._redis.commands(
+            [("SET", key, number, "NX", "PX", REQUEST_MS), ("GET", key)]
+        )
+        return stored if int(pinned) == number else self.get(Reference(reference.name, int(pinned)))
+
+    def policy(self, version: ModelVersion) -> policy_pb2.Policy:
+        packed = self._redis.command("HGET", keys.policies(version.name), version.version)
+        if packed is None:
+            raise no_such_model(version.reference)
+        return policy_pb2.Policy.FromString(packed)
+
+    def delete(self, stored: Stored) -> bool:
+        name, digest = stored.version.name, stored.weights.digest
+        names = [keys.versions(name), keys.policies(name), keys.scores(name)]
+        names += [keys.weights(digest), keys.weights_users(digest)]
+        return bool(self._redis.script("delete_version", names, name, stored.version.version))
+
+    def scores(self, name: str) -> Iterator[model_service_pb2.Score]:
+        return map(model_service_pb2.Score.FromString, self._in_order(keys.scores(name)))
+
+    def unscored_jobs(self) -> list[str]:
+        """Jobs on a version that are done, and whose score has not been kept yet."""
+        return [job_id.decode() for job_id in self._redis.command("SMEMBERS", keys.UNSCORED)]
+
+    def keep_score(self, job_id: str, score: Score | None) -> None:
+        if score:
+            names = [keys.versions(score.name), keys.scores(score.name), keys.UNSCORED]
+            packed = records.encode(score, model_service_pb2.Score()).SerializeToString()
+            self._redis.script("add_score", names, score.version, packed, job_id)
+        self._redis.command("SREM", keys.UNSCORED, job_id)
+
+    def _in_order(self, key: str) -> Iterator[bytes]:
+        """A set ranked by version number, a page at a time."""
+        after = 0
+        while page := self._redis.command(
+            "ZRANGE", key, f"({after}", "+inf", "BYSCORE", "LIMIT", 0, PAGE, "WITHSCORES"
+        ):
+            # The page may end among one version's members, so those are read whole.
+            last = int(page[-1])
+            yield from (
+                member for member, n in zip(page[::2], page[1::2], strict=True) if int(n) < last
+            )
+            yield from self._redis.command("ZRANGE", key, last, last, "BYSCORE")
+            after = last
+
+
+def _stored(name: str, member: bytes) -> Stored:
+    number, created, fields = member.split(b" ", 2)
+    digest, weights_digest, num_params, metadata_json = json.loads(fields)
+    version = ModelVersion(
+        name=name,
+        version=int(number),
+        metadata_json=metadata_json,
+        digest=digest,
+        create_time=datetime.fromtimestamp(int(created) / 1000, UTC),
+    )
+    return Stored(version, WeightsRef(weights_digest, 1, num_params))
+
+
+def _request_key(*parts: str) -> str:
+    return keys.request(hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:32])

@@ -1,0 +1,11 @@
+#!lua flags=allow-oom
+-- Ends an open-ended job with the episodes that it has, or as soon as it has one.
+-- ARGV: id
+-- Outcomes: stopped, stale
+
+if not is_active() then
+  return reply('stale')
+end
+redis.call('HSET', JOB, 'enough', 1)
+finish_if_enough()
+return reply('stopped')

@@ -1,0 +1,15 @@
+#!lua flags=allow-oom
+-- Cancels a job, unless an evaluator has begun on it.
+-- ARGV: id, message
+-- Outcomes: cancelled, stale
+
+if not is_active() or redis.call('HEXISTS', JOB, 'done') == 1 then
+  return reply('stale')
+end
+for _, entry in ipairs(redis.call('HKEYS', TASKS)) do
+  if lease_of(STREAM, entry) then
+    return reply('stale')
+  end
+end
+finish('cancelled', ARGV[2])
+return reply('cancelled')
