@@ -14,6 +14,8 @@ from evalfleet.core.job import AcceptedJob
 from evalfleet.core.models import Reference
 from evalfleet.core.spec import JobSpec
 from evalfleet.core.weights import FLOAT, NO_WEIGHTS, Matrix, WeightsRef
+from evalfleet.policies import TorchModule
+from evalfleet.policies.wrappers import innermost
 from evalfleet.store import Store
 from evalfleet.store.models import Stored
 from evalfleet.v1 import evaluation_service_pb2 as pb
@@ -35,13 +37,9 @@ def admit(
         stored = _pin_model(request, store)
         model, named = stored.version.reference, stored.weights
     spec: JobSpec = records.decode(request.spec)
-    for name, value in json.loads(spec.env_kwargs_json).items():
-        if name not in allowed and _may_name_a_file(name, value):
-            raise InvalidJobError(
-                f"env_kwargs[{name!r:.60}]: a client may not name files or modules on an "
-                "evaluator. The operator can allow this argument with --allow-env-kwarg, or "
-                "register an environment that has it"
-            )
+    _refuse_files("env_kwargs", spec.env_kwargs_json, allowed)
+    if isinstance(module := innermost(spec.policy), TorchModule):
+        _refuse_files("arguments", module.arguments_json, allowed)
     if request.dry_run:
         if request.weights.ListFields() or model:
             raise InvalidJobError("weights: expected none, and no model, in a dry run")
@@ -51,6 +49,16 @@ def admit(
     content = hashlib.sha256(request.spec.SerializeToString(deterministic=True))
     content.update(f"{named.digest} {model} {request.request_id or secrets.token_hex(16)}".encode())
     return AcceptedJob(content.hexdigest()[:20], spec, named, model), matrix
+
+
+def _refuse_files(field: str, arguments_json: str, allowed: Collection[str]) -> None:
+    for name, value in json.loads(arguments_json).items():
+        if name not in allowed and _may_name_a_file(name, value):
+            raise InvalidJobError(
+                f"{field}[{name!r:.60}]: a client may not name files or modules on an evaluator. "
+                "The operator can allow this argument with --allow-env-kwarg, or register a "
+                "variant that has it"
+            )
 
 
 def _may_name_a_file(key: str, value: object) -> bool:
