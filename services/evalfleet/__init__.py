@@ -22,6 +22,7 @@ from evalfleet.core.result import Result
 from evalfleet.core.samples import Samples
 from evalfleet.core.statistics import Comparison, Summary, compare, summarize
 from evalfleet.core.status import FleetStatus, JobStatus
+from evalfleet.importers import load_model, load_sb3, save_model
 from evalfleet.policies import (
     CNN,
     CTRNN,
@@ -85,9 +86,12 @@ __all__ = [
     "compare",
     "connect",
     "forward",
+    "load_model",
     "load_row",
+    "load_sb3",
     "local",
     "register_module",
+    "save_model",
     "summarize",
     "to_row",
 ]
