@@ -80,8 +80,14 @@ def test_totals_that_start_again_wake_nothing():
 
 def test_a_pool_doubles_while_tasks_wait_behind_episodes_of_unknown_length():
     stuck = {"jobs": 1, "episodes": 100, "workers": 4, "tasks_running": 4, "tasks_waiting": 4}
-    assert Scene(pods=2).watch(**stuck, wait_seconds=TARGET) == {2}
-    assert Scene(pods=2).watch(100, **stuck, wait_seconds=TARGET + 1) == {4}
+    scene = Scene(pods=2)
+    assert scene.watch(100, **stuck, wait_seconds=TARGET) == {2}
+    assert scene.watch(100, **stuck, wait_seconds=TARGET + 1) == {4}
+
+
+def test_the_wait_for_a_first_pod_does_not_bring_a_second():
+    scene, late = Scene(), {"jobs": 1, "episodes": 16, "tasks_waiting": 4, "wait_seconds": 90}
+    assert scene.watch(90, **late) | scene.watch(TARGET, **late, workers=2) == {1}
 
 
 def test_a_pool_whose_first_pod_cannot_start_does_not_grow():

@@ -18,7 +18,7 @@ def test_an_evaluator_deleted_in_an_episode_loses_nothing(namespace, fleet, slow
     slow = slow_job(candidates=8, episodes=8, pause=FOR_EVER, first_slow_seed=2)
     soon(lambda: slow.job.status().episodes_done)
     before = retries(fleet)
-    namespace.kubectl("delete", "pod", *soon(slow.busy_pods), *how)
+    namespace.kubectl("delete", "pod", *soon(slow.busy_pods), "--ignore-not-found", *how)
     soon(lambda: retries(fleet) > before)
     slow.finish_and_compare()
 

@@ -10,6 +10,7 @@ import pytest
 
 import evalfleet as ef
 from tests.cluster.release import CONTEXT, IMAGE, PATIENCE, soon
+from tests.cluster.slow_job import FOR_EVER
 from tests.support.cluster import free_port
 
 
@@ -91,6 +92,31 @@ def test_a_pod_compiles_nothing(namespace, fleet, slow_job):
         for policy in (ef.MLP(hidden=(8,)), ef.CTRNN(4)):
             weights = np.zeros((64, fleet.num_params(env, policy)))
             assert fleet.evaluate(env, policy, weights, max_steps=5).engine == "compiled"
-    slow = slow_job(candidates=1, episodes=1, pause=PATIENCE)  # It keeps the pod there.
+    slow = slow_job(candidates=1, episodes=1, pause=FOR_EVER)  # It keeps the pod there.
     for pod in soon(slow.busy_pods):
         namespace.kubectl("exec", pod, "--", "diff", "-rq", "/opt/kernels", "/tmp/kernels")
+
+
+def test_the_metrics_service_leads_to_the_metrics_of_every_service(namespace, release, slow_job):
+    slow = slow_job(candidates=1, episodes=1, pause=FOR_EVER)
+    evaluator = soon(slow.busy_pods).pop()
+    expected = {
+        **dict.fromkeys(release.pod_names("scheduler"), "evalfleet_redis_up 1"),
+        **dict.fromkeys(release.pod_names("autoscaler"), 'evalfleet_autoscaler_pods{pool="cpu"}'),
+        evaluator: "evalfleet_workers 1",
+    }
+
+    def listed_ports():
+        selector = "--selector=kubernetes.io/service-name=evalfleet-metrics"
+        ports = {
+            endpoint["targetRef"]["name"]: port["port"]
+            for part in namespace.get("endpointslices", selector)["items"]
+            for port in part["ports"] or ()
+            for endpoint in part["endpoints"] or ()
+        }
+        return ports.keys() >= expected.keys() and ports
+
+    ports = soon(listed_ports)
+    for pod, line in expected.items():
+        path = f"/api/v1/namespaces/{namespace.name}/pods/{pod}:{ports[pod]}/proxy/metrics"
+        assert line in namespace.kubectl("get", "--raw", path).stdout

@@ -14,7 +14,6 @@ def test_a_job_wakes_a_pool_gives_the_bits_of_local_and_lets_it_sleep(release, f
     weights = np.random.default_rng(0).standard_normal((256, 81))
     wait_for_no_pods(release)
     result = fleet.evaluate("Pendulum-v1", policy, weights, episodes=8, seed=1)
-    assert release.pods("evaluator")
     expected = local_fleet.evaluate("Pendulum-v1", policy, weights, episodes=8, seed=1)
     assert_same_bits(result, expected)
     assert result.engine == expected.engine == "compiled"

@@ -31,6 +31,7 @@ class Sizer:
         self._pool, self._pace = pool, pace
         self._needs: deque[tuple[float, int]] = deque()  # (when, pods), the most pods first
         self._busy_since: dict[str, float] = {}
+        self._workers, self._workers_since = 0, 0.0
         self._episodes_done: int | None = None
         self._answer: int | None = None
 
@@ -38,7 +39,7 @@ class Sizer:
         pool = self._pool
         backlog = next((p for p in status.pools if p.name == pool.name), PoolStatus(name=pool.name))
         need = max(
-            math.ceil(self._workers_for(backlog) / pool.workers),
+            math.ceil(self._workers_for(backlog, now) / pool.workers),
             self._long_busy_pods(status, now),
             int(self._worked_since_last_look(backlog)),
             # A size that was not chosen here, by hand or before a restart, gets a cooldown too.
@@ -51,13 +52,16 @@ class Sizer:
         """Time in which the pool could not be seen must not count as idle."""
         self._answer = None
 
-    def _workers_for(self, backlog: PoolStatus) -> float:
+    def _workers_for(self, backlog: PoolStatus, now: float) -> float:
+        if backlog.workers != self._workers:
+            self._workers, self._workers_since = backlog.workers, now
         tasks = backlog.tasks_waiting + backlog.tasks_running
         if not backlog.jobs and not tasks:
             return 0
         workers = backlog.work_seconds / self._pace.target
-        if backlog.wait_seconds > self._pace.target:
-            # Slow episodes have no measured cost until the first ends, but others wait behind them.
+        # Slow episodes have no measured cost until the first ends, but others wait behind them.
+        # Time spent waiting for a pod to start says nothing of that.
+        if min(backlog.wait_seconds, now - self._workers_since) > self._pace.target:
             workers = max(workers, min(tasks, 2 * backlog.workers))
         # An episode cannot be shared out. A dry run has none, and needs a worker all the same.
         return max(min(workers, backlog.episodes), 1)
