@@ -15,15 +15,14 @@ def test_the_documented_backup_brings_back_what_redis_held(namespace, fleet, tmp
     section = page.partition("\n## Backup\n")[2].partition("\n## ")[0]
     section = section.replace("-n evalfleet", f"--context {CONTEXT} -n {namespace.name}")
     back_up, restore = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
-    weights = np.random.default_rng(0).standard_normal((16, 10))
-    earlier = fleet.submit("CartPole-v1", ef.MLP(), weights)
-    result = earlier.result()
+    row = np.random.default_rng(0).standard_normal(10)
+    result = fleet.evaluate("CartPole-v1", ef.MLP(), row, episodes=8)
 
+    fleet.publish("backed-up", ef.MLP(), row)
     subprocess.run(["sh", "-ec", back_up], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
-    later = fleet.submit("CartPole-v1", ef.MLP(), weights)
+    later = fleet.submit("CartPole-v1", ef.MLP(), row)
     subprocess.run(["sh", "-ec", restore], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
 
-    assert_same_bits(fleet.job(earlier.id).result(), result)
+    assert_same_bits(fleet.evaluate("CartPole-v1", "backed-up@1", episodes=8), result)
     with pytest.raises(ef.JobNotFoundError):
         later.status()
-    assert_same_bits(fleet.evaluate("CartPole-v1", ef.MLP(), weights), result)

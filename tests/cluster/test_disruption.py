@@ -55,10 +55,11 @@ def test_an_upgrade_in_a_job_replaces_the_pods_and_keeps_the_secrets(namespace, 
     slow.finish_and_compare()
 
 
-def test_jobs_finished_and_running_outlive_the_redis_pod(namespace, release, fleet, slow_job):
+def test_models_and_jobs_outlive_the_redis_pod(namespace, release, fleet, slow_job):
     weights = np.random.default_rng(0).standard_normal((16, 10))
     finished = fleet.submit("CartPole-v1", ef.MLP(), weights, episodes=4)
     result = finished.result()
+    version = fleet.publish("balancer", ef.MLP(), weights[3])
     slow = slow_job(**STEADY)
     slow.wait_for_progress()
     old_pod = release.pod_ids("redis")
@@ -69,3 +70,5 @@ def test_jobs_finished_and_running_outlive_the_redis_pod(namespace, release, fle
     assert old_pod.isdisjoint(release.pod_ids("redis"))
     slow.wait_for_progress()
     slow.finish_and_compare()
+    published = fleet.evaluate("CartPole-v1", f"balancer@{version}", episodes=4)
+    assert published.returns.tolist() == [result.returns[3].tolist()]
