@@ -48,6 +48,12 @@ def test_an_argument_that_may_name_a_file_is_refused(service_fleet, env_kwargs):
         service_fleet.num_params("Hopper-v5", LINEAR, env_kwargs=env_kwargs)
 
 
+def test_a_torch_modules_argument_that_may_name_a_file_is_refused(service_fleet):
+    module = ef.TorchModule("net", {"checkpoint": "/no/such/file.pt"})
+    with pytest.raises(ef.InvalidJobError, match=r"arguments\['checkpoint'\].*--allow-env-kwarg"):
+        service_fleet.submit(PACED, module, HALF)
+
+
 @pytest.mark.parametrize("note", ["4x4", "rgb_array", "0.5", ["SFFF", "FHFG"], {"file": 3}])
 def test_an_ordinary_argument_is_passed_on(service_fleet, note):
     assert service_fleet.num_params(PACED, LINEAR, env_kwargs={"note": note}) == 2

@@ -14,9 +14,7 @@ from tests.support.stage import HALF, LINEAR, assert_serves, paced
 from tests.support.stock import METHODS, Code, Stock
 from tests.support.waiting import eventually
 
-TOKENS = {"EvaluationService": "s3cret-client", "ReportService": "s3cret-evaluator"}
-CLIENT, EVALUATOR = TOKENS.values()
-PASSWORD = "s3cret-redis"
+CLIENT, EVALUATOR, PASSWORD = "s3cret-client", "s3cret-evaluator", "s3cret-redis"
 BOTH = ("--client-token", CLIENT, "--evaluator-token", EVALUATOR)
 
 
@@ -40,8 +38,8 @@ def test_the_client_token_comes_as_an_argument_or_a_variable(guarded, monkeypatc
 
 @pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
 def test_each_call_takes_the_token_of_its_role_and_no_other(guarded, method):
-    own = TOKENS[method.containing_service.name]
-    (other,) = set(TOKENS.values()) - {own}
+    reports = method.containing_service.name == "ReportService"
+    own, other = (EVALUATOR, CLIENT) if reports else (CLIENT, EVALUATOR)
     with Stock(guarded.address) as client:
         for token in (None, "wrong", own[:-1], own + "x", own.upper()):
             assert client.status_of(method, b"", token=token)[0] == Code.UNAUTHENTICATED

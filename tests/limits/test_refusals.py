@@ -10,6 +10,10 @@ import pytest
 
 import evalfleet as ef
 from evalfleet.core import limits
+from evalfleet.core.job import AcceptedJob
+from evalfleet.core.spec import JobSpec
+from evalfleet.core.weights import NO_WEIGHTS
+from evalfleet.store import Store
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from tests.support import stock
 from tests.support.cluster import HAZARDS, ROOT
@@ -125,9 +129,16 @@ def test_the_service_queues_only_so_many_episodes(cluster):
     assert_queue_holds(cluster.connect(), count, episodes=limits.EPISODES)
 
 
-def test_the_service_queues_only_so_many_jobs(cluster):
-    cluster.add_scheduler()
-    assert_queue_holds(cluster.connect(), limits.QUEUED_JOBS)
+def test_the_store_queues_only_so_many_jobs(cluster, monkeypatch):
+    monkeypatch.setattr(limits, "QUEUED_JOBS", 3)
+    store, spec = Store(cluster.redis_url), JobSpec(env=PACED, policy=LINEAR)
+    *accepted, extra = [AcceptedJob(name, spec, NO_WEIGHTS) for name in "abcd"]
+    for job in accepted:
+        store.jobs.submit(job, None, [range(0)], 60)
+    with pytest.raises(ef.FleetFullError, match="the queue is full"):
+        store.jobs.submit(extra, None, [range(0)], 60)
+    store.jobs.cancel(accepted[0])
+    store.jobs.submit(extra, None, [range(0)], 60)
 
 
 @pytest.mark.parametrize(("limit", "value"), [("QUEUED_JOBS", 3), ("QUEUED_EPISODES", 30)])

@@ -11,6 +11,7 @@ TEXTS = [
     *("", " ", "\0", "\n", "0", "0-0", "1-" + "9" * 19, "٣-٣", "cpu", "a:b", "{a}", "*", "%s{0}"),
     *("f" * 20, "f" * 64, "x" * 100_000, "\U0001f4a5" * 5_000, "é", "../..", "/", "-v1", "A-v"),
     *("CartPole", "CartPole-v99", "os:path", "a/b/c-v0", "A-v" + "9" * 190),
+    *("m", "m@latest", "m@0", "m@-1", "m@٣", "m@" + "9" * 5_000, "@", "info/a", "float32", "O"),
     *("{}", "[]", "null", "{", '{"seconds": "x"}', '{"a": NaN}', '{"\\ud800": "\\ud800"}'),
     *('{"id": 1}', '{"max_episode_steps": -5}', '{"a": ' + "9" * 5_000 + "}", "[" * 30_000),
     '{"a":' * 900 + "1" + "}" * 900,
@@ -33,16 +34,21 @@ def spoil(message, random):
     """Change one field, at any depth. The rest stays valid, so that early checks pass."""
     if not message.DESCRIPTOR.fields:
         return
+    fields = list(message.DESCRIPTOR.fields)
     # A field that holds a message stands for all the fields in it.
-    field = random.choice(
-        [f for f in message.DESCRIPTOR.fields for _ in range(_leaves(f.message_type))]
-    )
+    shares = [len(each.message_type.fields) or 1 if each.message_type else 1 for each in fields]
+    (field,) = random.choices(fields, shares)
     value = getattr(message, field.name)
     if random.random() < 0.05:
         message.ClearField(field.name)
     elif field.message_type and field.message_type.GetOptions().map_entry:
-        key, item = (_value(each, random) for each in field.message_type.fields)
-        value[key] = item
+        key, item = field.message_type.fields
+        if item.message_type:
+            entry = value[_value(key, random)]
+            for _ in item.message_type.fields:
+                spoil(entry, random)
+        else:
+            value[_value(key, random)] = _value(item, random)
     elif field.message_type:
         spoil(value.add() if field.is_repeated else value, random)
     elif field.is_repeated:
@@ -60,7 +66,3 @@ def corrupt(data, random):
 
 def _value(field, random):
     return random.choice(BYTES if field.type == Field.TYPE_BYTES else VALUES[field.cpp_type])
-
-
-def _leaves(kind):
-    return max(sum(_leaves(field.message_type) for field in kind.fields), 1) if kind else 1

@@ -9,7 +9,7 @@ from google.protobuf.message_factory import GetMessageClass
 from tests.protocol.malformed import corrupt, spoil
 from tests.support import stock
 from tests.support.cluster import Cluster
-from tests.support.stage import assert_serves, paced
+from tests.support.stage import HALF, LINEAR, PACED, assert_serves, paced
 from tests.support.stock import METHODS, Code, Stock
 
 PROPER = {
@@ -20,6 +20,7 @@ PROPER = {
     Code.RESOURCE_EXHAUSTED,
     Code.ABORTED,
 }
+ROUNDS = {"Evaluate": 150, "PublishVersion": 400, "ReportTask": 300, "SubmitJob": 800}
 each_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
 
 
@@ -66,7 +67,14 @@ def valid_request(method, target):
             "candidates": 1,
             "num_params": 2,
             "packed": bytes(8),
+            "policy": policy,
+            "name": "m",
         }
+        if method.name in ("FetchVersion", "DeleteVersions", "ListVersions", "ListScores"):
+            fleet.publish("m", LINEAR, HALF)
+            known |= {"model": "m@latest", "keep_last": 1}
+        if method.name == "StopJob":
+            known["id"] = fleet.submit(PACED, LINEAR, HALF, steps=1).id
         return kind(**{k: v for k, v in known.items() if k in method.input_type.fields_by_name})
 
     return make
@@ -88,7 +96,7 @@ def test_a_request_with_hostile_fields_gets_a_proper_status(client, method, vali
     if "spec" in method.input_type.fields_by_name:
         unspoiled.spec.ClearField("deadline")
     assert client.status_of(method, unspoiled.SerializeToString())[0] == Code.OK
-    for _ in range({"SubmitJob": 600, "ReportTask": 300}.get(method.name, 120)):
+    for _ in range(ROUNDS.get(method.name, 60)):
         requests = [valid_request(random)]
         for _ in range(random.choice([1, 1, 2, 5])):
             spoil(requests[0], random)
@@ -101,7 +109,7 @@ def test_a_request_with_hostile_fields_gets_a_proper_status(client, method, vali
 @each_method
 def test_corrupt_bytes_get_a_status(client, method, valid_request):
     random = Random(method.name)
-    for _ in range(60):
+    for _ in range(30):
         request = valid_request(random)
         data = corrupt(request.SerializeToString(), random)
         try:

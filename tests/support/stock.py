@@ -5,6 +5,7 @@ import numpy as np
 
 from evalfleet.store import Store
 from evalfleet.v1 import evaluation_service_pb2 as pb
+from evalfleet.v1 import model_service_pb2 as model_pb
 from evalfleet.v1 import report_service_pb2 as report_pb
 from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceStub
 from evalfleet.v1.report_service_pb2_grpc import ReportServiceStub
@@ -13,6 +14,7 @@ from tests.support.waiting import eventually
 Code = grpc.StatusCode
 SERVICES = [
     pb.DESCRIPTOR.services_by_name["EvaluationService"],
+    model_pb.DESCRIPTOR.services_by_name["ModelService"],
     report_pb.DESCRIPTOR.services_by_name["ReportService"],
 ]
 METHODS = [method for service in SERVICES for method in service.methods]
