@@ -23,6 +23,8 @@ Reply = TypeVar("Reply")
 MOST_RESTARTS = 20
 CROWDED_SECONDS = 120.0
 
+_jitter = random.Random()  # An environment may be relying on the global generator.
+
 
 class OutOfMemory(Exception):
     """The work does not fit the device. If `crowded`, other workers hold some of its memory."""
@@ -77,32 +79,33 @@ class Device(Protocol):
 
 def persevere(run: Callable[[Batch, Pulse], Outcomes], batch: Batch, pulse: Pulse) -> Outcomes:
     """Run the batch through restarts of the device, and in halves if it does not fit."""
-    give_up = time.monotonic() + CROWDED_SECONDS
+    try:
+        return patiently(lambda: run(batch, pulse), pulse, wait_for_room=len(batch) == 1)
+    except OutOfMemory as error:
+        cause = f"the device has no memory for even one episode: {error}"
+    outcomes = Outcomes.blank(len(batch))
+    if len(batch) == 1:
+        outcomes.fail(0, cause)
+        return outcomes
+    for half in split(range(len(batch)), 2):
+        outcomes.place(half.start, persevere(run, batch.part(half), _Shifted(pulse, half.start)))
+    return outcomes
+
+
+def patiently(attempt: Callable[[], Reply], pulse: Pulse, wait_for_room: bool = True) -> Reply:
+    """Try again after a fault that another worker's task is to blame for."""
+    give_up, restarts = time.monotonic() + CROWDED_SECONDS, 0
     while True:
-        try:
-            return through_restarts(lambda: run(batch, pulse))
-        except OutOfMemory as error:
-            crowded, cause = error.crowded, str(error)
-        outcomes = Outcomes.blank(len(batch))
-        if len(batch) > 1:
-            for half in split(range(len(batch)), 2):
-                shifted = _Shifted(pulse, half.start)
-                outcomes.place(half.start, persevere(run, batch.part(half), shifted))
-            return outcomes
-        if not crowded or time.monotonic() > give_up:
-            outcomes.fail(0, f"the device has no memory for even one episode: {cause}")
-            return outcomes
-        pulse.busy()
-        time.sleep(random.uniform(0, 0.2))  # Or two workers would keep crowding each other out.
-
-
-def through_restarts(attempt: Callable[[], Reply]) -> Reply:
-    for _ in range(MOST_RESTARTS):
         try:
             return attempt()
         except DeviceRestarted:
-            continue
-    return attempt()
+            if (restarts := restarts + 1) == MOST_RESTARTS:
+                raise
+        except OutOfMemory as error:
+            if not (wait_for_room and error.crowded and time.monotonic() < give_up):
+                raise
+        pulse.busy()
+        time.sleep(_jitter.uniform(0, 0.2))  # Or two workers would keep crowding each other out.
 
 
 class _Shifted:

@@ -7,7 +7,7 @@ from evalfleet.core.job import Batch
 from evalfleet.core.planning import TORCH_BATCH
 from evalfleet.core.report import Outcomes
 from evalfleet.core.spec import Setup
-from evalfleet.engines.device import Device, OutOfMemory, persevere, through_restarts
+from evalfleet.engines.device import Device, OutOfMemory, patiently, persevere
 from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Environment
 from evalfleet.engines.gymnasium.engine import Dealer, seats_for
@@ -38,7 +38,7 @@ class TorchEngine:
                 return Facts(*session.facts)
 
         try:
-            cells, self.warning = through_restarts(ask)
+            cells, self.warning = patiently(ask, pulse)
         except OutOfMemory as error:
             raise InvalidJobError(f"policy: the device has no memory for it: {error}") from None
         self.num_params: int = network.num_params if network else cells

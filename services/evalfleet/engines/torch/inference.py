@@ -7,7 +7,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from evalfleet.engines.device import Arrays
+from evalfleet.engines.device import Arrays, OutOfMemory
 from evalfleet.engines.engine import describe
 from evalfleet.engines.torch.blueprint import Facts
 from evalfleet.engines.torch.model import Model
@@ -45,9 +45,9 @@ class Inference:
             size = part.stop - start
             try:
                 outputs[part] = self._forward(orders[:, part], inputs[part])
-            except torch.OutOfMemoryError:
+            except torch.OutOfMemoryError as error:
                 if size == 1:
-                    raise
+                    raise OutOfMemory(str(error)[:300]) from None
                 rows = self._most_rows = size // 2
                 continue
             except (Exception, SystemExit) as error:

@@ -94,6 +94,6 @@ def _trial(model: Model, count: int, device: torch.device) -> tuple[Tensor, Tens
 
 def _run(model: Model, cells: Tensor, inputs: Tensor) -> Tensor:
     """Two steps, so that the memory takes part."""
-    memory = model.remember(cells).to(inputs.device).clone() if model.memory else inputs[:, :0]
+    memory = model.remember(cells).clone() if model.memory else inputs[:, :0]
     _, memory = model.forward(cells, inputs.clone(), memory)
     return torch.cat(model.forward(cells, inputs.clone(), memory), 1)

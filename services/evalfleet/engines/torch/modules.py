@@ -1,7 +1,7 @@
 """Any `torch.nn.Module`, run with each row's own weights by `torch.func`."""
 
 import math
-from contextlib import nullcontext
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -24,7 +24,7 @@ class Batched(Model):
         if not isinstance(module, nn.Module):
             raise checks.invalid("policy", "a factory that gives a torch.nn.Module", module)
         self._step = _Step(module.float().eval(), shape, outputs)
-        self._mode = unfused.Unfused if unfused.prepare(module) else nullcontext
+        self._contexts = unfused.prepare(module)
         self.inputs, self.scratch = math.prod(shape), 32 * math.prod(shape)
         # On the CPU, where the factory made it. A lazy layer takes its shape in this call.
         memory = self._step(None, None)
@@ -34,6 +34,8 @@ class Batched(Model):
         self._sizes = [math.prod(shape) for shape in self._shapes.values()]
         self.cells = check_cells(sum(self._sizes))
         self._step.to(device)
+        if device.type != "cpu":  # So that a plain `torch.zeros` in the module lands there too.
+            self._contexts.append(lambda: device)
 
     def remember(self, cells: Tensor) -> Tensor:
         if len(cells) == 1:
@@ -53,7 +55,9 @@ class Batched(Model):
     def _call(self, row: Tensor, inputs: Tensor | None, memory: Tensor | None) -> Any:
         parts = zip(self._shapes.items(), row[: self.cells].split(self._sizes), strict=True)  # type: ignore[no-untyped-call]
         weights = {name: part.view(shape) for (name, shape), part in parts}
-        with self._mode():
+        with ExitStack() as stack:
+            for context in self._contexts:
+                stack.enter_context(context())
             return functional_call(self._step, weights, (inputs, memory))
 
 

@@ -71,15 +71,21 @@ class Processor:
     @contextmanager
     def working(self) -> Iterator[None]:
         """No gradients, and one thread, since the order of a sum depends on their number."""
-        threads = torch.get_num_threads()
-        torch.set_num_threads(1)
+        threads = _use_threads(1)
         try:
             with torch.no_grad():
                 yield
         except (torch.OutOfMemoryError, MemoryError) as error:
             raise OutOfMemory(str(error)[:300]) from None
         finally:
-            torch.set_num_threads(threads)
+            _use_threads(threads)
+
+
+def _use_threads(count: int) -> int:
+    """Gives the number before. Setting it empties torch's caches, even if it does not change."""
+    if (before := torch.get_num_threads()) != count:
+        torch.set_num_threads(count)
+    return before
 
 
 def _take_gpu(index: int) -> int:

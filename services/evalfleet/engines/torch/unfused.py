@@ -1,11 +1,13 @@
-"""Lets torch's recurrent layers run under `vmap`, which has no rule for their fused kernels."""
+"""Lets recurrent and attention layers run under `vmap`, which cannot batch their fused kernels."""
 
 from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.nn.functional import linear
 from torch.overrides import TorchFunctionMode
 
@@ -14,17 +16,21 @@ from evalfleet.engines.torch import gates
 Step = Callable[..., Any]
 
 
-def prepare(module: nn.Module) -> bool:
-    """Gives whether the module has any layer that needs `Unfused`."""
-    layers = [part for part in module.modules() if isinstance(part, nn.RNNBase | nn.RNNCellBase)]
+def prepare(module: nn.Module) -> list[Callable[[], AbstractContextManager[Any]]]:
+    """Gives the contexts that the module must run in. Most need none, and each costs time."""
+    layers = list(module.modules())
     for layer in layers:
         if isinstance(layer, nn.RNNBase):
             # On a GPU this asks for each weight's address, which a batched tensor does not have.
             layer.flatten_parameters = lambda: None  # type: ignore[method-assign]
-    return bool(layers)
+    if any(isinstance(layer, nn.MultiheadAttention) for layer in layers):
+        # Attention layers leave their fused path whenever a mode is active.
+        return [_Unfused, partial(sdpa_kernel, SDPBackend.MATH)]
+    is_recurrent = any(isinstance(layer, nn.RNNBase | nn.RNNCellBase) for layer in layers)
+    return [_Unfused] if is_recurrent else []
 
 
-class Unfused(TorchFunctionMode):
+class _Unfused(TorchFunctionMode):
     """Within it, recurrent layers are computed from matrix products and pointwise functions."""
 
     def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:

@@ -18,12 +18,15 @@ from evalfleet.policies.network import Program
 
 
 @functools.cache
-def rollout_kernel(equations: Equations) -> Any:
-    """Compiled at its first launch, once for all policies. A launch of no rounds begins a wave."""
+def rollout_kernel(equations: Equations, kind: int) -> Any:
+    """Compiled at its first launch, for any sizes. A launch of no rounds begins a wave.
+
+    The policy's kind is a constant, so that no thread holds registers for the other kinds.
+    """
     advance, observe = equations
 
     def roll(  # type: ignore[no-untyped-def]
-        kind, activation, first_output, sizes, policy_constants, controls,
+        activation, first_output, sizes, policy_constants, controls,
         constants, candidates, rows, seeds, cells, signals, noise, actions, state,
         returns, lengths, ended, step_limit, rounds,
     ):  # fmt: skip

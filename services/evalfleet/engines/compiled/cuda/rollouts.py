@@ -34,8 +34,8 @@ class Rollouts:
 
     def __init__(self, processor: Processor, plan: RolloutPlan, arrays: Arrays) -> None:
         self._processor, self._plan, self._arrays = processor, plan, arrays
-        self._kernel = rollout_kernel(catalogue.dynamics_of(plan.env).equations)
         program = plan.program
+        self._kernel = rollout_kernel(catalogue.dynamics_of(plan.env).equations, program.kind)
         shared = program.sizes, program.constants, program.controls, arrays["constants"]
         # An empty tensor has no address.
         self._shared = [self._up(array if array.size else np.resize(array, 1)) for array in shared]
@@ -78,7 +78,7 @@ class Rollouts:
             *self._scores.values(),
         ]
         try:
-            self._arguments = [*program[:3], *map(self._view, tensors), self._plan.step_limit]
+            self._arguments = [*program[1:3], *map(self._view, tensors), self._plan.step_limit]
             self._launch(0)
         except Exception as error:
             raise StandsAside(f"the CUDA kernel could not be run: {describe(error)}") from None
