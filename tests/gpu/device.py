@@ -1,0 +1,21 @@
+"""These tests run on the simulated device, and under `make test-gpu` on a real GPU."""
+
+import os
+
+import psutil
+
+REAL = bool(os.environ.get("EVALFLEET_TEST_GPU"))
+DEVICE = "cuda" if REAL else "simulated"
+CLASSIC = ["Acrobot-v1", "CartPole-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"]
+
+
+def owners(parent=None):
+    """The live processes that own a device for this process, or for `parent`."""
+    found = set()
+    for child in psutil.Process(parent).children():
+        try:
+            if "evalfleet.workers.device.server" in child.cmdline():
+                found.add(child.pid)
+        except psutil.NoSuchProcess:
+            continue
+    return found

@@ -1,0 +1,31 @@
+"""The simulator runs plain Python. Only NVIDIA's compiler shows that a GPU could run the kernel."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from evalfleet.engines.compiled import catalogue
+from evalfleet.policies.network import Kind
+from tests.gpu.device import CLASSIC
+
+
+@pytest.mark.parametrize(("env", "kind"), list(zip(CLASSIC, Kind, strict=True)))
+def test_the_kernel_compiles_to_ptx(env, kind, monkeypatch):
+    pytest.importorskip("nvidia.cu13", reason="needs NVIDIA's compiler, from the cuda extra")
+    from numba import cuda
+    from numba.cuda import dispatcher, types
+
+    from evalfleet.engines.compiled.cuda.kernel import rollout_kernel
+
+    # Typing asks the driver for nothing else.
+    device = SimpleNamespace(compute_capability=(9, 0))
+    monkeypatch.setattr(dispatcher, "get_current_device", lambda: device)
+    whole, longs, bits = types.int64, types.int64[::1], types.uint64[::1]
+    doubles, table, floats = types.float64[::1], types.float64[:, ::1], types.float32[:, ::1]
+    signature = types.void(
+        *(whole, whole, longs, types.float32[::1], table),
+        *(doubles, floats, longs, bits, floats, floats, bits, table, table),
+        *(doubles, longs, longs, whole, whole),
+    )
+    kernel = rollout_kernel(catalogue.dynamics_of(env).equations, int(kind))
+    assert ".entry" in cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))[0]
