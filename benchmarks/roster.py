@@ -46,6 +46,12 @@ CONTESTANTS = {
     contestant.name: contestant
     for contestant in (
         Contestant("service", _FLEET, in_peers_venv=False),
+        Contestant(
+            "service_torch",
+            ("torch", *_FLEET),
+            in_peers_venv=False,
+            skips=_only("any-env", "steps Gymnasium in Python, which `any-env` measures"),
+        ),
         Contestant("local", _FLEET, in_peers_venv=False),
         Contestant("pool", _GYM, in_peers_venv=False, episodes=_ONE_EPISODE, environ=_ONE_THREAD),
         Contestant("gymnax", ("gymnax", "jax"), skips=_OWN_ENVIRONMENTS | _NO_MUJOCO, environ=_JAX),

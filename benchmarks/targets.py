@@ -7,10 +7,13 @@ class Target(NamedTuple):
     workload: str
     peer: str
     ratio: float
+    subject: str = "service"
 
 
 TARGETS = (
     Target("pendulum", "gymnax", 2.0),
     Target("hopper", "pool", 1.3),
     Target("any-env", "pool", 1.2),
+    Target("any-env", "evotorch", 1.5, subject="service_torch"),
+    Target("checkpoint", "sb3", 40.0),
 )

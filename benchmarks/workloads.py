@@ -38,7 +38,7 @@ class Workload:
     candidates: int
     episodes: int
     scale: float = 1.0
-    engine: Literal["auto", "gymnasium"] = "auto"
+    engine: Literal["auto", "gymnasium", "compiled", "torch"] = "auto"
     max_steps: int | None = None
     calls: int = 1
     unit: Literal["steps/s", "ms"] = "steps/s"

@@ -37,7 +37,7 @@ class Episode(NamedTuple):
 
 @contextmanager
 def start(workload: Workload) -> Iterator[Evaluate]:
-    episode = partial(_episode, workload, *gymnax.make(workload.env))
+    episode = partial(play, workload, *gymnax.make(workload.env))
     by_candidate = workload.candidates >= CORES
 
     @partial(jax.pmap, in_axes=(0, None) if by_candidate else (None, 0))
@@ -56,7 +56,7 @@ def start(workload: Workload) -> Iterator[Evaluate]:
     yield evaluate
 
 
-def _episode(
+def play(
     workload: Workload, env: Any, params: Any, row: Array, key: jax.Array
 ) -> tuple[jax.Array, jax.Array]:
     """Return the length and the return of one episode."""
