@@ -80,9 +80,9 @@ def test_totals_that_start_again_wake_nothing():
 
 def test_a_pool_doubles_while_tasks_wait_behind_episodes_of_unknown_length():
     stuck = {"jobs": 1, "episodes": 100, "workers": 4, "tasks_running": 4, "tasks_waiting": 4}
-    scene = Scene(pods=2)
-    assert scene.watch(100, **stuck, wait_seconds=TARGET) == {2}
-    assert scene.watch(100, **stuck, wait_seconds=TARGET + 1) == {4}
+    scene, busy = Scene(pods=2), ["pool-cpu-a", "pool-cpu-b"]
+    assert scene.watch(100, busy, **stuck, wait_seconds=TARGET) == {2}
+    assert scene.watch(100, busy, **stuck, wait_seconds=TARGET + 1) == {4}
 
 
 def test_the_wait_for_a_first_pod_does_not_bring_a_second():
