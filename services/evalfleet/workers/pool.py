@@ -8,6 +8,8 @@ from collections import Counter
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Rejection, Report
 from evalfleet.core.spec import PRIORITIES, Priority
@@ -15,6 +17,8 @@ from evalfleet.workers import recovery
 from evalfleet.workers.device.owner import Owner, take_devices
 from evalfleet.workers.process import ProcessWorker
 from evalfleet.workers.worker import Abandoned, Worker, WorkerConfig
+
+_NO_WEIGHTS = np.empty((0, 0), np.float32)
 
 
 @dataclass(eq=False)
@@ -107,10 +111,12 @@ class WorkerPool:
             return self._open and order.wanted and not (self._owners and self._failure())
 
         order.started = True
+        # An order and its callbacks refer to each other, so it lingers until a garbage collection.
+        batch, order.batch = order.batch, replace(order.batch, weights=_NO_WEIGHTS)
         try:
             if not wanted():
                 raise Abandoned
-            report = recovery.finish(worker, order.batch, wanted, order.job_id)
+            report = recovery.finish(worker, batch, wanted, order.job_id)
         except BaseException as error:
             order.done.set_exception(self._failure() or error)
         else:
