@@ -67,20 +67,15 @@ class AsyncFleet:
         self, env: str, policy: Policy | str, weights: Any = None, **options: Unpack[Options]
     ) -> Result:
         """Cancelling the task cancels the job."""
-        submitting = asyncio.ensure_future(self.submit(env, policy, weights, **options))
-        try:
-            return await (await asyncio.shield(submitting))
-        except asyncio.CancelledError:
-            with contextlib.suppress(EvalfleetError):
-                await (await submitting).cancel()
-            raise
+        return await self._run(env, policy, weights, options)
 
     async def collect(
         self, env: str, policy: Policy | str, weights: Any = None, **options: Unpack[Options]
     ) -> Samples:
-        return await asyncio.to_thread(
-            self.fleet.collect, env, policy, weights, progress=False, **options
-        )
+        """Cancelling the task cancels the job."""
+        samples = (await self._run(env, policy, weights, options, collect=True)).samples
+        assert samples is not None
+        return samples
 
     async def publish(self, name: str, policy: Policy, weights: Any, **options: Any) -> int:
         return await asyncio.to_thread(self.fleet.publish, name, policy, weights, **options)
@@ -99,3 +94,16 @@ class AsyncFleet:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+    async def _run(
+        self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
+    ) -> Result:
+        submitting = asyncio.ensure_future(
+            asyncio.to_thread(self.fleet._submit_to_wait, env, policy, weights, options, collect)
+        )
+        try:
+            return await AsyncJob(await asyncio.shield(submitting))
+        except asyncio.CancelledError:
+            with contextlib.suppress(EvalfleetError):
+                await AsyncJob(await submitting).cancel()
+            raise

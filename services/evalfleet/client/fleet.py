@@ -56,7 +56,7 @@ class Fleet:
 
         This is `submit(...).result(progress=progress)`, and raises what they do.
         """
-        return self._run(env, policy, weights, options, progress)
+        return self._submit_to_wait(env, policy, weights, options).result(progress=progress)
 
     def submit(
         self, env: str, policy: Policy | str, weights: Any = None, **options: Unpack[Options]
@@ -83,9 +83,8 @@ class Fleet:
 
         It raises what `evaluate` does.
         """
-        if (given := options.get("failure_fitness")) is not None:
-            raise checks.invalid("failure_fitness", "none, since samples may not have gaps", given)
-        samples = self._run(env, policy, weights, options, progress, collect=True).samples
+        job = self._submit_to_wait(env, policy, weights, options, collect=True)
+        samples = job.result(progress=progress).samples
         assert samples is not None
         return samples
 
@@ -155,18 +154,12 @@ class Fleet:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _run(
-        self,
-        env: str,
-        policy: Policy | str,
-        weights: Any,
-        options: Options,
-        progress: bool | None,
-        collect: bool = False,
-    ) -> Result:
+    def _submit_to_wait(
+        self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
+    ) -> Job:
         if options.get("until_stopped"):
             raise InvalidJobError("until_stopped: expected it in submit, whose job can be stopped")
-        return self._submit(env, policy, weights, options, collect).result(progress=progress)
+        return self._submit(env, policy, weights, options, collect)
 
     def _submit(
         self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False

@@ -73,7 +73,8 @@ class Job:
 
         That is its first episodes up to one that has not ended, and never fewer than one.
         """
-        self._backend().stop(self.id)
+        if not self._ending:  # The fleet may have forgotten a job whose result is here.
+            self._backend().stop(self.id)
 
     def cancel(self) -> bool:
         """Stop the job and its running work. Gives False if it had already ended another way."""

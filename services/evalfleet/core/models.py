@@ -96,8 +96,9 @@ def no_such_model(what: Reference | str) -> ModelNotFoundError:
 
 def conditions_of(spec: JobSpec) -> str:
     """The environment, and each option that changes what its returns mean."""
+    kwargs = json.dumps(json.loads(spec.env_kwargs_json), separators=(",", ":"), sort_keys=True)
     options = {
-        "env_kwargs": None if spec.env_kwargs_json == "{}" else spec.env_kwargs_json,
+        "env_kwargs": None if kwargs == "{}" else kwargs,
         "max_steps": spec.max_steps,
         "actions": None if spec.actions == "greedy" else spec.actions,
         "epsilon": spec.epsilon or None,

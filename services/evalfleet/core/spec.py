@@ -107,6 +107,9 @@ class JobSpec(Setup):
         ]
         if self.open_ended and len(given) > 1:
             raise InvalidJobError(f"{given[0]}: expected either that or {given[1]}, got both")
+        if self.collect and self.failure_fitness is not None:
+            expected = "none, since samples may not have gaps"
+            raise checks.invalid("failure_fitness", expected, self.failure_fitness)
 
     @property
     def open_ended(self) -> bool:

@@ -76,7 +76,9 @@ class Environment:
         return dict(json.loads(self._kwargs_json))
 
     def is_current(self) -> bool:
-        return bool(self.team) or gymnasium.registry.get(self.spec.id) is self.spec
+        if self.team:
+            return self.team.is_current()
+        return gymnasium.registry.get(self.spec.id) is self.spec
 
     def step_limit(self, max_steps: int | None) -> int | None:
         limit = min(filter(None, (self.time_limit, max_steps)), default=None)

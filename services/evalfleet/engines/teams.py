@@ -41,6 +41,7 @@ class TeamEnv(gymnasium.Env[Any, Any]):
         import pettingzoo
 
         self.parallel = env = pettingzoo.make("parallel", env_id, **kwargs)
+        self._registration = env_id, pettingzoo.parallel_registry[env_id]
         self._agents = list(env.possible_agents)
         checks.integer("env (its agents)", len(self._agents), 1, limits.AGENTS)
         seen = [env.observation_space(agent) for agent in self._agents]
@@ -71,12 +72,16 @@ class TeamEnv(gymnasium.Env[Any, Any]):
         observations, rewards, _, truncations, infos = self.parallel.step(actions)
         total = 0.0
         for agent in self._agents:
-            reward = float(rewards.get(agent, 0.0))
+            reward = np.asarray(rewards.get(agent, 0.0), np.float64).item()
             self.agent_returns[str(agent)] += reward
             total += reward
         over = not self.parallel.agents
         truncated = over and any(truncations.values())
         return self._observation(observations), total, over and not truncated, truncated, infos
+
+    def is_current(self) -> bool:
+        env_id, spec = self._registration
+        return registered().get(env_id) is spec
 
     def close(self) -> None:
         self.parallel.close()

@@ -45,7 +45,7 @@ def forward(
                 values = np.tanh(values) if mlp.activation == "tanh" else np.maximum(values, 0)
             values = values @ matrix.T + bias
         outputs[start : start + chunk] = values
-    return outputs.reshape(len(states), len(grid), -1) if contextual else outputs
+    return outputs.reshape(len(states), len(grid), outputs.shape[1]) if contextual else outputs
 
 
 def _layers(mlp: MLP, weights: Matrix, inputs: int) -> list[tuple[Matrix, Any]]:

@@ -109,10 +109,15 @@ class Contextual(Wrapper):
 
     def grid(self, contexts: Any) -> Matrix:
         """`(contexts, size)`. With a size of 1 a flat list will do."""
-        grid = np.asarray(contexts, np.float32)
+        try:
+            grid = np.asarray(contexts, np.float32)
+        except (TypeError, ValueError):
+            raise checks.invalid("contexts", "an array of numbers", contexts) from None
         grid = grid[:, None] if grid.ndim == 1 and self.size == 1 else grid
         if grid.ndim != 2 or grid.shape[1] != self.size:
             raise checks.invalid("contexts", f"shape (contexts, {self.size})", grid.shape)
+        if not np.isfinite(grid).all():
+            raise checks.invalid("contexts", "finite numbers", contexts)
         return grid
 
 

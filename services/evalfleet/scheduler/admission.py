@@ -73,8 +73,8 @@ def _pin_model(request: Request, store: Store) -> Stored:
     """Resolve the version that the request names, and give the request its policy."""
     if request.spec.HasField("policy") or request.weights.ListFields():
         raise InvalidJobError("model: expected either a model, or a policy and weights; got both")
-    stored = store.models.pin(Reference.parse(request.model), request.request_id)
-    request.spec.policy.CopyFrom(store.models.policy(stored.version))
+    stored, policy = store.models.pin(Reference.parse(request.model), request.request_id)
+    request.spec.policy.CopyFrom(policy)
     return stored
 
 

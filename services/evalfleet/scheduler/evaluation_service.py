@@ -49,7 +49,9 @@ class EvaluationService(Service, EvaluationServiceServicer):
         self, request: pb.EvaluateRequest, context: ServicerContext
     ) -> pb.EvaluateResponse:
         job, matrix = admission.admit(request, self._store, self._allowed)
-        if job.spec.until_stopped or (job.total > arrays.EPISODES_A_PART and not job.spec.steps):
+        if job.spec.until_stopped:
+            raise InvalidJobError("until_stopped: expected it in SubmitJob, which gives an id")
+        if job.total > arrays.EPISODES_A_PART and not job.spec.steps:
             expected = f"at most {arrays.EPISODES_A_PART:,} in one call (SubmitJob takes more)"
             raise checks.invalid("episodes", expected, job.total)
         self._dispatcher.submit(job, matrix)

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from grpc import ServicerContext
 
 from evalfleet.core import checks, models, plain_json
+from evalfleet.core.errors import WeightsExpiredError
 from evalfleet.core.models import Reference
 from evalfleet.core.policy import checked_policy
 from evalfleet.scheduler import admission
@@ -60,11 +61,14 @@ class ModelService(Service, ModelServiceServicer):
     def FetchVersion(
         self, request: pb.FetchVersionRequest, context: ServicerContext
     ) -> Iterator[pb.FetchVersionResponse]:
-        stored = self._models.get(Reference.parse(request.model))
+        stored, policy = self._models.with_policy(Reference.parse(request.model))
         version = records.encode(stored.version, pb.ModelVersion())
-        yield pb.FetchVersionResponse(version=version, policy=self._models.policy(stored.version))
-        for packed in self._store.weights.download(stored.weights):
-            yield pb.FetchVersionResponse(packed=packed)
+        yield pb.FetchVersionResponse(version=version, policy=policy)
+        try:
+            for packed in self._store.weights.download(stored.weights):
+                yield pb.FetchVersionResponse(packed=packed)
+        except WeightsExpiredError:
+            raise models.no_such_model(stored.version.reference) from None
 
     @rpc
     def DeleteVersions(

@@ -16,6 +16,8 @@ from evalfleet.wire import records
 
 # For how long a repeated request is recognised. Clients give up well before.
 REQUEST_MS = 900_000
+# A deleted version's weights stay this long, for a call that had just looked it up.
+GRACE_MS = 10_000
 PAGE = 200
 
 
@@ -69,28 +71,34 @@ class Models:
             raise no_such_model(reference)
         return _stored(reference.name, found[0])
 
-    def pin(self, reference: Reference, request_id: str) -> Stored:
-        """As `get`, but `latest` means the same version each time a request is repeated."""
-        stored = self.get(reference)
+    def with_policy(self, reference: Reference) -> tuple[Stored, policy_pb2.Policy]:
+        while True:  # If it is deleted between the two reads, `latest` has moved on.
+            stored = self.get(reference)
+            key, number = keys.policies(reference.name), stored.version.version
+            if (packed := self._redis.command("HGET", key, number)) is not None:
+                return stored, policy_pb2.Policy.FromString(packed)
+            if self.get(reference) == stored:
+                raise no_such_model(reference)
+
+    def pin(self, reference: Reference, request_id: str) -> tuple[Stored, policy_pb2.Policy]:
+        """As `with_policy`, but `latest` means the same version whenever a request is repeated."""
+        stored, policy = self.with_policy(reference)
         if reference.version or not request_id:
-            return stored
+            return stored, policy
         key, number = _request_key(str(reference), request_id), stored.version.version
         _, pinned = self._redis.commands(
             [("SET", key, number, "NX", "PX", REQUEST_MS), ("GET", key)]
         )
-        return stored if int(pinned) == number else self.get(Reference(reference.name, int(pinned)))
-
-    def policy(self, version: ModelVersion) -> policy_pb2.Policy:
-        packed = self._redis.command("HGET", keys.policies(version.name), version.version)
-        if packed is None:
-            raise no_such_model(version.reference)
-        return policy_pb2.Policy.FromString(packed)
+        if int(pinned) == number:
+            return stored, policy
+        return self.with_policy(Reference(reference.name, int(pinned)))
 
     def delete(self, stored: Stored) -> bool:
         name, digest = stored.version.name, stored.weights.digest
         names = [keys.versions(name), keys.policies(name), keys.scores(name)]
         names += [keys.weights(digest), keys.weights_users(digest)]
-        return bool(self._redis.script("delete_version", names, name, stored.version.version))
+        number = stored.version.version
+        return bool(self._redis.script("delete_version", names, name, number, GRACE_MS))
 
     def scores(self, name: str) -> Iterator[model_service_pb2.Score]:
         return map(model_service_pb2.Score.FromString, self._in_order(keys.scores(name)))
