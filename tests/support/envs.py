@@ -8,6 +8,8 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 
+import tests.support.training_envs  # noqa: F401
+
 
 class Toy(gymnasium.Env):
     """Pays `reward()` for `length()` steps. A linear MLP for it has two parameters."""
