@@ -24,6 +24,7 @@ class Probe(gymnasium.Env):
     """One step from a random observation. No two actions pay the same."""
 
     def __init__(self, sees="box", acts="box"):
+        print("A banner, as many simulators have.", flush=True)
         self.observation_space, self.action_space = SPACES[sees](), SPACES[acts]()
 
     def reset(self, *, seed=None, options=None):

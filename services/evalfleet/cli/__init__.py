@@ -4,7 +4,20 @@ from typing import Any
 
 import click
 
-from evalfleet.cli import autoscaler, check, compile, demo, inspect, services, top, up
+from evalfleet.cli import (
+    autoscaler,
+    check,
+    compile,
+    demo,
+    inspect,
+    models,
+    plot,
+    replay,
+    scoring,
+    services,
+    top,
+    up,
+)
 from evalfleet.core.errors import EvalfleetError
 
 
@@ -22,6 +35,11 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         demo.demo,
+        scoring.evaluate,
+        scoring.compare,
+        replay.replay,
+        plot.plot,
+        models.models,
         up.up,
         services.scheduler,
         services.evaluator,

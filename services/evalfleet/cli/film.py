@@ -1,0 +1,111 @@
+"""Plays an episode's actions in an environment that draws, and saves the frames."""
+
+import importlib
+import itertools
+import math
+import os
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+import gymnasium
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from evalfleet.cli.output import missing_extra
+from evalfleet.engines import registry
+from evalfleet.engines.engine import describe
+from evalfleet.importers.files import replacing
+
+try:
+    import imageio.v2 as imageio
+    import imageio_ffmpeg  # type: ignore[import-untyped]  # noqa: F401
+    from PIL import Image
+except ModuleNotFoundError:
+    raise missing_extra("video", "--out") from None
+
+Frame = NDArray[np.uint8]
+
+# Browsers slow down a GIF that asks for more.
+GIF_FRAMES_A_SECOND = 50
+
+
+def film(
+    path: Path,
+    env_id: str,
+    env_kwargs: Mapping[str, Any],
+    env_modules: Sequence[str],
+    seed: int,
+    actions: NDArray[Any],
+) -> float:
+    """Write a GIF or a video, and give the return of the episode that it shows."""
+    rewards: list[float] = []
+
+    def frames(env: gymnasium.Env[Any, Any]) -> Iterator[Any]:
+        env.reset(seed=seed)
+        yield env.render()
+        for action in actions:
+            _, reward, terminated, truncated, _ = env.step(_as_sent(env.action_space, action))
+            rewards.append(float(reward))
+            yield env.render()
+            if terminated or truncated:
+                return
+
+    save = _save_gif if path.suffix.lower() == ".gif" else _save_video
+    with replacing(path) as draft:
+        try:
+            with _make(env_id, env_kwargs, env_modules) as env:
+                save(draft, frames(env), env.metadata.get("render_fps") or 30)
+        except Exception as error:
+            raise click.ClickException(
+                f"{env_id} could not be filmed: {describe(error)}"
+            ) from error
+    return sum(rewards)
+
+
+def _make(
+    env_id: str, kwargs: Mapping[str, Any], modules: Sequence[str]
+) -> gymnasium.Env[Any, Any]:
+    for module in modules:
+        importlib.import_module(module)
+    spec = registry.find(env_id)
+    # No window is opened, so a machine with no display must do too.
+    os.environ.setdefault("SDL_VIDEODRIVER", "dummy")
+    os.environ.setdefault("SDL_AUDIODRIVER", "dummy")
+    if (
+        "mujoco" in str(spec.entry_point)
+        and sys.platform == "linux"
+        and "DISPLAY" not in os.environ
+    ):
+        os.environ.setdefault("MUJOCO_GL", "egl")
+    env = gymnasium.make(spec, **{**kwargs, "render_mode": "rgb_array"})
+    if "rgb_array" not in env.metadata.get("render_modes", ()):
+        raise ValueError("it has no render mode 'rgb_array'")
+    return env
+
+
+def _as_sent(space: spaces.Space[Any], action: Any) -> Any:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return spaces.unflatten(space, action)
+    return int(action) if isinstance(space, spaces.Discrete) else action
+
+
+def _save_gif(path: Path, frames: Iterator[Frame], rate: float) -> None:
+    stride = math.ceil(rate / GIF_FRAMES_A_SECOND)
+    images = (
+        Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE)
+        for frame in itertools.islice(frames, 0, None, stride)
+    )
+    milliseconds = round(1000 * stride / rate, -1)
+    next(images).save(
+        path, "GIF", save_all=True, append_images=images, duration=milliseconds, loop=0
+    )
+
+
+def _save_video(path: Path, frames: Iterator[Frame], rate: float) -> None:
+    with imageio.get_writer(path, fps=rate, macro_block_size=2) as writer:
+        for frame in frames:
+            writer.append_data(frame)

@@ -1,0 +1,43 @@
+"""Tables and JSON on standard output."""
+
+import json
+import math
+from collections.abc import Iterable, Mapping
+from datetime import datetime
+
+import click
+
+json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+
+
+def print_json(value: object) -> None:
+    click.echo(json.dumps(_strict(value), indent=2, default=datetime.isoformat))
+
+
+def print_table(headings: str, rows: Iterable[Iterable[object]], if_empty: str = "") -> None:
+    lines = [headings.split(), *([_printable(cell) for cell in row] for row in rows)]
+    if len(lines) == 1:
+        return click.echo(if_empty)
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def missing_extra(extra: str, purpose: str) -> click.ClickException:
+    return click.ClickException(
+        f'{purpose} needs the {extra!r} extra. In a clone of evalfleet: pip install ".[{extra}]"'
+    )
+
+
+def _strict(value: object) -> object:
+    """JSON has no infinity and no NaN."""
+    if isinstance(value, Mapping):
+        return {key: _strict(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_strict(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _printable(cell: object) -> str:
+    """An environment's error must not move the cursor of whoever lists it."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell))

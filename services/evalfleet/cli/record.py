@@ -1,0 +1,107 @@
+"""A result as JSON: what `evaluate --json` writes, and `replay` and `plot` read."""
+
+import json
+import os
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from evalfleet.cli.subject import Subject
+from evalfleet.core import checks, limits
+from evalfleet.core.errors import CheckpointError
+from evalfleet.core.result import Result
+from evalfleet.core.statistics import summarize
+from evalfleet.importers.files import reading
+
+FORMAT, FORMAT_VERSION = "evalfleet-result", 1
+
+# The options that shape an episode. The others only choose which episodes run, and where.
+EPISODE_OPTIONS = ("max_steps", "env_kwargs", "actions", "epsilon")
+_USUAL: tuple[object, ...] = (None, {}, "greedy", 0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Record:
+    """`model` is NAME@VERSION or a whole path. The lists have one value an episode."""
+
+    model: str
+    vecnormalize: str | None
+    metadata: dict[str, Any]
+    weights_digest: str
+    env: str
+    options: dict[str, Any]
+    engine: str
+    device: str
+    seeds: list[int]
+    returns: list[float]
+    lengths: list[int]
+    truncated: list[bool]
+    info: dict[str, list[float]]
+
+    @classmethod
+    def of(cls, subject: Subject, env: str, options: dict[str, Any], result: Result) -> "Record":
+        return cls(
+            model=result.model or os.path.abspath(subject.name),
+            vecnormalize=subject.vecnormalize and os.path.abspath(subject.vecnormalize),
+            metadata=subject.metadata,
+            weights_digest=result.weights_digest,
+            env=env,
+            options={
+                name: options[name] for name in EPISODE_OPTIONS if options.get(name) not in _USUAL
+            },
+            engine=result.engine,
+            device=result.device,
+            seeds=result.seeds[0].tolist(),
+            returns=result.returns[0].tolist(),
+            lengths=result.lengths[0].tolist(),
+            truncated=result.truncated[0].tolist(),
+            info={name: values[0].tolist() for name, values in result.info.items()},
+        )
+
+    @classmethod
+    def read(cls, path: str) -> "Record":
+        """Raises CheckpointError."""
+        with reading(path, "what `evalfleet evaluate --json` prints"):
+            document = json.loads(Path(path).read_bytes())
+            if not isinstance(document, dict) or document.get("format") != FORMAT:
+                raise CheckpointError("expected what `evalfleet evaluate --json` prints")
+            if (version := document.get("format_version")) != FORMAT_VERSION:
+                expected = f"{FORMAT_VERSION} (a later one needs a later evalfleet)"
+                raise checks.invalid("format_version", expected, version)
+            if missing := [name for name in cls.__dataclass_fields__ if name not in document]:
+                raise CheckpointError(f"expected a field {missing[0]!r}, got none")
+            record = cls(**{name: document[name] for name in cls.__dataclass_fields__})
+            record._check()
+            return record
+
+    def document(self, confidence: float) -> dict[str, Any]:
+        return {
+            "format": FORMAT,
+            "format_version": FORMAT_VERSION,
+            "confidence": confidence,
+            "summary": asdict(summarize(self.returns, confidence)),
+            **vars(self),
+        }
+
+    def _check(self) -> None:
+        for name, kinds in _KINDS.items():
+            if not isinstance(value := getattr(self, name), kinds):
+                raise checks.invalid(name, f"a {kinds[0].__name__}", value)
+        checks.known_keys("option", self.options, EPISODE_OPTIONS)
+        checks.integers("seeds", self.seeds, 0, limits.SEED, most=limits.EPISODES)
+        for position, value in enumerate(self.returns):
+            checks.number(f"returns[{position}]", value)
+        if not len(self.returns) == len(self.seeds) > 0:
+            raise checks.invalid("returns", f"one a seed, {len(self.seeds)}", len(self.returns))
+
+
+_KINDS: dict[str, tuple[type, ...]] = {
+    "model": (str,),
+    "vecnormalize": (str, type(None)),
+    "metadata": (dict,),
+    "weights_digest": (str,),
+    "env": (str,),
+    "options": (dict,),
+    "engine": (str,),
+    "returns": (list,),
+}

@@ -1,0 +1,97 @@
+"""`evalfleet replay`."""
+
+import math
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from evalfleet.cli import options, subject
+from evalfleet.cli.record import Record
+from evalfleet.core import checks
+
+FORMATS = (".gif", ".mp4")
+
+
+@click.command()
+@click.argument("result", type=options.FILE)
+@click.option(
+    "--episode", default="0", metavar="N|best|worst|median", help="Which one, counted from 0."
+)
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A .gif or an .mp4.")
+@click.option("--model", help="The model, if it is no longer where the result says.")
+@subject.vecnormalize_flag()
+@click.option("--pool", help="The evaluators to run on.  [default: cpu]")
+@subject.fleet_flags
+def replay(
+    result: str,
+    episode: str,
+    out: Path | None,
+    model: str | None,
+    vecnormalize: str | None,
+    pool: str | None,
+    **flags: Any,
+) -> None:
+    """Run an episode of `evaluate --json` again, check its return, and film it."""
+    if out and out.suffix.lower() not in FORMATS:
+        raise checks.invalid("--out", "a name that ends in " + " or ".join(FORMATS), out.name)
+    record = Record.read(result)
+    index = _choose(episode, record.returns)
+    seed, recorded = record.seeds[index], record.returns[index]
+    found = subject.find(
+        model or record.model, vecnormalize or (None if model else record.vecnormalize)
+    )
+    # Scored by its weights, so that one episode does not become a version's score.
+    job: dict[str, Any] = record.options | {"seeds": [seed], "pool": pool, "engine": record.engine}
+    with subject.open_fleet(flags | {"workers": flags["workers"] or 1}, found) as fleet:
+        arguments = found.arguments
+        if found.is_version:
+            fetched = fleet.models.fetch(found.name)
+            arguments = fetched.policy, fetched.weights
+        again = fleet.evaluate(record.env, *arguments, **job)
+        if again.weights_digest != record.weights_digest:
+            raise click.ClickException(
+                f"{found.name} is not the model that was scored: expected the digest "
+                f"{record.weights_digest[:12]}, got {again.weights_digest[:12]}"
+            )
+        returned = float(again.returns[0, 0])
+        if not _agree(returned, recorded):
+            raise click.ClickException(
+                f"episode {index} (seed {seed}): expected the return {recorded}, got {returned}. "
+                "The environment or the statistics have changed, or its seed does not decide it."
+            )
+        if record.engine == "compiled":  # It keeps no actions.
+            job["engine"] = "gymnasium"
+        samples = fleet.collect(record.env, *arguments, **job) if out else None
+    click.echo(f"Episode {index} (seed {seed}) returned {returned:.6g}, as recorded.")
+    if out is None or samples is None:
+        return
+
+    from evalfleet.cli.film import film
+
+    env_kwargs = record.options.get("env_kwargs") or {}
+    filmed = film(out, record.env, env_kwargs, flags["env_module"], seed, samples.actions)
+    click.echo(f"Saved {len(samples):,} steps to {out}.")
+    if not _agree(filmed, recorded):
+        raise click.ClickException(
+            f"the film shows another episode: expected the return {recorded}, got {filmed}. "
+            "Evaluate with --engine gymnasium on this machine for a film that is exact."
+        )
+
+
+def _choose(episode: str, returns: list[float]) -> int:
+    ranked = np.argsort(returns, kind="stable").tolist()
+    named = {"worst": ranked[0], "median": ranked[len(ranked) // 2], "best": ranked[-1]}
+    if episode in named:
+        return int(named[episode])
+    if not episode.isdecimal() or int(episode) >= len(returns):
+        raise checks.invalid(
+            "--episode", f"0 to {len(returns) - 1}, best, worst or median", episode
+        )
+    return int(episode)
+
+
+def _agree(a: float, b: float) -> bool:
+    """Another kind of processor may round otherwise."""
+    return math.isclose(a, b, rel_tol=1e-4, abs_tol=1e-6)
