@@ -6,14 +6,14 @@ from typing import Any
 import click
 
 from evalfleet.cli import options
-from evalfleet.cli.options import Seconds
+from evalfleet.cli.options import Seconds, option
 from evalfleet.client import connect
 from evalfleet.core.errors import UnavailableError
 
 
 @click.command()
-@click.option("--interval", type=Seconds(0.1), default=1, help="Between two looks.")
-@click.option("--once", is_flag=True, help="Print one view and exit, as it does into a pipe.")
+@option("--interval", "The time between two looks.", type=Seconds(0.1), default=1)
+@option("--once", "Print one view and exit, as it does into a pipe.", is_flag=True)
 @options.connection
 def top(interval: float, once: bool, **flags: Any) -> None:
     """Show throughput, backlog and failures, live. Ctrl-C ends it."""
