@@ -68,7 +68,7 @@ def plot(
     figure = draw(curves, across, statistic)
     with replacing(out) as draft:
         figure.savefig(draft, dpi=150)
-    click.echo(f"Saved {sum(map(len, curves.values())):,} scores to {out}.")
+    click.echo(f"Saved {out}.")
 
 
 def draw(curves: Mapping[str, list[Point]], across: str | None, statistic: str) -> "Figure":
