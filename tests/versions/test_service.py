@@ -1,14 +1,18 @@
 """What only the service has: plain gRPC, and Redis."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.store import keys
+from evalfleet.core.models import Reference
+from evalfleet.store import Store, keys
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2
 from evalfleet.v1 import model_service_pb2 as model_pb
 from evalfleet.v1.model_service_pb2_grpc import ModelServiceStub
+from evalfleet.wire import records
 from tests.support.cluster import DURABLE, Cluster
 from tests.support.stock import Code, Stock, refusal, spec
 from tests.support.waiting import eventually
@@ -99,6 +103,26 @@ def test_weights_expire_only_when_no_version_and_no_job_has_them(service, servic
     job.cancel()
     assert redis.pttl(key) != -1
     assert redis.keys(f"*{name}*") == []
+
+
+def test_a_lookup_of_latest_survives_deletions_between_its_reads(service, service_fleet, name):
+    fleet, store = service_fleet, Store(service.redis_url)
+    fleet.publish(name, ef.MLP(), [0, 1])
+
+    def get_and_be_overtaken(reference):
+        del store.models.get
+        stored = store.models.get(reference)
+        fleet.publish(name, ef.MLP(bias=False), [63.5], keep_last=1)
+        return stored
+
+    store.models.get = get_and_be_overtaken
+    with contextlib.closing(store.connection):
+        stored, policy = store.models.pin(Reference(name, None), "request")
+        assert (stored.version.version, records.decode(policy)) == (2, ef.MLP(bias=False))
+        # As if the upload were long past.
+        service.redis_client().hdel(keys.weights(stored.weights.digest), "keep_until")
+        store.models.delete(stored)
+        assert store.weights.rows(stored.weights, range(1)).tolist() == [[63.5]]
 
 
 def test_closing_a_connection_wakes_the_callbacks_of_its_jobs(service, service_fleet):
