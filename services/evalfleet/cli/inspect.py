@@ -1,20 +1,16 @@
 """`evalfleet jobs`, `cancel` and `status`."""
 
-import json
-from collections.abc import Iterable
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any
 
 import click
 
 from evalfleet.cli import options
+from evalfleet.cli.output import json_flag, print_json, print_table
 from evalfleet.client import Fleet, connect
 from evalfleet.core import limits
 
-_connection = options.together(
-    options.connection, click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-)
+_connection = options.together(options.connection, json_flag)
 
 
 @click.command()
@@ -25,8 +21,8 @@ def jobs(limit: int, as_json: bool, **flags: Any) -> None:
     with _fleet(flags) as fleet:
         listed = fleet.jobs(limit)
     if as_json:
-        return _print_json([asdict(job) for job in listed])
-    _print_table(
+        return print_json([asdict(job) for job in listed])
+    print_table(
         "ID STATE ENV POOL EPISODES FAILED CREATED NOTE",
         [
             (
@@ -51,7 +47,7 @@ def cancel(job_id: str, as_json: bool, **flags: Any) -> None:
         job = fleet.job(job_id)
         cancelled, now = job.cancel(), job.status()
     if as_json:
-        return _print_json(asdict(now))
+        return print_json(asdict(now))
     click.echo(f"Job {job.id} " + ("is cancelled." if cancelled else f"had ended: {now.state}."))
 
 
@@ -62,14 +58,14 @@ def status(as_json: bool, **flags: Any) -> None:
     with _fleet(flags) as fleet:
         now = fleet.status()
     if as_json:
-        return _print_json(asdict(now))
-    _print_table(
+        return print_json(asdict(now))
+    print_table(
         "EVALUATOR POOLS WORKERS TASKS",
         [(e.id, ",".join(e.pools), e.workers, e.tasks) for e in now.evaluators],
         "No live evaluators.",
     )
     click.echo()
-    _print_table(
+    print_table(
         "POOL WORKERS JOBS EPISODES-LEFT TASKS-WAITING TASKS-RUNNING",
         [
             (p.name, p.workers, p.jobs, p.episodes, p.tasks_waiting, p.tasks_running)
@@ -81,21 +77,3 @@ def status(as_json: bool, **flags: Any) -> None:
 
 def _fleet(flags: dict[str, Any]) -> Fleet:
     return connect(flags.pop("connect"), patience=2, **flags)
-
-
-def _print_json(value: object) -> None:
-    click.echo(json.dumps(value, indent=2, default=datetime.isoformat))
-
-
-def _print_table(headings: str, rows: Iterable[Iterable[object]], if_empty: str) -> None:
-    lines = [headings.split(), *([_printable(cell) for cell in row] for row in rows)]
-    if len(lines) == 1:
-        return click.echo(if_empty)
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
-
-
-def _printable(cell: object) -> str:
-    """An environment's error must not move the cursor of whoever lists it."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell))
