@@ -8,7 +8,7 @@ from tests.gpu.device import DEVICE, owners
 from tests.support.populations import constant
 from tests.torch_engine import oracle
 from tests.torch_engine.modules import passes
-from tests.torch_engine.oracle import BUILT_IN, DRIFT, IMAGES, MODULE_CASES, name_of
+from tests.torch_engine.oracle import BUILT_IN, DRIFT, IMAGES, MODULE_CASES, WRAPPED, name_of
 
 ECHO = "test/ActionEcho-v0"
 BIASES = np.linspace(0, 8, 257)
@@ -85,3 +85,10 @@ def test_a_worker_cannot_touch_the_gpu(gpu_fleet):
 
 def test_the_gymnasium_engine_says_that_it_ran_on_the_cpu(gpu_fleet):
     assert gpu_fleet.evaluate(ECHO, ef.MLP(), [0, 0], engine="gymnasium").device == "cpu"
+
+
+@pytest.mark.parametrize(("policy", "options"), [*WRAPPED, (ef.Contextual(ef.LSTM(2)), {})])
+def test_statistics_sampling_and_contexts_are_as_on_the_cpu(gpu_fleet, policy, options):
+    oracle.check_against_gymnasium(
+        gpu_fleet, "Pendulum-v1", policy, "torch", max_steps=10, **options
+    )

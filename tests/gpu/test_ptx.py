@@ -24,7 +24,7 @@ def test_the_kernel_compiles_to_ptx(env, kind, monkeypatch):
     doubles, table, floats = types.float64[::1], types.float64[:, ::1], types.float32[:, ::1]
     signature = types.void(
         *(whole, whole, longs, types.float32[::1], table),
-        *(doubles, floats, longs, bits, floats, floats, bits, table, table),
+        *(doubles, table, floats, longs, bits, floats, floats, bits, table, table),
         *(doubles, longs, longs, whole, whole),
     )
     kernel = rollout_kernel(catalogue.dynamics_of(env).equations, int(kind))

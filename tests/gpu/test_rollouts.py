@@ -6,7 +6,7 @@ import pytest
 import evalfleet as ef
 from tests.gpu.device import CLASSIC, DEVICE, REAL
 from tests.support.populations import assert_same_bits, population
-from tests.torch_engine.oracle import BUILT_IN, check_against_gymnasium, name_of
+from tests.torch_engine.oracle import BUILT_IN, WRAPPED, check_against_gymnasium, name_of
 
 SMALL = [ef.MLP((3,)), ef.CTRNN(2, delta_t=0.5, noise=0.1, initial_state=True)]
 
@@ -62,3 +62,11 @@ def test_an_option_that_is_not_modelled_falls_to_the_torch_engine_on_the_gpu(gpu
     with pytest.warns(RuntimeWarning, match="slower torch engine"):
         result = gpu_fleet.evaluate("Pendulum-v1", ef.MLP(), np.zeros(4), **options)
     assert (result.engine, result.device) == ("torch", DEVICE)
+
+
+@pytest.mark.parametrize(("policy", "options"), WRAPPED)
+def test_statistics_and_sampling_are_as_on_the_cpu(gpu_fleet, policy, options):
+    result = check_against_gymnasium(
+        gpu_fleet, "Pendulum-v1", policy, "auto", candidates=2, max_steps=6, **options
+    )
+    assert (result.engine, result.device) == ("compiled", DEVICE)

@@ -35,6 +35,11 @@ MODULE_CASES = [
         ("sequence", {"kind": "LSTM", "num_layers": 2, "bidirectional": True, "proj_size": 3}),
     ]
 ]
+WRAPPED = [
+    (ef.Normalized(ef.MLP((3,)), [0.5, -1, 0], [4, 0.25, 1], clip=1.5), {}),
+    (ef.Gaussian(ef.GRU(2)), {"actions": "sampled", "epsilon": 0.2}),
+    (ef.Gaussian(ef.CTRNN(2, noise=0.1), [-1]), {"actions": "sampled"}),
+]
 IMAGES = [([4, 20, 22], "uint8"), ([20, 22, 3], "uint8"), ([20, 22], "float32")]
 
 

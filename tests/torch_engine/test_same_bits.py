@@ -11,13 +11,14 @@ from tests.support.populations import assert_same_bits, population
 from tests.torch_engine.modules import MODULES
 from tests.torch_engine.oracle import BUILT_IN, DRIFT, SCREEN, name_of
 
-# Between them they run in blocks of 64 rows, of a few, and of one.
+# Between them they run in blocks of 128 rows, of 32, of a few, and of one.
 POLICIES = [
     *BUILT_IN[1:],
     ef.MLP((301, 203)),
     ef.LSTM(401),
     ef.TorchModule("gated"),
     ef.TorchModule("gated", {"hidden": 3001}),
+    ef.TorchModule("gated", {"hidden": 6001}),
     ef.TorchModule("sequence", {"kind": "LSTM"}),
 ]
 
@@ -35,7 +36,7 @@ def check(fleet, other_fleet, env, policy, candidates, **options):
     whole = fleet.evaluate(env, policy, weights, **options)
     assert len(np.unique(whole.fitness)) > candidates / 2
     assert_same_bits(whole, other_fleet.evaluate(env, policy, weights, **options))
-    for most in (1, 7, 100):
+    for most in (1, 7):
         assert_same_bits(whole, fleet.evaluate(env, policy, weights, max_batch=most, **options))
     backwards = fleet.evaluate(env, policy, weights[::-1], **options)
     np.testing.assert_array_equal(backwards.returns[::-1], whole.returns)

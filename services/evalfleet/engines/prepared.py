@@ -60,7 +60,7 @@ class Prepared:
     def _choose(self, network: Network, pulse: Pulse) -> Engine:
         """Left to itself, a worker with a GPU always uses it."""
         setup, environment, has_gpu = self._setup, self._view, self._device.name != "cpu"
-        on_gpu = has_gpu and cuda.covers(setup.env) and not environment.statistics.size
+        on_gpu = has_gpu and cuda.covers(setup.env)
         applies = on_gpu if has_gpu else compiled.covers(setup.env)
         applies = applies and not compiled.unmodelled(setup, environment)
         if setup.engine == "compiled" or (setup.engine == "auto" and applies):

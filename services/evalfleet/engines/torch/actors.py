@@ -30,7 +30,7 @@ class TorchActors:
         seats: int,
     ) -> None:
         self._device, self._blueprint, self._network = device, blueprint, network
-        if isinstance(policy := blueprint.setup.policy, TorchPolicy):
+        if isinstance(policy := blueprint.policy, TorchPolicy):
             self._controls, self._draws = interface.control_table(OUTPUTS[policy.output]), 0
         else:
             assert network

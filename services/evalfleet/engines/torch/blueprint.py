@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from evalfleet.core.spec import Setup
+from evalfleet.core.policy import Policy
 from evalfleet.engines.device import Arrays, Work
 from evalfleet.policies.network import Network, Program
 
@@ -36,12 +36,13 @@ class Facts(NamedTuple):
 
 @dataclass(frozen=True)
 class Blueprint:
-    """`layout` is that of a policy that the kernels run too. It follows from the setup."""
+    """`layout` is that of a policy that the kernels run too. It follows from the other fields."""
 
-    setup: Setup
+    policy: Policy
     shape: tuple[int, ...]
     pixels: bool
     outputs: int
+    constants: bytes
     layout: Layout | None = field(compare=False)
 
     def begin(self, processor: Processor, arrays: Arrays) -> Work:

@@ -16,8 +16,10 @@ from evalfleet.engines.torch.model import Model
 from evalfleet.engines.torch.modules import Batched
 from evalfleet.policies import CNN, TorchModule
 
-# A multiple of every vector length, so that no value falls to an operation's scalar tail.
-BLOCK = 64
+LARGEST_BLOCK = 128
+# A multiple of every vector length, so that no value falls to an operation's scalar tail. The
+# built-in policies use no operation whose tail rounds differently.
+SMALLEST_MODULE_BLOCK = 32
 BLOCK_CELLS = 2**20  # Larger blocks leave the cache, and their padding is dear.
 MOST_BLOCK_INPUTS = 1024
 ALIGNMENT = 16  # In values. A matrix product's path depends on its operands' addresses.
@@ -28,7 +30,7 @@ def build(blueprint: Blueprint, device: torch.device, exact: bool) -> Model:
     if blueprint.layout:
         model = builtin.build(blueprint.layout, device)
         if exact:
-            _set_block(model, min(max(BLOCK_CELLS // model.cells, 1), BLOCK))
+            _set_block(model, _block_for(model))
         return model
     try:
         return _from_module(blueprint, device, exact)
@@ -44,7 +46,7 @@ def aligned(cells: Tensor) -> Tensor:
 
 
 def _from_module(blueprint: Blueprint, device: torch.device, exact: bool) -> Model:
-    policy, shape, outputs = blueprint.setup.policy, blueprint.shape, blueprint.outputs
+    policy, shape, outputs = blueprint.policy, blueprint.shape, blueprint.outputs
     # Seeded, so that what a factory draws and a row does not hold is the same in every process.
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(0)
@@ -61,10 +63,11 @@ def _from_module(blueprint: Blueprint, device: torch.device, exact: bool) -> Mod
             "policy: the module gave two answers to one input. It may not draw random numbers, "
             "and must keep its state in what initial_state and forward give"
         )
-    small = model.cells * BLOCK <= BLOCK_CELLS and model.inputs <= MOST_BLOCK_INPUTS
+    block = _block_for(model)
+    small = block >= SMALLEST_MODULE_BLOCK and model.inputs <= MOST_BLOCK_INPUTS
     try:
         if exact:
-            _set_block(model, BLOCK if small else 1)
+            _set_block(model, block if small else 1)
         else:
             _run(model, *_trial(model, 2, device))
     except torch.OutOfMemoryError:
@@ -73,6 +76,11 @@ def _from_module(blueprint: Blueprint, device: torch.device, exact: bool) -> Mod
         model.block = 1
         model.warning = f"the module runs a row at a time, since vmap fails: {describe(error)}"
     return model
+
+
+def _block_for(model: Model) -> int:
+    """A power of two, so that whole blocks make up the default batch."""
+    return min(1 << max(BLOCK_CELLS // model.cells, 1).bit_length() - 1, LARGEST_BLOCK)
 
 
 def _set_block(model: Model, block: int) -> None:

@@ -12,6 +12,7 @@ from numba import cuda
 
 from evalfleet.core.seeds import scramble
 from evalfleet.engines.compiled.dynamics import Equations, World
+from evalfleet.jit.maths import clip
 from evalfleet.policies.kernels.act import think
 from evalfleet.policies.kernels.lanes import Lanes
 from evalfleet.policies.network import Program
@@ -27,7 +28,7 @@ def rollout_kernel(equations: Equations, kind: int) -> Any:
 
     def roll(  # type: ignore[no-untyped-def]
         activation, first_output, sizes, policy_constants, controls,
-        constants, candidates, rows, seeds, cells, signals, noise, actions, state,
+        constants, statistics, candidates, rows, seeds, cells, signals, noise, actions, state,
         returns, lengths, ended, step_limit, rounds,
     ):  # fmt: skip
         lane = cuda.grid(1)
@@ -45,6 +46,9 @@ def rollout_kernel(equations: Equations, kind: int) -> Any:
             noise[lane] = scramble(seeds[lane])
         for _ in range(rounds):
             observe(world, lane)
+            for k in range(len(statistics) - 1):
+                mean, deviation, limit = statistics[k, 0], statistics[k, 1], statistics[k, 2]
+                signals[k, lane] = clip((signals[k, lane] - mean) / deviation, -limit, limit)
             think(program, lanes)
             for control in range(len(actions)):
                 if math.isnan(actions[control, lane]):

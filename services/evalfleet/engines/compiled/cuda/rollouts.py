@@ -39,7 +39,10 @@ class Rollouts:
         shared = program.sizes, program.constants, program.controls, arrays["constants"]
         # An empty tensor has no address.
         self._shared = [self._up(array if array.size else np.resize(array, 1)) for array in shared]
-        self._shared.append(processor.upload_once(arrays["candidates"]))
+        self._shared += [
+            self._up(arrays["statistics"]),
+            processor.upload_once(arrays["candidates"]),
+        ]
         self._cells = arrays["candidates"].shape[1]
         self._begin(0, 1)  # Compiles now, so that no episode is charged for it.
         self._start = -1
