@@ -20,7 +20,7 @@ MOST_WEIGHT_BYTES = 16 * 2**20
 MOST_REPORT_BYTES = 4 * 2**20
 
 # The torch engine batches the episodes of one task, so a task fills a batch however long it takes.
-TORCH_BATCH = 64  # Twice this with a device, where half step while the rest are computed.
+TORCH_BATCH = 128
 MOST_TORCH_WEIGHT_BYTES = 256 * 2**20
 
 
@@ -43,7 +43,6 @@ class Planner:
     def learn(self, job: AcceptedJob, report: Report) -> None:
         if not len(report.outcomes) or report.seconds <= 0:
             return
-        usual_batch = TORCH_BATCH * (1 if report.device == "cpu" else 2)
         with self._lock:
             before = self._costs.get(job.likeness, Cost())
             # The past fades, since episodes lengthen as a population improves.
@@ -51,7 +50,7 @@ class Planner:
                 before.episodes / 2 + len(report.outcomes),
                 before.seconds / 2 + report.seconds,
                 before.report_bytes / 2 + report.outcomes.nbytes,
-                (job.spec.max_batch or usual_batch) if report.engine == "torch" else 1,
+                (job.spec.max_batch or TORCH_BATCH) if report.engine == "torch" else 1,
             )
 
     def seconds_an_episode(self, job: AcceptedJob) -> float | None:

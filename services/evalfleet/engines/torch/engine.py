@@ -4,6 +4,7 @@ from contextlib import closing
 
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.core.job import Batch
+from evalfleet.core.planning import TORCH_BATCH
 from evalfleet.core.report import Outcomes
 from evalfleet.core.spec import Setup
 from evalfleet.engines.device import Device, OutOfMemory, patiently, persevere
@@ -13,8 +14,6 @@ from evalfleet.engines.gymnasium.engine import Dealer, seats_for
 from evalfleet.engines.torch.actors import TorchActors
 from evalfleet.engines.torch.blueprint import Blueprint, Facts, Layout
 from evalfleet.policies.network import Network
-
-DEFAULT_BATCH = 128
 
 
 class TorchEngine:
@@ -47,7 +46,7 @@ class TorchEngine:
             raise InvalidJobError(f"policy: the device has no memory for it: {error}") from None
         self.num_params: int = network.num_params if network else cells
         self.device = device.name
-        seats = seats_for(setup, DEFAULT_BATCH, interface.inputs)
+        seats = seats_for(setup, TORCH_BATCH, interface.inputs)
         actors = TorchActors(device, blueprint, interface, network, seats)
         self._dealer = Dealer(setup, environment, actors)
 
