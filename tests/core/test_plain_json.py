@@ -3,12 +3,12 @@ import json
 import pytest
 
 import evalfleet as ef
-from evalfleet.core import env_kwargs
+from evalfleet.core import plain_json
 
 
 def test_values_keep_their_types_and_tuples_become_lists():
     given = {"a": 4, "b": 4.0, "c": (True, None, float("inf")), "d": {"e": "é"}}
-    text = env_kwargs.checked_json(env_kwargs.to_json(given))
+    text = plain_json.checked_json("env_kwargs", plain_json.to_json("env_kwargs", given))
     assert repr(json.loads(text)) == repr(given | {"c": list(given["c"])})
 
 
@@ -25,11 +25,11 @@ def test_values_keep_their_types_and_tuples_become_lists():
 )
 def test_senseless_text_is_refused(text, message):
     with pytest.raises(ef.InvalidJobError, match=message):
-        env_kwargs.checked_json(text)
+        plain_json.checked_json("env_kwargs", text)
 
 
 def test_a_dict_that_contains_itself_is_refused():
     endless = {}
     endless["again"] = endless
     with pytest.raises(ef.InvalidJobError, match="levels of nesting"):
-        env_kwargs.to_json(endless)
+        plain_json.to_json("env_kwargs", endless)
