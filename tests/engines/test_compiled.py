@@ -176,3 +176,14 @@ def test_a_compiled_episode_can_time_out(inline_fleet):
     with pytest.raises(ef.EvaluationError, match="timed out") as caught:
         inline_fleet.evaluate("Pendulum-v1", ef.MLP(), [0] * 4, **options)
     assert caught.value.result.engine == "compiled"
+
+
+def test_normalised_mujoco_episodes_follow_the_same_path_on_both_engines(local_fleet):
+    random = np.random.default_rng(0)
+    policy = ef.Normalized(ef.MLP(), random.normal(size=17), random.uniform(0.01, 2, 17))
+    weights = 0.3 * random.standard_normal((2, 108))
+    compiled, stepped = (
+        local_fleet.evaluate("HalfCheetah-v5", policy, weights, engine=engine)
+        for engine in ("compiled", "gymnasium")
+    )
+    np.testing.assert_allclose(compiled.returns, stepped.returns, rtol=1e-9)

@@ -40,7 +40,9 @@ def _compare(dynamics: Dynamics, environment: Environment, env: Any, truth: Any)
     starts = dynamics.starts(env, np.array(SEEDS))
     interface = environment.interface
     actions = np.zeros((len(interface.controls), 1))
-    world = dynamics.world(env, starts.shape[1], actions, np.zeros((interface.inputs, 1), "f4"))
+    world = dynamics.world(
+        env, starts.shape[1], actions, np.zeros((interface.inputs, 1), "f4"), environment.statistics
+    )
     action_space = copy.deepcopy(truth.action_space)
     action_space.seed(0)
     random = np.random.default_rng(0)

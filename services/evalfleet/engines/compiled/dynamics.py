@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.jit import kernel
+from evalfleet.jit import inline, kernel
+from evalfleet.jit.maths import clip
 
 Doubles = NDArray[np.float64]
 Observations = NDArray[np.float32]
@@ -17,6 +18,7 @@ class World(NamedTuple):
     """Environments side by side. The last dimension of a 2-D array is the lane."""
 
     constants: Doubles
+    statistics: Doubles  # as `policies.senses.statistics` gives them
     addresses: NDArray[np.int64]  # of a simulator's functions and data
     state: Doubles
     actions: Doubles
@@ -60,10 +62,13 @@ class Dynamics:
     wide: bool
     equations: Equations | None = None
 
-    def world(self, env: Any, size: int, actions: Doubles, observations: Observations) -> World:
+    def world(
+        self, env: Any, size: int, actions: Doubles, observations: Observations, statistics: Doubles
+    ) -> World:
         width = actions.shape[1]
         return World(
             np.array(self.constants(env), np.float64),
+            statistics,
             np.array(self.addresses(env), np.int64),
             np.zeros((size, width)),
             actions,
@@ -71,6 +76,14 @@ class Dynamics:
             np.zeros(width),
             np.zeros(width, np.bool_),
         )
+
+
+@inline
+def normalized(world: World, place: int, value: float) -> float:
+    """It is the dynamics that do this, since only they have an observation in its own precision."""
+    statistics = world.statistics
+    limit = statistics[2, place]
+    return clip((value - statistics[0, place]) / statistics[1, place], -limit, limit)
 
 
 def kernel_for(owner: Callable[..., Any], function: Callable[..., None]) -> Callable[..., None]:

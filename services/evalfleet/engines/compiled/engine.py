@@ -66,7 +66,6 @@ class CompiledEngine:
             start_rows,
             outcomes.returns,
             outcomes.lengths,
-            self._statistics,
             self._network.memory,
             self._limit or limits.ENDLESS_STEPS,
         )
@@ -91,7 +90,7 @@ class CompiledEngine:
         lanes = allocate(network, width)
         observations = lanes.signals[: self._inputs * width].reshape(-1, width)
         world = self._dynamics.world(
-            self._env, episodes.starts.shape[1], lanes.actions, observations
+            self._env, episodes.starts.shape[1], lanes.actions, observations, self._statistics
         )
         scores = Scores.idle(min(seats, width))
         spent, late, started = np.zeros(count), [], 0

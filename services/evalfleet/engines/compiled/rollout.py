@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 from evalfleet.core.weights import Matrix
 from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World
 from evalfleet.jit import inline, kernel
-from evalfleet.jit.maths import clip
 from evalfleet.policies.kernels import lanes as policy_lanes
 from evalfleet.policies.kernels.act import act
 from evalfleet.policies.kernels.lanes import Lanes
@@ -31,7 +30,6 @@ class Episodes(NamedTuple):
     start_rows: NDArray[np.int64]
     returns: Doubles
     lengths: NDArray[np.int32]
-    statistics: Doubles
     memory: int
     step_limit: int
 
@@ -58,7 +56,9 @@ def bind(dynamics: Dynamics) -> Callable[..., int]:
     def fields(kind: type, *members: object) -> object:
         return types.BaseTuple.from_types(members, kind)
 
-    world = fields(World, doubles, longs, table, table, floats_2d, doubles, types.boolean[::1])
+    world = fields(
+        World, doubles, table, longs, table, table, floats_2d, doubles, types.boolean[::1]
+    )
     signature = (
         types.FunctionType(types.void(world, ints)),
         types.FunctionType(types.void(world)),
@@ -74,7 +74,6 @@ def bind(dynamics: Dynamics) -> Callable[..., int]:
             longs,
             doubles,
             types.int32[::1],
-            table,
             ints,
             ints,
         ),
@@ -117,7 +116,6 @@ def roll(
                 playing |= scores.episodes[lane] != IDLE
             if not playing:
                 break
-        _normalize(world, episodes.statistics)
         act(program, lanes)
         _spoil_nan_actions(world, scores)
         step(world)
@@ -136,19 +134,6 @@ def _seat(
         world.state[k, lane] = episodes.starts[episodes.start_rows[episode], k]
     scores.episodes[lane], scores.rows[lane] = episode, row
     scores.totals[lane], scores.lengths[lane] = 0.0, 0
-
-
-@inline
-def _normalize(world: World, statistics: Doubles) -> None:
-    for k in range(statistics.shape[1]):
-        seen, mean, deviation, limit = (
-            world.observations[k],
-            statistics[0, k],
-            statistics[1, k],
-            statistics[2, k],
-        )
-        for lane in range(len(seen)):
-            seen[lane] = clip((seen[lane] - mean) / deviation, -limit, limit)
 
 
 @inline

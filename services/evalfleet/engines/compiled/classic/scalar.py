@@ -6,7 +6,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, Equations, World, kernel_for
+from evalfleet.engines.compiled.dynamics import (
+    Doubles,
+    Dynamics,
+    Equations,
+    World,
+    kernel_for,
+    normalized,
+)
 from evalfleet.engines.compiled.seeding import uniform_draws
 
 Ranges = Sequence[tuple[float, float]]
@@ -38,6 +45,8 @@ def from_equations(
 
     def begin(world: World, lane: int) -> None:
         observe(world, lane)
+        for k in range(world.statistics.shape[1]):
+            world.observations[k, lane] = normalized(world, k, world.observations[k, lane])
 
     def step(world: World) -> None:
         # Two loops, since LLVM vectorises one only while it touches few arrays.
@@ -45,6 +54,9 @@ def from_equations(
             world.rewards[lane], world.terminated[lane] = advance(world, lane)
         for lane in range(len(world.rewards)):
             observe(world, lane)
+        for k in range(world.statistics.shape[1]):
+            for lane in range(len(world.rewards)):
+                world.observations[k, lane] = normalized(world, k, world.observations[k, lane])
 
     def starts(env: Any, seeds: NDArray[np.int64]) -> Doubles:
         states = low + (high - low) * uniform_draws(seeds, len(low))

@@ -68,8 +68,8 @@ class CudaEngine(CompiledEngine):
         plan = RolloutPlan(self._setup.env, network.program, network.signals, episodes.step_limit)
         arrays: Arrays = {
             "constants": self._constants,
-            # With a spare row, since an empty array has no address on a GPU.
-            "statistics": np.vstack([episodes.statistics.T, np.zeros(3)]),
+            # With a spare column, since an empty array has no address on a GPU.
+            "statistics": np.hstack([self._statistics, np.zeros((3, 1))]),
             "candidates": episodes.cells,
             "rows": episodes.rows,
             "seeds": episodes.seeds.astype(np.uint64),

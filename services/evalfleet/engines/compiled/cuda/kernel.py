@@ -11,8 +11,7 @@ from typing import Any
 from numba import cuda
 
 from evalfleet.core.seeds import scramble
-from evalfleet.engines.compiled.dynamics import Equations, World
-from evalfleet.jit.maths import clip
+from evalfleet.engines.compiled.dynamics import Equations, World, normalized
 from evalfleet.policies.kernels.act import think
 from evalfleet.policies.kernels.lanes import Lanes
 from evalfleet.policies.network import Program
@@ -38,7 +37,7 @@ def rollout_kernel(equations: Equations, kind: int) -> Any:
         own = slice(lane, lane + 1)
         lanes = Lanes(cells[:, lane], signals[:, lane], noise[own], actions[:, own])
         # The equations touch no simulator, and leave keeping the score to their caller.
-        world = World(constants, rows, state, actions, signals, returns, ended)
+        world = World(constants, statistics, rows, state, actions, signals, returns, ended)
         total, length, over = returns[lane], lengths[lane], False
         if rounds == 0:
             for k in range(len(cells)):
@@ -46,9 +45,8 @@ def rollout_kernel(equations: Equations, kind: int) -> Any:
             noise[lane] = scramble(seeds[lane])
         for _ in range(rounds):
             observe(world, lane)
-            for k in range(len(statistics) - 1):
-                mean, deviation, limit = statistics[k, 0], statistics[k, 1], statistics[k, 2]
-                signals[k, lane] = clip((signals[k, lane] - mean) / deviation, -limit, limit)
+            for k in range(statistics.shape[1] - 1):
+                signals[k, lane] = normalized(world, k, signals[k, lane])
             think(program, lanes)
             for control in range(len(actions)):
                 if math.isnan(actions[control, lane]):

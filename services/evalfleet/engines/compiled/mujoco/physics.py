@@ -12,7 +12,7 @@ import numpy as np
 from llvmlite import ir
 from numpy.typing import NDArray
 
-from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World, kernel_for
+from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World, kernel_for, normalized
 from evalfleet.engines.engine import StandsAside
 from evalfleet.jit import inline, intrinsic
 from evalfleet.jit.maths import f32
@@ -116,7 +116,10 @@ def effort(world: World, weight: float) -> float:
 def show(world: World, place: int, values: Doubles, limit: float) -> int:
     """Append values, clipped to plus and minus `limit`, to the observation. Gives the new end."""
     for k in range(len(values)):
-        world.observations[place + k, 0] = min(max(values[k], -limit), limit)
+        value = min(max(values[k], -limit), limit)
+        if world.statistics.size:
+            value = normalized(world, place + k, value)
+        world.observations[place + k, 0] = value
     return place + len(values)
 
 
