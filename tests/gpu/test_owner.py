@@ -20,13 +20,15 @@ ECHO = "test/ActionEcho-v0"
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSTOP], ids=lambda blow: blow.name)
-def test_an_owner_that_is_struck_in_mid_job_is_replaced_and_nothing_is_lost(gpu_fleet, blow):
+def test_an_owner_that_is_struck_in_mid_job_is_replaced_and_nothing_is_lost(
+    gpu_fleet, blow, tmp_path
+):
     (owner,) = eventually(owners)
-    seeds, slow = list(range(60)), {"seconds": 0.01, "steps": 5}
-    job = gpu_fleet.submit("test/Slow-v0", ef.MLP(), [0, 0], seeds=seeds, env_kwargs=slow)
-    eventually(lambda: job.status().episodes_done)
+    seeds, gate = list(range(60)), {"folder": str(tmp_path)}
+    job = gpu_fleet.submit("test/Gated-v0", ef.MLP(), [0, 0], seeds=seeds, env_kwargs=gate)
+    eventually((tmp_path / "reached").exists)
     os.kill(owner, blow)
-    assert not job.status().finished
+    (tmp_path / "open").touch()
     assert job.result(timeout=200).returns[0].tolist() == [5.0 * seed for seed in seeds]
     assert is_gone(owner)
 

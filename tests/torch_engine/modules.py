@@ -1,7 +1,6 @@
 """Torch modules and environments for the tests. Workers and device processes import this."""
 
 import os
-import signal
 import sys
 import time
 from pathlib import Path
@@ -14,6 +13,7 @@ from torch._C import _functorch
 
 import evalfleet as ef
 from tests.support.envs import Toy, registered
+from tests.support.waiting import eventually
 
 MODULES = __name__
 
@@ -106,8 +106,6 @@ class Hazard(nn.Linear):
                 raise ValueError("unlucky")
             if self.what == "exhaust":
                 raise torch.OutOfMemoryError("injected")
-            if self.what == "crash":
-                os.kill(os.getpid(), signal.SIGKILL)
             if self.what == "hang":
                 time.sleep(3600)
         return super().forward(x)
@@ -188,3 +186,20 @@ class SeesGpu(Toy):
     def reward(self, action):
         hidden = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
         return float(not hidden or "evalfleet.engines.compiled.cuda.kernel" in sys.modules)
+
+
+@registered
+class Gated(Toy):
+    """Pays the seed for five steps. Seed 20 says when it is under way, and waits to be let on."""
+
+    def __init__(self, folder):
+        self.folder = Path(folder)
+
+    def length(self):
+        return 5
+
+    def reward(self, action):
+        if self.seed == 20:
+            (self.folder / "reached").touch()
+            eventually((self.folder / "open").exists)
+        return float(self.seed)
