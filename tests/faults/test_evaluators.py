@@ -163,7 +163,7 @@ def test_an_episode_that_kills_its_evaluator_spares_the_one_beside_it(cluster, s
             evaluator.start(wait=False)
         time.sleep(0.05)
     np.testing.assert_array_equal(job.result().returns, [[12.5, np.nan]])
-    assert "10 evaluators were lost" in job.result().failures[0].cause
+    assert "evaluators were lost 10 times" in job.result().failures[0].cause
 
 
 def test_a_job_that_no_evaluator_can_serve_says_so_until_one_can(cluster, caplog):
