@@ -28,19 +28,24 @@ def _dense_in_vectors(
     cells: Floats, source: Floats, target: Floats, inputs: int, outputs: int, width: int
 ) -> None:
     """With one lane it may overwrite `WIDTH` further."""
+    size = outputs * width
     if width == 1:
         for j in range(0, outputs, WIDTH):
             total = load(cells, j)
             for i in range(inputs):
                 total = add_product(total, load(cells, (i + 1) * outputs + j), repeat(source[i]))
             store(target, j, total)
+    elif inputs < outputs:  # The longer loop goes inside. Each sum still runs in input order.
+        for i in range(inputs):
+            value, sums, weights = load(source, i * WIDTH), target if i else cells, (i + 1) * size
+            for j in range(0, size, WIDTH):
+                store(target, j, add_product(load(sums, j), load(cells, weights + j), value))
     else:
-        for j in range(outputs):
-            total = load(cells, j * WIDTH)
+        for j in range(0, size, WIDTH):
+            total = load(cells, j)
             for i in range(inputs):
-                weight = load(cells, ((i + 1) * outputs + j) * WIDTH)
-                total = add_product(total, weight, load(source, i * WIDTH))
-            store(target, j * WIDTH, total)
+                total = add_product(total, load(cells, (i + 1) * size + j), load(source, i * WIDTH))
+            store(target, j, total)
 
 
 @inline

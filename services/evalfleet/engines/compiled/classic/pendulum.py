@@ -8,6 +8,7 @@ from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, f32, rint, sincos
 
 DT, TOP_SPIN, TOP_TORQUE = 0.05, 8.0, 2.0
+SINE = 2  # The row of the state that keeps the angle's sine from `observe` to `advance`.
 
 
 @inline
@@ -17,7 +18,7 @@ def advance(world: World, lane: int) -> tuple[float, bool]:
     torque = f32(clip(world.actions[0, lane], -TOP_TORQUE, TOP_TORQUE))
     tilt = angle - math.tau * rint(angle * (1 / math.tau))
     cost = tilt * tilt + 0.1 * (spin * spin) + f32(0.001) * (torque * torque)
-    spin += (1.5 * gravity * sincos(angle)[0] + f32(3) * torque) * DT
+    spin += (1.5 * gravity * world.state[SINE, lane] + f32(3) * torque) * DT
     spin = clip(spin, -TOP_SPIN, TOP_SPIN)
     world.state[0, lane], world.state[1, lane] = angle + spin * DT, spin
     return -cost, False
@@ -26,7 +27,8 @@ def advance(world: World, lane: int) -> tuple[float, bool]:
 @inline
 def observe(world: World, lane: int) -> None:
     seen = world.observations
-    seen[1, lane], seen[0, lane] = sincos(world.state[0, lane])
+    sine, seen[0, lane] = sincos(world.state[0, lane])
+    seen[1, lane] = world.state[SINE, lane] = sine
     seen[2, lane] = world.state[1, lane]
 
 
@@ -36,5 +38,6 @@ DYNAMICS = from_equations(
     observe=observe,
     start=[(-math.pi, math.pi), (-1, 1)],
     reachable=[(-80, 80), (-TOP_SPIN, TOP_SPIN)],
+    notes=1,
     options={"g": "g"},
 )

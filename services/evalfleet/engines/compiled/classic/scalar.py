@@ -28,6 +28,7 @@ def from_equations(
     reachable: Ranges,
     options: Mapping[str, str] | None = None,
     start_dtype: type[np.floating[Any]] = np.float64,
+    notes: int = 0,
 ) -> Dynamics:
     """The dynamics of an environment that keeps all of its state in `env.state`.
 
@@ -39,6 +40,7 @@ def from_equations(
         options: The modelled `env_kwargs`, each with the attribute that holds it. They become
             `World.constants`, in this order.
         start_dtype: What `reset` rounds its draws to.
+        notes: How many further rows of the state `observe` writes, for `advance` to use.
     """
     attributes = dict(options or {})
     low, high = np.array(start).T
@@ -60,11 +62,11 @@ def from_equations(
 
     def starts(env: Any, seeds: NDArray[np.int64]) -> Doubles:
         states = low + (high - low) * uniform_draws(seeds, len(low))
-        return np.asarray(states.astype(start_dtype), np.float64)
+        return np.hstack([states.astype(start_dtype), np.zeros((len(seeds), notes))])
 
     def scatter(env: Any, random: np.random.Generator) -> Doubles:
         env.state = random.uniform(*np.array(reachable).T)
-        return np.array(env.state)
+        return np.append(env.state, np.zeros(notes))
 
     return Dynamics(
         entry_point=f"gymnasium.envs.classic_control.{entry_point}",
