@@ -1,0 +1,88 @@
+"""How a generation is scored: the piece of a run that stands between optimiser and fleet."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalfleet.client import Fleet
+from evalfleet.core.policy import Policy
+from evalfleet.core.weights import Matrix
+from evalfleet.evolve.optimiser import Fitness, Optimiser, State
+
+
+class Contender(NamedTuple):
+    """What a model file holds, and all that the environment needs to run an episode."""
+
+    policy: Policy
+    weights: Matrix  # (n,)
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One generation's outcome.
+
+    Attributes:
+        fitness: `(candidates,)`, for the log and the hall of fame.
+        steps: How many the environments took.
+        contender: Builds the candidate at an index. It is called before `tell`, for a few.
+        merit: What the optimiser is told, if not `fitness`.
+        eligible: `(candidates,)`, which may be the log's best and enter the hall, if not all.
+    """
+
+    fitness: Fitness
+    steps: int
+    contender: Callable[[int], Contender]
+    merit: Fitness | None = None
+    eligible: NDArray[np.bool_] | None = None
+
+
+class Scoring(ABC):
+    """Scores generations, and the finalists after the last.
+
+    Args:
+        options: Those of `Fleet.evaluate` that hold for every episode, such as `env_kwargs`.
+    """
+
+    def __init__(self, fleet: Fleet, env: str, policy: Policy, options: Mapping[str, Any]) -> None:
+        self.fleet, self.env, self.policy, self.options = fleet, env, policy, dict(options)
+
+    @abstractmethod
+    def score(self, candidates: Any, seed: int) -> Scores:
+        """Score what the optimiser's `ask` gave.
+
+        `seed` is the generation's own, for the `seed` option of its jobs. The final test meets
+        none of the episodes' seeds that it leads to.
+        """
+
+    def finalists(self, optimiser: Optimiser) -> dict[str, Contender]:
+        """Who takes the final test beside the hall of fame, by name. `tell` has been called."""
+        centre = optimiser.centre
+        return {} if centre is None else {"centre": Contender(self.policy, centre)}
+
+    def test(self, finalists: Sequence[Contender], episodes: int, seed: int) -> NDArray[np.float64]:
+        """The returns, `(finalists, episodes)`, as `evalfleet evaluate` would find them."""
+        returns = [
+            self.fleet.evaluate(
+                self.env,
+                policy,
+                np.stack([finalist.weights for finalist in alike]),
+                episodes=episodes,
+                seed=seed,
+                progress=False,
+                **self.options,
+            ).returns
+            for policy, alike in groupby(finalists, lambda finalist: finalist.policy)
+        ]
+        return np.concatenate(returns)
+
+    def state(self) -> State:
+        """What it carries from one generation to the next, as plain data."""
+        return {}
+
+    def restore(self, state: State) -> None:  # noqa: B027
+        """Go on from a `state`."""
