@@ -30,7 +30,8 @@ def free_port():
 def clean_environment(**more):
     """This process's variables, less any that would point a service somewhere else."""
     kept = {name: value for name, value in os.environ.items() if not name.startswith("EVALFLEET_")}
-    return kept | {"PYTHONPATH": str(ROOT)} | more
+    # This checkout's source, whichever one the environment has installed.
+    return kept | {"PYTHONPATH": os.pathsep.join([str(ROOT / "services"), str(ROOT)])} | more
 
 
 def evalfleet_command(*arguments):
