@@ -11,8 +11,15 @@ MODULES = {
     "MountainCar-v0": "classic.mountain_car",
     "MountainCarContinuous-v0": "classic.mountain_car_continuous",
     "Pendulum-v1": "classic.pendulum",
+    "Ant-v5": "mujoco.ant",
     "HalfCheetah-v5": "mujoco.half_cheetah",
     "Hopper-v5": "mujoco.hopper",
+    "Humanoid-v5": "mujoco.humanoid",
+    "InvertedDoublePendulum-v5": "mujoco.inverted_double_pendulum",
+    "InvertedPendulum-v5": "mujoco.inverted_pendulum",
+    "Reacher-v5": "mujoco.reacher",
+    "Swimmer-v5": "mujoco.swimmer",
+    "Walker2d-v5": "mujoco.walker2d",
 }
 
 

@@ -1,1 +1,1 @@
-"""MuJoCo tasks. Each module gives a reward and an observation; `physics` does the rest."""
+"""MuJoCo tasks. Each module gives a reward and an observation; `task` and `physics` do the rest."""

@@ -1,17 +1,9 @@
 """HalfCheetah-v5: paid for speed, charged for effort, and never terminated."""
 
-import math
-
 from evalfleet.engines.compiled.dynamics import World
-from evalfleet.engines.compiled.mujoco.physics import (
-    QPOS,
-    QVEL,
-    array,
-    effort,
-    from_task,
-    show,
-    simulate,
-)
+from evalfleet.engines.compiled.foreign import array
+from evalfleet.engines.compiled.mujoco.physics import QPOS, QVEL, simulate
+from evalfleet.engines.compiled.mujoco.task import effort, from_task, show
 from evalfleet.jit import inline
 
 DT, FORWARD, EFFORT, HIDE_X = range(4)
@@ -27,8 +19,8 @@ def advance(world: World) -> tuple[float, bool]:
 
 @inline
 def observe(world: World) -> None:
-    place = show(world, 0, array(world, QPOS)[int(world.constants[HIDE_X]) :], math.inf)
-    show(world, place, array(world, QVEL), math.inf)
+    place = show(world, 0, array(world, QPOS)[1 if world.constants[HIDE_X] else 0 :])
+    show(world, place, array(world, QVEL))
 
 
 DYNAMICS = from_task(

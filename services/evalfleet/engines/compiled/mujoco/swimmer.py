@@ -1,0 +1,36 @@
+"""Swimmer-v5: paid for speed, charged for effort, and never terminated."""
+
+from evalfleet.engines.compiled.dynamics import World
+from evalfleet.engines.compiled.foreign import array
+from evalfleet.engines.compiled.mujoco.physics import QPOS, QVEL, simulate
+from evalfleet.engines.compiled.mujoco.task import effort, from_task, show
+from evalfleet.jit import inline
+
+DT, FORWARD, EFFORT, HIDE_XY = range(4)
+
+
+@inline
+def advance(world: World) -> tuple[float, bool]:
+    qpos, c = array(world, QPOS), world.constants
+    before = qpos[0]
+    simulate(world)
+    return c[FORWARD] * ((qpos[0] - before) / c[DT]) - effort(world, c[EFFORT]), False
+
+
+@inline
+def observe(world: World) -> None:
+    place = show(world, 0, array(world, QPOS)[2 if world.constants[HIDE_XY] else 0 :])
+    show(world, place, array(world, QVEL))
+
+
+DYNAMICS = from_task(
+    "swimmer_v5:SwimmerEnv",
+    advance=advance,
+    observe=observe,
+    constants=[
+        "forward_reward_weight",
+        "ctrl_cost_weight",
+        "exclude_current_positions_from_observation",
+    ],
+    speed=4.0,  # Much faster, and the simulation is unstable.
+)
