@@ -2,6 +2,7 @@
 
 from evalfleet.client import AsyncFleet, AsyncJob, Fleet, Job, as_completed, connect, local
 from evalfleet.core.atari import Atari
+from evalfleet.core.bookmark import Bookmark
 from evalfleet.core.errors import (
     AccessDeniedError,
     CheckpointError,
@@ -18,6 +19,7 @@ from evalfleet.core.errors import (
     UnavailableError,
 )
 from evalfleet.core.models import Model, ModelVersion, Score
+from evalfleet.core.moments import Moments
 from evalfleet.core.result import Result
 from evalfleet.core.samples import Samples
 from evalfleet.core.statistics import Comparison, Summary, compare, summarize
@@ -41,6 +43,7 @@ from evalfleet.policies import (
     register_module,
     to_row,
 )
+from evalfleet.populations import Population, noise
 
 __all__ = [
     "CNN",
@@ -52,6 +55,7 @@ __all__ = [
     "AsyncFleet",
     "AsyncJob",
     "Atari",
+    "Bookmark",
     "CheckpointError",
     "Comparison",
     "ConfigurationError",
@@ -73,7 +77,9 @@ __all__ = [
     "Model",
     "ModelNotFoundError",
     "ModelVersion",
+    "Moments",
     "Normalized",
+    "Population",
     "Result",
     "ResultTimeoutError",
     "Samples",
@@ -90,6 +96,7 @@ __all__ = [
     "load_row",
     "load_sb3",
     "local",
+    "noise",
     "register_module",
     "save_model",
     "summarize",

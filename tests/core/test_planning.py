@@ -37,7 +37,7 @@ def test_tasks_hold_each_episode_once_with_its_own_row_and_seed(
     matrix = np.arange(candidates, dtype=np.float32).reshape(-1, 1)
     rows, seeds = [], []
     for task in tasks_of(job, workers, cost):
-        batch = job.batch(task, matrix[job.candidates_of(task)])
+        batch = job.batch(task, matrix[job.rows_of(task)])
         for part in map(batch.part, planning.split(range(len(batch)), 3)):
             rows += part.weights[part.rows, 0].tolist()
             seeds += part.seeds.tolist()

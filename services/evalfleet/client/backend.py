@@ -36,8 +36,8 @@ class Backend(Protocol):
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
         """Gives the job's id.
 
-        A version replaces the spec's policy too. With no weights it is a dry run, which learns
-        `num_params`.
+        A version replaces the spec's policy too. With neither weights nor lineages it is a dry
+        run, which learns `num_params`.
         """
 
     def wait(

@@ -22,6 +22,7 @@ from evalfleet.core.spec import JobSpec, Options
 from evalfleet.core.status import FleetStatus, JobStatus
 from evalfleet.core.weights import Matrix, as_matrix
 from evalfleet.policies import MLP, Team
+from evalfleet.populations.population import Population, end_to_end
 
 if TYPE_CHECKING:
     from evalfleet.wire.tls import File
@@ -168,17 +169,30 @@ class Fleet:
         # A version's own policy replaces this one when the job is accepted.
         spec = JobSpec.from_options(env, MLP() if is_version else checked_policy(policy), options)
         spec = replace(spec, collect=True) if collect else spec
-        source = (
-            models.Reference.parse(policy)
-            if is_version
-            else _matrix(spec.policy, weights, partial(check_size, spec))
-        )
+        source: Matrix | models.Reference | None
+        if is_version:
+            source = models.Reference.parse(policy)
+        elif populations := _populations(spec.policy, weights):
+            lineages, source = end_to_end(populations)
+            spec = replace(spec, lineages=lineages)
+            check_size(spec, len(lineages[0]))
+        else:
+            source = _matrix(spec.policy, weights, partial(check_size, spec))
         return Job(self._backend().submit(spec, source), self._backend)
 
     def _backend(self) -> Backend:
         if self._open_backend is None:
             raise EvalfleetError("the fleet is closed")
         return self._open_backend
+
+
+def _populations(policy: Policy, weights: Any) -> list[Population]:
+    """The parts of a row, if all of them are given as seeds."""
+    parts = [weights]
+    if isinstance(policy, Team) and isinstance(weights, Mapping):
+        agents = [member.agent for member in policy.members]
+        parts = [weights[agent] for agent in agents] if {*weights} == {*agents} else []
+    return parts if all(isinstance(part, Population) for part in parts) else []
 
 
 def _matrix(policy: Policy, weights: Any, *check_rows: Callable[[int], None]) -> Matrix:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalfleet.core.errors import InvalidJobError
 
@@ -35,6 +36,17 @@ def integers(field: str, values: object, low: int, high: int, *, most: int) -> t
     if all(type(value) is int and low <= value <= high for value in values):
         return tuple(values)
     return tuple(integer(f"{field}[{i}]", value, low, high) for i, value in enumerate(values))
+
+
+def integer_array(
+    field: str, values: object, low: int, high: int, *, most: int
+) -> NDArray[np.int64]:
+    """`integers` as a new array. An array that passes is never looked at value by value."""
+    if isinstance(values, np.ndarray) and values.dtype.kind in "iu" and values.ndim == 1:
+        fits = not len(values) or low <= int(values.min()) <= int(values.max()) <= high
+        if fits and len(values) <= most:
+            return values.astype(np.int64)
+    return np.array(integers(field, values, low, high, most=most), np.int64)
 
 
 def number(field: str, value: object, low: float = -math.inf, high: float = math.inf) -> float:

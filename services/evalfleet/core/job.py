@@ -6,6 +6,7 @@ A job's episodes are numbered candidate by candidate: episode `e` of candidate `
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -13,21 +14,28 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.core import checks, limits
+from evalfleet.core.bookmark import Bookmark
 from evalfleet.core.errors import InvalidJobError
+from evalfleet.core.lineage import Lineage
 from evalfleet.core.seeds import episode_seeds
 from evalfleet.core.spec import JobSpec, Setup
-from evalfleet.core.weights import Matrix, WeightsRef
+from evalfleet.core.weights import FLOAT, Matrix, WeightsRef
 
 
 @dataclass(frozen=True)
 class Batch:
-    """Episodes, ready to run: episode `i` plays `weights[rows[i]]` from `seeds[i]`."""
+    """Episodes, ready to run: episode `i` plays `weights[rows[i]]` from `seeds[i]`.
+
+    With `lineages`, `weights` are only their origin until a worker has rebuilt the rows.
+    """
 
     setup: Setup
     weights: Matrix
     rows: NDArray[np.int64]
     seeds: NDArray[np.int64]
     candidates: int  # in the whole job, for errors
+    lineages: tuple[Lineage, ...] = ()
+    resume: tuple[Bookmark, ...] = ()  # one a row, or none
 
     def __len__(self) -> int:
         return len(self.seeds)
@@ -36,11 +44,13 @@ class Batch:
         if len(episodes) == len(self):
             return self
         rows = self.rows[episodes.start : episodes.stop]
-        first, last = (rows[0], rows[-1]) if episodes else (0, 0)
+        kept = slice(rows[0], rows[-1] + 1) if episodes else slice(0, 1)
         return replace(
             self,
-            weights=self.weights[first : last + 1],
-            rows=rows - first,
+            weights=self.weights if self.lineages else self.weights[kept],
+            lineages=tuple(lineage.select(kept) for lineage in self.lineages),
+            resume=self.resume[kept],
+            rows=rows - kept.start,
             seeds=self.seeds[episodes.start : episodes.stop],
         )
 
@@ -55,24 +65,45 @@ class AcceptedJob:
     def __post_init__(self) -> None:
         if self.spec.supersede and not self.model:
             raise InvalidJobError("supersede: expected a job on a published version, got weights")
-        check_size(self.spec, self.weights.candidates)
+        origin = self.weights.candidates, self.weights.num_params
+        if self.spec.lineages and (self.model or (origin[0] and origin != (1, self.num_params))):
+            expected = f"none, or the lineages' origin of shape (1, {self.num_params})"
+            raise checks.invalid("weights", expected, self.model or origin)
+        check_size(self.spec, self.candidates)
+
+    @property
+    def candidates(self) -> int:
+        return len(self.spec.lineages[0]) if self.spec.lineages else self.weights.candidates
+
+    @property
+    def num_params(self) -> int:
+        """0 for a dry run."""
+        return sum(one.num_params for one in self.spec.lineages) or self.weights.num_params
+
+    @property
+    def row_bytes(self) -> int:
+        return self.num_params * FLOAT.itemsize
 
     @property
     def total(self) -> int:
-        return self.weights.candidates * self.spec.episodes_each
+        return self.candidates * self.spec.episodes_each
 
     @cached_property
     def digest(self) -> str:
-        return self.spec.policy.digest_with(self.weights.digest)
+        digest = self.weights.digest
+        if self.spec.lineages:
+            packed = b"".join(lineage.packed() for lineage in self.spec.lineages)
+            digest = hashlib.sha256(digest.encode() + packed).hexdigest()
+        return self.spec.policy.digest_with(digest)
 
     @cached_property
     def likeness(self) -> int:
         """Shared by jobs whose episodes should cost about the same."""
         return hash((self.spec.pool, self.spec.setup))
 
-    def candidates_of(self, task: range) -> range:
-        each = self.spec.episodes_each
-        return range(task.start // each, -(-task.stop // each))
+    def rows_of(self, task: range) -> range:
+        """The rows of the stored weights that a task needs."""
+        return range(self.weights.candidates) if self.spec.lineages else self._candidates_of(task)
 
     def seeds_of(self, task: range) -> NDArray[np.int64]:
         indices = np.arange(task.start, task.stop, dtype=np.int64)
@@ -83,10 +114,16 @@ class AcceptedJob:
         return episode_seeds(self.spec.seed or 0, indices)
 
     def batch(self, task: range, weights: Matrix) -> Batch:
-        """The task's episodes, given the rows of `candidates_of(task)`."""
-        candidates = np.arange(task.start, task.stop, dtype=np.int64) // self.spec.episodes_each
-        rows = candidates - self.candidates_of(task).start
-        return Batch(self.spec.setup, weights, rows, self.seeds_of(task), self.weights.candidates)
+        """The task's episodes, given `rows_of(task)`."""
+        spec, own = self.spec, self._candidates_of(task)
+        rows = np.arange(task.start, task.stop, dtype=np.int64) // spec.episodes_each - own.start
+        lineages = tuple(lineage.select(slice(own.start, own.stop)) for lineage in spec.lineages)
+        seeds, resume = self.seeds_of(task), spec.resume[own.start : own.stop]
+        return Batch(spec.setup, weights, rows, seeds, self.candidates, lineages, resume)
+
+    def _candidates_of(self, task: range) -> range:
+        each = self.spec.episodes_each
+        return range(task.start // each, -(-task.stop // each))
 
     @cached_property
     def _listed_seeds(self) -> NDArray[np.int64]:
@@ -104,5 +141,8 @@ def check_stoppable(job: AcceptedJob) -> None:
 def check_size(spec: JobSpec, candidates: int) -> None:
     if candidates > 1 and (spec.open_ended or spec.collect):
         raise checks.invalid("weights", "one row, with steps, until_stopped or collect", candidates)
+    if spec.resume and len(spec.resume) != candidates:
+        expected = f"{candidates} bookmarks, one for each candidate"
+        raise checks.invalid("resume", expected, len(spec.resume))
     if (total := candidates * spec.episodes_each) > limits.EPISODES:
         raise checks.invalid("episodes", f"at most {limits.EPISODES:,} over all candidates", total)

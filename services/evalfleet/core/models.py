@@ -100,6 +100,7 @@ def conditions_of(spec: JobSpec) -> str:
     options = {
         "env_kwargs": None if kwargs == "{}" else kwargs,
         "max_steps": spec.max_steps,
+        "stint": spec.stint,
         "actions": None if spec.actions == "greedy" else spec.actions,
         "epsilon": spec.epsilon or None,
         "atari": spec.atari,
@@ -109,7 +110,7 @@ def conditions_of(spec: JobSpec) -> str:
 
 def score_of(job: AcceptedJob, version: ModelVersion, result: Result, at: datetime) -> Score | None:
     """None for a job that gathered samples, or in which an episode failed."""
-    if job.spec.collect or not result.ok.all():
+    if job.spec.collect or job.spec.resume or not result.ok.all():
         return None
     return Score(
         name=version.name,

@@ -105,7 +105,7 @@ def _task_size(job: AcceptedJob, total: int, remaining: int, workers: int, cost:
 
 def _within(job: AcceptedJob, weight_bytes: int) -> int:
     """The episodes whose rows fit in so many bytes, and at least one row's."""
-    return max(weight_bytes // job.weights.row_bytes, 1) * job.spec.episodes_each
+    return max(weight_bytes // job.row_bytes, 1) * job.spec.episodes_each
 
 
 def split(task: range, parts: int) -> list[range]:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evalfleet.core.bookmark import Bookmark
 from evalfleet.core.samples import Columns, joined
 
 # Causes are kept for the first failures only, so that a result stays small when everything fails.
@@ -31,8 +32,9 @@ class Outcomes:
     """Consecutive episodes' results. A failed episode has a NaN return, and no steps.
 
     Attributes:
-        columns: Further numbers by name, one an episode.
+        columns: Further numbers by name, with a row an episode.
         transitions: Arrays with a row a step, for runs of episodes, by the first of each run.
+        bookmarks: Where stints left off, by episode.
     """
 
     returns: NDArray[np.float64]
@@ -41,6 +43,7 @@ class Outcomes:
     causes: dict[int, str] = field(default_factory=dict)
     columns: Columns = field(default_factory=dict)
     transitions: dict[int, Columns] = field(default_factory=dict)
+    bookmarks: dict[int, Bookmark] = field(default_factory=dict)
 
     @classmethod
     def blank(cls, count: int) -> Outcomes:
@@ -59,18 +62,13 @@ class Outcomes:
 
     @property
     def nbytes(self) -> int:
-        arrays: list[NDArray[Any]] = [
-            self.returns,
-            self.lengths,
-            self.truncated,
-            *self.columns.values(),
-        ]
-        arrays += [array for run in self.transitions.values() for array in run.values()]
-        return sum(array.nbytes for array in arrays)
+        parts: list[Any] = [self.returns, self.lengths, self.truncated, *self.columns.values()]
+        parts += [array for run in self.transitions.values() for array in run.values()]
+        return sum(part.nbytes for part in [*parts, *self.bookmarks.values()])
 
-    def column(self, name: str) -> NDArray[np.float64]:
+    def column(self, name: str, *row_shape: int) -> NDArray[np.float64]:
         if name not in self.columns:
-            self.columns[name] = np.full(len(self), np.nan)
+            self.columns[name] = np.full((len(self), *row_shape), np.nan)
         return self.columns[name]
 
     def all_transitions(self) -> Columns:
@@ -88,8 +86,9 @@ class Outcomes:
         self.lengths[where] = part.lengths
         self.truncated[where] = part.truncated
         for name, values in part.columns.items():
-            self.column(name)[where] = values
+            self.column(name, *values.shape[1:])[where] = values
         self.transitions.update((start + first, run) for first, run in part.transitions.items())
+        self.bookmarks.update((start + episode, mark) for episode, mark in part.bookmarks.items())
         for episode, cause in part.causes.items():
             self.fail(start + episode, cause)
 

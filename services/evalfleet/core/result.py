@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evalfleet.core.bookmark import Bookmark
 from evalfleet.core.errors import EvaluationError
 from evalfleet.core.job import AcceptedJob
+from evalfleet.core.moments import Moments
 from evalfleet.core.report import Outcomes
-from evalfleet.core.samples import AGENT, INFO, Columns, Samples, with_prefix
+from evalfleet.core.samples import AGENT, FINAL, INFO, SUMS, Columns, Samples, with_prefix
 from evalfleet.core.spec import JobSpec
 from evalfleet.core.status import JobStatus
 
@@ -50,6 +52,10 @@ class Result:
             never gave it.
         agent_returns: `(candidates, episodes)` for each agent of a team. `returns` is their sum.
         samples: The transitions, if the job collected them.
+        moments: Of the observations that the policy acted on, if the job asked.
+        final_observations: `(candidates, episodes, inputs)`, if the job asked. NaN for a failed
+            episode.
+        bookmarks: Where each candidate's stint left off, if the job had `resume`.
     """
 
     fitness: NDArray[np.float64]
@@ -66,16 +72,19 @@ class Result:
     info: Columns = field(default_factory=dict, repr=False)
     agent_returns: Columns = field(default_factory=dict, repr=False)
     samples: Samples | None = field(default=None, repr=False)
+    moments: Moments | None = field(default=None, repr=False)
+    final_observations: NDArray[np.float64] | None = field(default=None, repr=False)
+    bookmarks: tuple[Bookmark, ...] = field(default=(), repr=False)
 
 
 def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
     """`outcomes` are all of the job's episodes or, if it is open-ended, its first with no gap."""
     spec = job.spec
     each = _episodes_that_count(spec, outcomes) if spec.open_ended else spec.episodes_each
-    count = job.weights.candidates * each
+    count = job.candidates * each
 
     def table(values: NDArray[Any]) -> NDArray[Any]:
-        return values[:count].reshape(job.weights.candidates, each).copy()
+        return values[:count].reshape(job.candidates, each, *values.shape[1:]).copy()
 
     returns, lengths = table(outcomes.returns), table(outcomes.lengths).astype(np.int64)
     seeds = job.seeds_of(range(count))
@@ -89,6 +98,10 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
     # Past a failed episode that ended the job, there may be steps of others.
     kept = spec.steps if spec.steps and ok.all() else lengths.sum()
     steps = {name: rows[:kept] for name, rows in outcomes.all_transitions().items()}
+    # If every episode failed, no worker has said how many inputs there are.
+    sums = columns.get(SUMS, np.empty((*returns.shape, 2, 0)))[~np.isnan(returns)].sum(axis=0)
+    final = columns.get(FINAL, np.empty((*returns.shape, 0)))
+    final[np.isnan(returns)] = np.nan
     return Result(
         fitness=fitness,
         ok=ok,
@@ -108,6 +121,9 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
         info=blank_info | with_prefix(columns, INFO),
         agent_returns=with_prefix(columns, AGENT),
         samples=Samples.of(steps, returns[0], lengths[0]) if steps else None,
+        moments=Moments.of_sums(int(lengths.sum()), sums) if spec.moments else None,
+        final_observations=final if spec.final_observations else None,
+        bookmarks=tuple(outcomes.bookmarks.get(i, Bookmark()) for i in range(len(spec.resume))),
     )
 
 

@@ -13,6 +13,8 @@ Columns = dict[str, NDArray[Any]]
 # Named arrays travel in one mapping, with a prefix for each kind of name that users choose.
 INFO = "info/"
 AGENT = "agent/"
+SUMS = "sums"  # of an episode's observations, and of their squares: (2, inputs)
+FINAL = "final"  # its last observation: (inputs,)
 TRANSITION = ("states", "actions", "rewards", "next_states", "terminated", "truncated")
 
 

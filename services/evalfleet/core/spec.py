@@ -8,10 +8,12 @@ from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, get_args
 
-from evalfleet.core import checks, info, limits, plain_json
+from evalfleet.core import bookmark, checks, info, limits, lineage, plain_json
 from evalfleet.core.atari import Atari
+from evalfleet.core.bookmark import Bookmark
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.core.info import InfoValue, Reduction
+from evalfleet.core.lineage import Lineage
 from evalfleet.core.policy import Policy, checked_policy
 
 EngineName = Literal["auto", "gymnasium", "compiled", "torch"]
@@ -30,9 +32,13 @@ class Options(TypedDict, total=False):
     independent_seeds: bool
     steps: int | None
     until_stopped: bool
+    stint: int | None
+    resume: Sequence[Bookmark] | None
     actions: Actions
     epsilon: float
     info: Mapping[str, Reduction] | None
+    moments: bool
+    final_observations: bool
     max_steps: int | None
     max_batch: int | None
     env_kwargs: Mapping[str, Any] | None
@@ -63,13 +69,21 @@ class Setup:
     actions: Actions = "greedy"
     epsilon: float = 0.0
     info: tuple[InfoValue, ...] = ()
+    moments: bool = False
+    final_observations: bool = False
     collect: bool = False
+    stint: int | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class JobSpec(Setup):
-    """A setup, the episodes to run with it, and their place in the queue. Valid once made."""
+    """A setup, the episodes to run with it, and their place in the queue. Valid once made.
 
+    With `lineages`, they are the candidates, and the job's weights are only their origin.
+    """
+
+    lineages: tuple[Lineage, ...] = ()
+    resume: tuple[Bookmark, ...] = ()
     episodes: int | None = None
     seed: int | None = None
     seeds: tuple[int, ...] | None = None
@@ -86,6 +100,8 @@ class JobSpec(Setup):
     def from_options(cls, env: str, policy: Policy, options: Options) -> JobSpec:
         checks.known_keys("option", options, Options.__annotations__)
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
+        if "resume" in given and not given["resume"]:  # On the wire it would be no `resume`.
+            raise checks.invalid("resume", "an evalfleet.Bookmark for each candidate", [])
         text = plain_json.to_json("env_kwargs", given.pop("env_kwargs", {}))
         return cls(env=env, policy=policy, env_kwargs_json=text, **given)
 
@@ -110,6 +126,11 @@ class JobSpec(Setup):
         if self.collect and self.failure_fitness is not None:
             expected = "none, since samples may not have gaps"
             raise checks.invalid("failure_fitness", expected, self.failure_fitness)
+        if self.stint and (self.open_ended or self.collect):
+            raise InvalidJobError("stint: expected it without steps, until_stopped or collect")
+        if self.resume and (not self.stint or self.episodes_each > 1):
+            got = f"stint={self.stint}, episodes={self.episodes_each}"
+            raise InvalidJobError(f"resume: expected it with a stint and one episode, got {got}")
 
     @property
     def open_ended(self) -> bool:
@@ -155,7 +176,12 @@ _CHECKS: dict[str, Callable[[str, object], object]] = {
     "actions": partial(checks.choice, choices=get_args(Actions)),
     "epsilon": partial(checks.number, low=0, high=1),
     "info": info.checked,
+    "moments": checks.flag,
+    "final_observations": checks.flag,
     "collect": checks.flag,
+    "stint": partial(checks.integer, low=1, high=limits.STEPS),
+    "resume": bookmark.checked,
+    "lineages": lineage.checked,
     "supersede": checks.flag,
     "failure_fitness": checks.number,
     "pool": checks.name,

@@ -28,7 +28,7 @@ class WeightsRef:
         return self.num_params * FLOAT.itemsize
 
 
-# A job with no candidates runs no episode. It only learns how many parameters its policy has.
+# Of lineages that start from zeros, or of a dry run, which only learns the length of a row.
 NO_WEIGHTS = WeightsRef("none", 0, 0)
 
 

@@ -28,6 +28,12 @@ class Prepared:
         self.warning = ""
         self._engine: Engine | None = None
         self._cast: Network | Lineup | None = None
+        if setup.stint:  # Only the Gymnasium engine can reach into an episode's memory.
+            checks.choice("engine (for a stint)", setup.engine, ["auto", "gymnasium"])
+            if not isinstance(innermost(setup.policy), Architecture | Team):
+                expected = "an MLP or a built-in recurrent policy, for a stint"
+                raise checks.invalid("policy", expected, setup.policy)
+            setup = replace(setup, engine="gymnasium")
         if environment.team:
             checks.choice("engine (for a team)", setup.engine, ["auto", "gymnasium"])
             self._setup, self._cast = setup, Lineup(setup, environment.team)

@@ -1,5 +1,6 @@
 """Runs each batch on its engine, and keeps the recent ones warm."""
 
+from dataclasses import replace
 from operator import attrgetter
 from time import perf_counter
 
@@ -12,6 +13,7 @@ from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Environment
 from evalfleet.engines.prepared import Prepared
 from evalfleet.engines.torch import OwnCpu
+from evalfleet.populations.nursery import NURSERY
 
 # Jobs that share a worker take turns, and none should pay for a rebuild at each turn.
 WARM_SETUPS = 8
@@ -31,12 +33,14 @@ class Runner:
             num_params = prepared.num_params
             if not batch.candidates:
                 return Report(Outcomes.blank(0), num_params=num_params)
-            if batch.weights.shape[1] != num_params:
-                raise InvalidJobError(_wrong_shape(batch, num_params))
+            _check_shape(batch, num_params)
             engine = prepared.engine(pulse)
         except InvalidJobError as error:
             return Rejection(shortened(str(error)))
         began = perf_counter()
+        if batch.lineages and len(batch):
+            weights = NURSERY.rebuild(batch.lineages, batch.weights, pulse.busy)
+            batch = replace(batch, weights=weights, lineages=())
         outcomes = engine.run(batch, pulse) if len(batch) else Outcomes.blank(0)
         seconds = perf_counter() - began
         warning = shortened(prepared.warning)
@@ -83,9 +87,10 @@ def _same_environment(one: Setup, other: Setup) -> bool:
     return _ENVIRONMENT(one) == _ENVIRONMENT(other)
 
 
-def _wrong_shape(batch: Batch, num_params: int) -> str:
-    candidates = batch.candidates
-    return (
-        f"weights: expected shape ({candidates}, {num_params}) for this policy on "
-        f"{batch.setup.env}, got ({candidates}, {batch.weights.shape[1]})"
-    )
+def _check_shape(batch: Batch, num_params: int) -> None:
+    given = sum(lineage.num_params for lineage in batch.lineages) or batch.weights.shape[1]
+    if given != num_params:
+        raise InvalidJobError(
+            f"weights: expected shape ({batch.candidates}, {num_params}) for this policy on "
+            f"{batch.setup.env}, got ({batch.candidates}, {given})"
+        )

@@ -114,7 +114,7 @@ class Evaluator:
         self._holdings.add(held)
         try:
             job = held.job = self._store.jobs.get(task.job_id)
-            rows = self._store.weights.rows(job.weights, job.candidates_of(task.episodes))
+            rows = self._store.weights.rows(job.weights, job.rows_of(task.episodes))
         except JobNotFoundError:
             self._holdings.remove(held)
             return self._store.queue.discard(task)

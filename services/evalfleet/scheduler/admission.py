@@ -41,8 +41,10 @@ def admit(
     if isinstance(module := innermost(spec.policy), TorchModule):
         _refuse_files("arguments", module.arguments_json, allowed)
     if request.dry_run:
-        if request.weights.ListFields() or model:
-            raise InvalidJobError("weights: expected none, and no model, in a dry run")
+        if request.weights.ListFields() or model or spec.lineages:
+            raise InvalidJobError("weights: expected none, and no model or lineage, in a dry run")
+        named = NO_WEIGHTS
+    elif spec.lineages and not model and not request.weights.ListFields():
         named = NO_WEIGHTS
     elif not model:
         named, matrix = weights_of(request.weights, store)

@@ -43,8 +43,9 @@ class Jobs:
             "priority": job.spec.priority,
             "digest": job.weights.digest,
             "full_digest": job.digest,
-            "candidates": job.weights.candidates,
-            "num_params": job.weights.num_params,
+            "candidates": job.candidates,
+            "rows": job.weights.candidates,
+            "num_params": job.num_params,
             "total": job.total,
             "retention": math.ceil(retention * 1000),
         }
@@ -82,7 +83,7 @@ class Jobs:
         if not re.fullmatch(r"[0-9a-f]{1,64}", job_id):
             raise no_such_job(job_id)
         spec, model, digest, *shape = self._redis.command(
-            "HMGET", keys.job(job_id), "spec", "model", "digest", "candidates", "num_params"
+            "HMGET", keys.job(job_id), "spec", "model", "digest", "rows", "num_params"
         )
         if spec is None:
             raise no_such_job(job_id)

@@ -212,6 +212,11 @@ class JobSpec(_message.Message):
     INFO_FIELD_NUMBER: _builtins.int
     COLLECT_FIELD_NUMBER: _builtins.int
     SUPERSEDE_FIELD_NUMBER: _builtins.int
+    LINEAGES_FIELD_NUMBER: _builtins.int
+    MOMENTS_FIELD_NUMBER: _builtins.int
+    FINAL_OBSERVATIONS_FIELD_NUMBER: _builtins.int
+    STINT_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
     env: _builtins.str
     """A Gymnasium id with its version, such as "CartPole-v1"."""
     env_kwargs_json: _builtins.str
@@ -248,6 +253,12 @@ class JobSpec(_message.Message):
     """For one row: keep the transitions. With steps, there are exactly that many."""
     supersede: _builtins.bool
     """For a job on a model: cancels like jobs on its older versions that have not begun."""
+    moments: _builtins.bool
+    """Whether to give the mean and variance of the observations that the policy acted on."""
+    final_observations: _builtins.bool
+    """Whether to give each episode's last observation."""
+    stint: _builtins.int
+    """Makes each of the job's episodes exactly this many steps, with a reset when the environment's ends."""
     @_builtins.property
     def policy(self) -> _policy_pb2.Policy:
         """The architecture that each row of weights fills in."""
@@ -271,6 +282,16 @@ class JobSpec(_message.Message):
     @_builtins.property
     def info(self) -> _containers.RepeatedCompositeFieldContainer[Global___InfoValue]:
         """The values of the environment's info to gather."""
+
+    @_builtins.property
+    def lineages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Lineage]:
+        """The candidates, as seeds. A candidate's row is its row of each lineage, end to end. The job's
+        weights are then one row, the origin, or are left out for an origin of zeros.
+        """
+
+    @_builtins.property
+    def resume(self) -> _containers.RepeatedCompositeFieldContainer[Global___Bookmark]:
+        """For a job of one stint each: where each candidate goes on from. The result then has bookmarks."""
 
     def __init__(
         self,
@@ -299,10 +320,15 @@ class JobSpec(_message.Message):
         info: _abc.Iterable[Global___InfoValue] | None = ...,
         collect: _builtins.bool = ...,
         supersede: _builtins.bool = ...,
+        lineages: _abc.Iterable[Global___Lineage] | None = ...,
+        moments: _builtins.bool = ...,
+        final_observations: _builtins.bool = ...,
+        stint: _builtins.int | None = ...,
+        resume: _abc.Iterable[Global___Bookmark] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "atari", b"atari", "deadline", b"deadline", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed", "steps", b"steps"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "atari", b"atari", "deadline", b"deadline", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed", "steps", b"steps", "stint", b"stint"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_kwargs_json", b"env_kwargs_json", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "independent_seeds", b"independent_seeds", "info", b"info", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "pool", b"pool", "priority", b"priority", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "steps", b"steps", "supersede", b"supersede", "until_stopped", b"until_stopped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_kwargs_json", b"env_kwargs_json", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "final_observations", b"final_observations", "independent_seeds", b"independent_seeds", "info", b"info", "lineages", b"lineages", "max_batch", b"max_batch", "max_steps", b"max_steps", "moments", b"moments", "policy", b"policy", "pool", b"pool", "priority", b"priority", "resume", b"resume", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "steps", b"steps", "stint", b"stint", "supersede", b"supersede", "until_stopped", b"until_stopped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__episodes: _TypeAlias = _typing.Literal["episodes"]  # noqa: Y015
     _WhichOneofArgType__episodes: _TypeAlias = _typing.Literal["_episodes", b"_episodes"]  # noqa: Y015
@@ -318,6 +344,8 @@ class JobSpec(_message.Message):
     _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
     _WhichOneofReturnType__steps: _TypeAlias = _typing.Literal["steps"]  # noqa: Y015
     _WhichOneofArgType__steps: _TypeAlias = _typing.Literal["_steps", b"_steps"]  # noqa: Y015
+    _WhichOneofReturnType__stint: _TypeAlias = _typing.Literal["stint"]  # noqa: Y015
+    _WhichOneofArgType__stint: _TypeAlias = _typing.Literal["_stint", b"_stint"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__episodes) -> _WhichOneofReturnType__episodes | None: ...
     @_typing.overload
@@ -332,8 +360,94 @@ class JobSpec(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__steps) -> _WhichOneofReturnType__steps | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stint) -> _WhichOneofReturnType__stint | None: ...
 
 Global___JobSpec: _TypeAlias = JobSpec  # noqa: Y015
+
+@_typing.final
+class Lineage(_message.Message):
+    """A tree of rows. Row 0 is the origin. Row i + 1 is row parents[i], plus scales[i] times the noise
+    of seeds[i], in float32. docs/populations.md specifies the noise.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NUM_PARAMS_FIELD_NUMBER: _builtins.int
+    PARENTS_FIELD_NUMBER: _builtins.int
+    SEEDS_FIELD_NUMBER: _builtins.int
+    SCALES_FIELD_NUMBER: _builtins.int
+    CANDIDATES_FIELD_NUMBER: _builtins.int
+    num_params: _builtins.int
+    """The length of a row."""
+    @_builtins.property
+    def parents(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The row that each mutation starts from, which is an earlier one."""
+
+    @_builtins.property
+    def seeds(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """Each mutation's seed, which is not negative."""
+
+    @_builtins.property
+    def scales(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
+        """Each mutation's deviation. A negative one mirrors the noise."""
+
+    @_builtins.property
+    def candidates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The rows to score, in order."""
+
+    def __init__(
+        self,
+        *,
+        num_params: _builtins.int = ...,
+        parents: _abc.Iterable[_builtins.int] | None = ...,
+        seeds: _abc.Iterable[_builtins.int] | None = ...,
+        scales: _abc.Iterable[_builtins.float] | None = ...,
+        candidates: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "num_params", b"num_params", "parents", b"parents", "scales", b"scales", "seeds", b"seeds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Lineage: _TypeAlias = Lineage  # noqa: Y015
+
+@_typing.final
+class Bookmark(_message.Message):
+    """An episode in progress. An empty bookmark is a new episode with fresh memory."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEED_FIELD_NUMBER: _builtins.int
+    ACTIONS_FIELD_NUMBER: _builtins.int
+    MEMORIES_FIELD_NUMBER: _builtins.int
+    seed: _builtins.int
+    """What the episode was reset with."""
+    actions: _builtins.bytes
+    """Its actions so far, as gymnasium.spaces.flatten gives them, in little-endian float64 and
+    compressed with zlib.
+    """
+    @_builtins.property
+    def memories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
+        """Each agent's memory as little-endian float32. An empty or absent one is fresh."""
+
+    def __init__(
+        self,
+        *,
+        seed: _builtins.int | None = ...,
+        actions: _builtins.bytes = ...,
+        memories: _abc.Iterable[_builtins.bytes] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "seed", b"seed"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_seed", b"_seed", "actions", b"actions", "memories", b"memories", "seed", b"seed"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__seed: _TypeAlias = _typing.Literal["seed"]  # noqa: Y015
+    _WhichOneofArgType__seed: _TypeAlias = _typing.Literal["_seed", b"_seed"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__seed) -> _WhichOneofReturnType__seed | None: ...
+
+Global___Bookmark: _TypeAlias = Bookmark  # noqa: Y015
 
 @_typing.final
 class InfoValue(_message.Message):
@@ -645,6 +759,27 @@ class Result(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ObservationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Array: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Array | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FITNESS_FIELD_NUMBER: _builtins.int
     OK_FIELD_NUMBER: _builtins.int
     RETURNS_FIELD_NUMBER: _builtins.int
@@ -659,6 +794,8 @@ class Result(_message.Message):
     INFO_FIELD_NUMBER: _builtins.int
     AGENT_RETURNS_FIELD_NUMBER: _builtins.int
     TRANSITIONS_FIELD_NUMBER: _builtins.int
+    OBSERVATIONS_FIELD_NUMBER: _builtins.int
+    BOOKMARKS_FIELD_NUMBER: _builtins.int
     returns: _builtins.bytes
     """Each episode's return as a little-endian float64. NaN if it failed."""
     lengths: _builtins.bytes
@@ -701,6 +838,16 @@ class Result(_message.Message):
         truncated, and info/NAME. An episode that these cut off is not among the scores.
         """
 
+    @_builtins.property
+    def observations(self) -> _containers.MessageMap[_builtins.str, Global___Array]:
+        """If the job asks: the mean and variance, with a value for each input, over all of its steps; and
+        final, each episode's last observation, end to end.
+        """
+
+    @_builtins.property
+    def bookmarks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Bookmark]:
+        """If the job resumes: where each candidate left off."""
+
     def __init__(
         self,
         *,
@@ -718,10 +865,12 @@ class Result(_message.Message):
         info: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
         agent_returns: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
         transitions: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
+        observations: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
+        bookmarks: _abc.Iterable[Global___Bookmark] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_returns", b"agent_returns", "device", b"device", "engine", b"engine", "failures", b"failures", "fitness", b"fitness", "info", b"info", "lengths", b"lengths", "model", b"model", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "transitions", b"transitions", "truncated", b"truncated", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_returns", b"agent_returns", "bookmarks", b"bookmarks", "device", b"device", "engine", b"engine", "failures", b"failures", "fitness", b"fitness", "info", b"info", "lengths", b"lengths", "model", b"model", "observations", b"observations", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "transitions", b"transitions", "truncated", b"truncated", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

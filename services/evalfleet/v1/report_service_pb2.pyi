@@ -236,12 +236,34 @@ class Outcomes(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class BookmarksEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        @_builtins.property
+        def value(self) -> _job_pb2.Bookmark: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _job_pb2.Bookmark | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     RETURNS_FIELD_NUMBER: _builtins.int
     LENGTHS_FIELD_NUMBER: _builtins.int
     TRUNCATED_FIELD_NUMBER: _builtins.int
     CAUSES_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
     TRANSITIONS_FIELD_NUMBER: _builtins.int
+    BOOKMARKS_FIELD_NUMBER: _builtins.int
     returns: _builtins.bytes
     """Each return as a little-endian float64. NaN if the episode failed."""
     lengths: _builtins.bytes
@@ -254,11 +276,17 @@ class Outcomes(_message.Message):
 
     @_builtins.property
     def columns(self) -> _containers.MessageMap[_builtins.str, _job_pb2.Array]:
-        """Further numbers with one for each episode, named "info/NAME" or "agent/NAME"."""
+        """Further numbers with one for each episode, named "info/NAME" or "agent/NAME". The rows of "final"
+        are observations, and those of "sums" the sum of an episode's observations and of their squares.
+        """
 
     @_builtins.property
     def transitions(self) -> _containers.MessageMap[_builtins.str, _job_pb2.Array]:
         """Arrays with a row for each step, named as in Result.transitions."""
+
+    @_builtins.property
+    def bookmarks(self) -> _containers.MessageMap[_builtins.int, _job_pb2.Bookmark]:
+        """Where stints left off, by their place in this message."""
 
     def __init__(
         self,
@@ -269,10 +297,11 @@ class Outcomes(_message.Message):
         causes: _abc.Mapping[_builtins.int, _builtins.str] | None = ...,
         columns: _abc.Mapping[_builtins.str, _job_pb2.Array] | None = ...,
         transitions: _abc.Mapping[_builtins.str, _job_pb2.Array] | None = ...,
+        bookmarks: _abc.Mapping[_builtins.int, _job_pb2.Bookmark] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["causes", b"causes", "columns", b"columns", "lengths", b"lengths", "returns", b"returns", "transitions", b"transitions", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bookmarks", b"bookmarks", "causes", b"causes", "columns", b"columns", "lengths", b"lengths", "returns", b"returns", "transitions", b"transitions", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

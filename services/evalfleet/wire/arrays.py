@@ -8,9 +8,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.core import checks, report
+from evalfleet.core.bookmark import Bookmark
+from evalfleet.core.moments import Moments
 from evalfleet.core.report import Outcomes, Report
 from evalfleet.core.result import Result
-from evalfleet.core.samples import TRANSITION, Columns, Samples
+from evalfleet.core.samples import FINAL, SUMS, TRANSITION, Columns, Samples
 from evalfleet.v1 import job_pb2, report_service_pb2
 from evalfleet.wire import records
 
@@ -19,6 +21,7 @@ PART_BYTES = 3_300_000
 EPISODES_A_PART = 100_000  # So many always fit, unless they have further columns or samples.
 
 _DTYPES = {"returns": "<f8", "lengths": "<i4", "truncated": "u1", "seeds": "<i8"}
+_RANKS = {FINAL: 2, SUMS: 3}
 _ARRAY_DTYPES = (
     *("bool", "float16", "float32", "float64"),
     *(f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)),
@@ -41,6 +44,8 @@ def encode_report(source: Report, message: report_service_pb2.Report) -> None:
     message.outcomes.causes.update(source.outcomes.causes)
     _encode_columns(source.outcomes.columns, message.outcomes.columns)
     _encode_columns(source.outcomes.all_transitions(), message.outcomes.transitions)
+    for episode, bookmark in source.outcomes.bookmarks.items():
+        records.encode(bookmark, message.outcomes.bookmarks[episode])
 
 
 def decode_report(message: report_service_pb2.Report) -> Report:
@@ -70,20 +75,47 @@ def decode_outcomes(message: report_service_pb2.Outcomes) -> Outcomes:
     }
     columns = _decode_columns([message.columns], rows=len(returns))
     steps = _decode_columns([message.transitions], rows=int(lengths.sum(dtype=np.int64)))
-    if any(values.ndim > 1 for values in columns.values()) or (steps and {*TRANSITION} - {*steps}):
+    misshapen = any(values.ndim != _RANKS.get(name, 1) for name, values in columns.items())
+    if misshapen or (steps and {*TRANSITION} - {*steps}):
         raise checks.invalid("outcomes", "flat columns and whole transitions", [*columns, *steps])
-    return Outcomes(returns, lengths, truncated != 0, causes, columns, {0: steps} if steps else {})
+    bookmarks = {
+        checks.integer("bookmarks", episode, 0, len(returns) - 1): records.decode(bookmark)
+        for episode, bookmark in message.bookmarks.items()
+    }
+    transitions = {0: steps} if steps else {}
+    return Outcomes(returns, lengths, truncated != 0, causes, columns, transitions, bookmarks)
 
 
 def count_parts(result: Result) -> int:
+    return len(_bookmarks_by_part(result))
+
+
+def _bookmarks_by_part(result: Result) -> list[list[Bookmark]]:
+    """Arrays are spread evenly over the first parts. Bookmarks stay whole, and follow them."""
+    count = _parts_of_arrays(result)
+    parts: list[list[Bookmark]] = [[] for _ in range(count)]
+    room = PART_BYTES - _bytes_of_arrays(result) // count
+    for bookmark in result.bookmarks:
+        if bookmark.nbytes > room:
+            parts.append([])
+            room = PART_BYTES
+        parts[-1].append(bookmark)
+        room -= bookmark.nbytes
+    return parts
+
+
+def _parts_of_arrays(result: Result) -> int:
+    return max(math.ceil(_bytes_of_arrays(result) / PART_BYTES), 1)
+
+
+def _bytes_of_arrays(result: Result) -> int:
     arrays = [array for columns in _columns_of(result).values() for array in columns.values()]
-    size = 9 * len(result.fitness) + 21 * result.returns.size + sum(a.nbytes for a in arrays)
-    return max(math.ceil(size / PART_BYTES), 1)
+    return 9 * len(result.fitness) + 21 * result.returns.size + sum(a.nbytes for a in arrays)
 
 
 def encode_result(result: Result) -> Iterator[job_pb2.Result]:
-    count = count_parts(result)
-    for number in range(count):
+    count = _parts_of_arrays(result)
+    for number, bookmarks in enumerate(_bookmarks_by_part(result)):
 
         def piece(values: NDArray[Any], number: int = number) -> NDArray[Any]:
             size = math.ceil(values.size / count)
@@ -103,6 +135,8 @@ def encode_result(result: Result) -> Iterator[job_pb2.Result]:
             _encode_columns(columns, getattr(part, field), piece)
         for failure in () if number else result.failures:
             records.encode(failure, part.failures.add())
+        for bookmark in bookmarks:
+            records.encode(bookmark, part.bookmarks.add())
         yield part
 
 
@@ -120,6 +154,8 @@ def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
 
     returns, lengths = joined("returns", np.float64), joined("lengths", np.int64)
     steps = _decode_columns([part.transitions for part in parts])
+    seen = _decode_columns([part.observations for part in parts])
+    final, mean = seen.get("final"), seen.get("mean")
     return Result(
         fitness=fitness,
         ok=np.concatenate([np.array(part.ok, np.bool_) for part in parts]),
@@ -135,11 +171,20 @@ def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
         info=tables("info"),
         agent_returns=tables("agent_returns"),
         samples=Samples.of(steps, returns[0], lengths[0]) if steps else None,
+        moments=None if mean is None else Moments(int(lengths.sum()), mean, seen["variance"]),
+        final_observations=None if final is None else final.reshape(*returns.shape, -1),
+        bookmarks=tuple(records.decode(mark) for part in parts for mark in part.bookmarks),
     )
 
 
 def _columns_of(result: Result) -> dict[str, Columns]:
+    seen: Columns = {}
+    if result.moments is not None:
+        seen |= {"mean": result.moments.mean, "variance": result.moments.variance}
+    if result.final_observations is not None:
+        seen["final"] = result.final_observations.reshape(-1)
     return {
+        "observations": seen,
         "info": {name: values.reshape(-1) for name, values in result.info.items()},
         "agent_returns": {
             name: values.reshape(-1) for name, values in result.agent_returns.items()

@@ -15,7 +15,9 @@ from google.protobuf.message import Message
 
 from evalfleet.core import checks
 from evalfleet.core.atari import Atari
+from evalfleet.core.bookmark import Bookmark
 from evalfleet.core.info import InfoValue
+from evalfleet.core.lineage import Lineage
 from evalfleet.core.models import ModelVersion, Score
 from evalfleet.core.result import Failure
 from evalfleet.core.spec import JobSpec
@@ -42,6 +44,7 @@ _POLICIES = {
 }
 _CLASSES: dict[str, type] = {
     "Atari": Atari,
+    "Bookmark": Bookmark,
     "Cnn": CNN,
     "Contextual": Contextual,
     "Ctrnn": CTRNN,
@@ -54,6 +57,7 @@ _CLASSES: dict[str, type] = {
     "InfoValue": InfoValue,
     "Job": JobStatus,
     "JobSpec": JobSpec,
+    "Lineage": Lineage,
     "Lstm": LSTM,
     "Mask": Mask,
     "Member": Member,
@@ -125,7 +129,7 @@ def _set(message: Message, field: Any, value: Any) -> None:
         for item in value:
             encode(item, getattr(message, field.name).add())
     elif field.is_repeated:
-        getattr(message, field.name).extend(value)
+        getattr(message, field.name).extend(value.tolist() if hasattr(value, "tolist") else value)
     elif field.message_type:
         encode(value, getattr(message, field.name)).SetInParent()
     else:

@@ -141,7 +141,7 @@ class Embedded:
         for task in self._planner.plan(
             job, run.planned, len(run.orders), self._pool.size, run.status.episodes_total
         ):
-            rows = job.candidates_of(task)
+            rows = job.rows_of(task)
             batch = job.batch(task, run.weights[rows.start : rows.stop])
             order = Order(job.id, batch, job.spec.priority)
             order.done.add_done_callback(functools.partial(self._commit, run, task, order))

@@ -32,8 +32,8 @@ class Run:
             priority=job.spec.priority,
             create_time=datetime.now(UTC),
             model=job.model,
-            candidates=job.weights.candidates,
-            num_params=job.weights.num_params,
+            candidates=job.candidates,
+            num_params=job.num_params,
             episodes_total=horizon(job.total, job.spec.steps, 0, 0),
             weights_digest=job.digest,
         )

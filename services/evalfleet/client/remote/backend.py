@@ -25,7 +25,8 @@ class Remote:
         self.shelf = RemoteShelf(self._link)
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
-        request = pb.SubmitJobRequest(request_id=secrets.token_hex(16), dry_run=weights is None)
+        dry_run = weights is None and not spec.lineages
+        request = pb.SubmitJobRequest(request_id=secrets.token_hex(16), dry_run=dry_run)
         records.encode(spec, request.spec)
         if isinstance(weights, Reference):
             request.model = str(weights)

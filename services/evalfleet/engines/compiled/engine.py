@@ -29,6 +29,7 @@ _checked: weakref.WeakKeyDictionary[Environment, Env] = weakref.WeakKeyDictionar
 def unmodelled(setup: Setup, environment: Environment) -> str:
     """What the job needs that no compiled form gives, if anything."""
     needs = {"info": setup.info, "samples": setup.collect, "a context": environment.context}
+    needs |= {"moments": setup.moments, "final observations": setup.final_observations}
     return next((f"a job with {what} steps in Python" for what, has in needs.items() if has), "")
 
 

@@ -75,6 +75,10 @@ class CompiledActors:
         act_each(*self._arguments)
         return self._seats.copy()
 
+    def memories(self, seat: int) -> list[Matrix]:
+        """A view of each agent's memory, which a stint may read and write between actions."""
+        return [self._lanes.cells[seat, : self._network.memory]]
+
 
 class ContextualActors:
     """Takes the context off the end of each row, and leaves it in the inputs for the episode."""

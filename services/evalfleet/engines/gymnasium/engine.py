@@ -3,18 +3,22 @@
 import pickle
 import random
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from evalfleet.core.bookmark import Bookmark
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Outcomes
 from evalfleet.core.samples import AGENT
 from evalfleet.core.spec import Setup
+from evalfleet.core.weights import Matrix
 from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Env, Environment, discard
 from evalfleet.engines.gymnasium.actors import Actors, CompiledActors, ContextualActors
 from evalfleet.engines.gymnasium.recorder import Recorder
+from evalfleet.engines.gymnasium.stint import Stint
 from evalfleet.engines.gymnasium.table import Play, Table
 from evalfleet.engines.gymnasium.team import Role, TeamActors
 from evalfleet.engines.teams import TeamEnv
@@ -36,7 +40,7 @@ class GymnasiumEngine:
         actors = (
             CompiledActors(cast, seats) if isinstance(cast, Network) else TeamActors(cast, seats)
         )
-        self._dealer = Dealer(setup, environment, actors)
+        self._dealer = Dealer(setup, environment, actors, actors.memories)
 
     def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
         return self._dealer.run(batch, pulse)
@@ -47,15 +51,21 @@ def seats_for(setup: Setup, default: int, cells_each: int) -> int:
 
 
 class Dealer:
-    """Runs batches at one table, whatever its actors are."""
+    """Runs batches at one table, whatever its actors are. A stint needs each seat's `memories`."""
 
-    def __init__(self, setup: Setup, environment: Environment, actors: Actors) -> None:
+    def __init__(
+        self,
+        setup: Setup,
+        environment: Environment,
+        actors: Actors,
+        memories: Callable[[int], list[Matrix]] = lambda seat: [],
+    ) -> None:
         if environment.context:
             inputs = environment.interface.inputs
             actors = ContextualActors(actors, slice(inputs - environment.context, inputs))
         self._setup = setup
         self._environment = environment
-        self._actors = actors
+        self._actors, self._memories = actors, memories
         self._seats = len(actors.inputs)
         self._table = Table(setup, environment, actors)
         self._reuse = setup.reuse_envs and not environment.known_to_leak
@@ -74,7 +84,11 @@ class Dealer:
         def begin(episode: int, reuse: bool) -> None:
             pulse.busy(episode)
             play = Play(episode, int(batch.rows[episode]), int(batch.seeds[episode]))
-            table.begin(play, lambda: self._recorded(self._instance(reuse)), pulse)
+            start = batch.resume[play.row] if batch.resume else None
+            busy = partial(pulse.stepping, episode)
+            table.begin(
+                play, lambda seat: self._wrapped(self._instance(reuse), seat, start, busy), pulse
+            )
 
         try:
             for episode in range(len(batch)):
@@ -112,8 +126,16 @@ class Dealer:
             self._reuse = _story(trial) == _story(play)
         return play
 
-    def _recorded(self, env: Env) -> Any:
-        return Recorder(env, self._setup) if self._setup.info or self._setup.collect else env
+    def _wrapped(
+        self, env: Any, seat: int, start: Bookmark | None, busy: Callable[[], None]
+    ) -> Any:
+        setup, environment = self._setup, self._environment
+        if setup.stint:
+            limit = environment.step_limit(setup.max_steps)
+            env = Stint(env, setup.stint, limit, self._memories(seat), start, busy)
+        if setup.info or setup.collect or setup.moments or setup.final_observations:
+            env = Recorder(env, setup, environment.original.encode or np.ravel)
+        return env
 
     def _instance(self, reuse: bool) -> Env:
         environment = self._environment
@@ -131,7 +153,7 @@ class Dealer:
                 outcomes.returns[play.episode] = play.total
                 outcomes.lengths[play.episode] = play.length
                 outcomes.truncated[play.episode] = play.truncated
-                if isinstance(play.env, Recorder):
+                while isinstance(play.env, Recorder | Stint):
                     play.env.write(outcomes, play.episode)
                     play.env = play.env.env
                 if isinstance(play.env, TeamEnv):

@@ -8,9 +8,10 @@ import numpy as np
 from gymnasium import spaces
 
 from evalfleet.core.report import Outcomes
-from evalfleet.core.samples import INFO
+from evalfleet.core.samples import FINAL, INFO, SUMS
 from evalfleet.core.spec import Setup
 from evalfleet.engines.environment import Env
+from evalfleet.engines.spaces import Encoder
 
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
     "last": lambda values: values[-1],
@@ -24,9 +25,12 @@ _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
 class Recorder:
     """For one episode."""
 
-    def __init__(self, env: Env, setup: Setup) -> None:
+    def __init__(self, env: Env, setup: Setup, flatten: Encoder) -> None:
         self.env = env
-        self._setup = setup
+        self._setup, self._flatten = setup, flatten
+        self._seen: Any = None
+        self._sum: Any = 0.0
+        self._sum_of_squares: Any = 0.0
         self._info: dict[str, list[float]] = {wanted.name: [] for wanted in setup.info}
         self._states: list[Any] = []
         self._actions: list[Any] = []
@@ -35,18 +39,20 @@ class Recorder:
 
     def reset(self, seed: int) -> Any:
         start = self.env.reset(seed=seed)
-        if self._setup.collect:
-            self._states.append(_copy(self.env.observation_space, start[0]))
+        self._observe(start[0])
         return start
 
     def step(self, action: Any) -> Any:
         if self._setup.collect:  # Before the step, which may change it.
             self._actions.append(_copy(self.env.action_space, action))
+        if self._setup.moments:
+            self._sum += self._seen
+            self._sum_of_squares += self._seen * self._seen
         state, reward, self._terminated, _, info = step = self.env.step(action)
+        self._observe(state)
         for name, values in self._info.items():
             values.append(_number(name, _look_up(info, name)))
         if self._setup.collect:
-            self._states.append(_copy(self.env.observation_space, state))
             self._rewards.append(np.asarray(reward, np.float64).item())
         return step
 
@@ -59,6 +65,10 @@ class Recorder:
             given = [value for value in self._info[wanted.name] if not math.isnan(value)]
             reduced = _REDUCTIONS[wanted.reduction](given) if given else math.nan
             outcomes.column(INFO + wanted.name)[episode] = reduced
+        if self._setup.moments:
+            outcomes.column(SUMS, 2, len(self._seen))[episode] = self._sum, self._sum_of_squares
+        if self._setup.final_observations:
+            outcomes.column(FINAL, len(self._seen))[episode] = self._seen
         if self._setup.collect:
             states = np.stack(self._states)
             is_last = np.arange(len(self._rewards)) == len(self._rewards) - 1
@@ -71,6 +81,12 @@ class Recorder:
                 "truncated": is_last & outcomes.truncated[episode],
                 **{INFO + name: np.array(values) for name, values in self._info.items()},
             }
+
+    def _observe(self, state: Any) -> None:
+        if self._setup.moments or self._setup.final_observations:
+            self._seen = np.array(self._flatten(state), np.float64)
+        if self._setup.collect:
+            self._states.append(_copy(self.env.observation_space, state))
 
 
 def _copy(space: spaces.Space[Any], value: Any) -> Any:

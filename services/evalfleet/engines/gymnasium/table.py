@@ -40,7 +40,7 @@ class Table:
         self._inputs = list(
             self._actors.inputs[:, : environment.interface.inputs - environment.context]
         )
-        self._limit = environment.step_limit(setup.max_steps)
+        self._limit = setup.stint or environment.step_limit(setup.max_steps)
         self._timeout = setup.episode_timeout or 0.0
         self._plays: dict[int, Play] = {}
         self._over: list[Play] = []
@@ -50,12 +50,12 @@ class Table:
     def playing(self) -> int:
         return len(self._plays) + len(self._over)
 
-    def begin(self, play: Play, obtain_env: Callable[[], Env], pulse: Pulse) -> None:
+    def begin(self, play: Play, obtain_env: Callable[[int], Env], pulse: Pulse) -> None:
         seat = self._free_seats.pop()
         self._plays[seat] = play
         self._actors.begin(seat, play.row, play.seed)
         try:
-            play.env = obtain_env()
+            play.env = obtain_env(seat)
             pulse.stepping(play.episode)
             began = perf_counter()
             self._observe(seat, play.env.reset(seed=play.seed)[0])

@@ -112,6 +112,11 @@ class TeamActors:
             self.actions[:, role.controls] = np.where(in_play[:, k, None], member.actions, 0)
         return self._seats.copy()
 
+    def memories(self, seat: int) -> list[Matrix]:
+        """In the order of a row's parts, which is the one that a client knows."""
+        order = np.argsort([role.weights.start for role in self._roles], kind="stable")
+        return [memory for k in order for memory in self._members[k].memories(seat)]
+
 
 def _architecture(policy: Policy) -> Architecture:
     inner = innermost(policy)

@@ -13,7 +13,7 @@ if redis.call('ZCARD', ACTIVE) >= tonumber(ARGV[5]) or queued + fields.total > t
   return reply('full')
 end
 local stored = redis.call('EXISTS', WEIGHTS) == 1
-if fields.total > 0 and not stored and #ARGV == 6 then
+if fields.rows > 0 and not stored and #ARGV == 6 then
   return reply('no-weights')
 end
 
@@ -23,7 +23,7 @@ for name, value in pairs(fields) do
 end
 if fields.total > 0 then
   if not stored then
-    redis.call('HSET', WEIGHTS, 'candidates', fields.candidates, 'num_params', fields.num_params)
+    redis.call('HSET', WEIGHTS, 'candidates', fields.rows, 'num_params', fields.num_params)
     for i = 7, #ARGV do
       redis.call('HSET', WEIGHTS, i - 7, ARGV[i])
     end
