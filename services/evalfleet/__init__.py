@@ -20,6 +20,7 @@ from evalfleet.core.errors import (
 )
 from evalfleet.core.models import Model, ModelVersion, Score
 from evalfleet.core.moments import Moments
+from evalfleet.core.racing import Race
 from evalfleet.core.result import Result
 from evalfleet.core.samples import Samples
 from evalfleet.core.statistics import Comparison, Summary, compare, summarize
@@ -80,6 +81,7 @@ __all__ = [
     "Moments",
     "Normalized",
     "Population",
+    "Race",
     "Result",
     "ResultTimeoutError",
     "Samples",

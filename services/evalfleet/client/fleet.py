@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from evalfleet.client import racing
+from evalfleet.client import weights as given
 from evalfleet.client.backend import Backend
 from evalfleet.client.job import Job
 from evalfleet.client.models import Models
@@ -16,13 +18,14 @@ from evalfleet.core.atari import Atari
 from evalfleet.core.errors import EvalfleetError, InvalidJobError
 from evalfleet.core.job import check_size
 from evalfleet.core.policy import Policy, checked_policy
+from evalfleet.core.racing import Race
 from evalfleet.core.result import Result
 from evalfleet.core.samples import Samples
 from evalfleet.core.spec import JobSpec, Options
 from evalfleet.core.status import FleetStatus, JobStatus
-from evalfleet.core.weights import Matrix, as_matrix
-from evalfleet.policies import MLP, Team
-from evalfleet.populations.population import Population, end_to_end
+from evalfleet.core.weights import Matrix
+from evalfleet.policies import MLP
+from evalfleet.populations.population import end_to_end
 
 if TYPE_CHECKING:
     from evalfleet.wire.tls import File
@@ -89,6 +92,24 @@ class Fleet:
         assert samples is not None
         return samples
 
+    def race(
+        self,
+        env: str,
+        policy: Policy,
+        weights: Any,
+        *,
+        best: int,
+        confidence: float = 0.99,
+        progress: bool | None = None,
+        **options: Unpack[Options],
+    ) -> Race:
+        """Find the `best` candidates on `episodes` or `seeds`, sparing those that have lost.
+
+        A candidate is dropped once it is `confidence` sure that its mean will not reach the
+        leaders'. It raises what `evaluate` does.
+        """
+        return racing.race(self, env, policy, weights, best, confidence, progress, options)
+
     def publish(
         self,
         name: str,
@@ -104,7 +125,7 @@ class Fleet:
             metadata: Plain data to keep with it, such as `{"step": 1000}`.
             keep_last: If given, all but this many of the newest versions are then deleted.
         """
-        name, row = models.checked_name(name), _matrix(checked_policy(policy), weights)
+        name, row = models.checked_name(name), given.matrix(checked_policy(policy), weights)
         models.check_one_row(row.shape)
         metadata_json = plain_json.to_json("metadata", {} if metadata is None else metadata)
         if keep_last is not None:
@@ -172,33 +193,18 @@ class Fleet:
         source: Matrix | models.Reference | None
         if is_version:
             source = models.Reference.parse(policy)
-        elif populations := _populations(spec.policy, weights):
+        elif populations := given.populations(spec.policy, weights):
             lineages, source = end_to_end(populations)
             spec = replace(spec, lineages=lineages)
             check_size(spec, len(lineages[0]))
         else:
-            source = _matrix(spec.policy, weights, partial(check_size, spec))
+            source = given.matrix(spec.policy, weights, partial(check_size, spec))
         return Job(self._backend().submit(spec, source), self._backend)
 
     def _backend(self) -> Backend:
         if self._open_backend is None:
             raise EvalfleetError("the fleet is closed")
         return self._open_backend
-
-
-def _populations(policy: Policy, weights: Any) -> list[Population]:
-    """The parts of a row, if all of them are given as seeds."""
-    parts = [weights]
-    if isinstance(policy, Team) and isinstance(weights, Mapping):
-        agents = [member.agent for member in policy.members]
-        parts = [weights[agent] for agent in agents] if {*weights} == {*agents} else []
-    return parts if all(isinstance(part, Population) for part in parts) else []
-
-
-def _matrix(policy: Policy, weights: Any, *check_rows: Callable[[int], None]) -> Matrix:
-    if isinstance(policy, Team) and isinstance(weights, Mapping):
-        weights = policy.rows(weights)
-    return as_matrix(weights, *check_rows)
 
 
 def local(

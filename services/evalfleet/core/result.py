@@ -139,13 +139,14 @@ def _episodes_that_count(spec: JobSpec, outcomes: Outcomes) -> int:
     return last if spec.collect and spent[last] > (spec.steps or np.inf) else last + 1
 
 
-def raise_if_unscored(result: Result) -> None:
-    """Raise EvaluationError unless every candidate has a fitness."""
+def raise_if_unscored(result: Result, ran: NDArray[np.bool_] | None = None) -> None:
+    """Raise EvaluationError unless every candidate has a fitness. All episodes ran, by default."""
     if not np.isnan(result.fitness[~result.ok]).any():
         return
-    failed = int(np.isnan(result.returns).sum())
+    returns = result.returns if ran is None else result.returns[ran]
+    failed = int(np.isnan(returns).sum())
     shown = result.failures[:5]
-    lines = [f"{failed} of {result.returns.size} episodes failed:", *(f"  {f}" for f in shown)]
+    lines = [f"{failed} of {returns.size} episodes failed:", *(f"  {f}" for f in shown)]
     if failed > len(shown):
         lines.append(f"  and {failed - len(shown)} more")
     lines.append("The other scores are in this error's .result; failure_fitness=x avoids it.")
