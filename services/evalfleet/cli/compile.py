@@ -5,7 +5,7 @@ import numpy as np
 
 from evalfleet.client import local
 from evalfleet.core.errors import InvalidJobError
-from evalfleet.policies import MLP
+from evalfleet.policies import CTRNN, GRU, MLP
 
 
 @click.command("compile")
@@ -17,8 +17,11 @@ def compile_kernels() -> None:
     """
     from evalfleet.engines.compiled.catalogue import MODULES
 
-    policy = MLP()  # Every policy runs in the same kernels.
     with local(workers=0) as fleet:
+        for family in (CTRNN(1), GRU(1)):  # The other recurrent policies share the GRU's kernel.
+            row = np.zeros(fleet.num_params("Pendulum-v1", family))
+            fleet.evaluate("Pendulum-v1", family, row, max_steps=1, progress=False)
+        policy = MLP()
         for env in MODULES:
             try:
                 weights = np.zeros(fleet.num_params(env, policy))

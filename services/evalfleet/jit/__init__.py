@@ -1,6 +1,6 @@
 """Numba, set up once for every kernel: cached on disk, and with a fixed order of arithmetic.
 
-No kernel uses `fastmath`, so vector and scalar code give the same bits.
+No kernel uses `fastmath`, and only `maths.fma` fuses, so vector and scalar code give the same bits.
 """
 
 import functools

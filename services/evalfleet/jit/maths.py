@@ -2,11 +2,15 @@
 
 import math
 from fractions import Fraction
+from typing import TypeVar
 
 import numpy as np
 
 from evalfleet.core.seeds import GOLDEN, scramble
 from evalfleet.jit import inline, on_cpu
+from evalfleet.jit.vectors import clamp, multiply_add
+
+Real = TypeVar("Real", float, np.float32)
 
 f32 = np.float32
 inline(scramble)
@@ -35,6 +39,21 @@ def clip(x: float, low: float, high: float) -> float:
     return high if x > high else x
 
 
+@on_cpu(clip)
+def _clip_vectors_too(x: float, low: float, high: float) -> float:
+    return clamp(x, low, high)  # type: ignore[no-any-return]
+
+
+@inline
+def fma(a: Real, b: Real, c: Real) -> Real:
+    return a * b + c
+
+
+@on_cpu(fma)
+def _fma_in_one_instruction(a: Real, b: Real, c: Real) -> Real:
+    return multiply_add(a, b, c)  # type: ignore[no-any-return]
+
+
 @inline
 def rint(x: float) -> float:
     """The nearest whole number, for `x` up to 2**51. numba-cuda has no `np.rint`."""
@@ -47,11 +66,16 @@ def _rint_in_one_instruction(x: float) -> float:
 
 
 @inline
+def loose_tanh(x: np.float32) -> np.float32:
+    """Within 4e-7 of the true value, and so perhaps beyond 1. On a CPU it takes vectors too."""
+    x = clip(x, f32(-9), f32(9))  # type: ignore[arg-type, assignment]
+    return x * _quartic(_TANH_TOP, x * x) / _quartic(_TANH_BOTTOM, x * x)
+
+
+@inline
 def tanh(x: np.float32) -> np.float32:
-    """Within 4e-7 of the true value."""
-    x = f32(clip(x, f32(-9), f32(9)))  # type: ignore[arg-type]
-    ratio = x * _quartic(_TANH_TOP, x * x) / _quartic(_TANH_BOTTOM, x * x)
-    return f32(clip(ratio, f32(-1), f32(1)))  # type: ignore[arg-type]
+    """Within 4e-7 of the true value, and never beyond 1."""
+    return f32(clip(loose_tanh(x), f32(-1), f32(1)))  # type: ignore[arg-type]
 
 
 @inline
@@ -63,16 +87,14 @@ def sigmoid(x: np.float32) -> np.float32:
 def sincos(x: float) -> tuple[float, float]:
     """Within 3e-16 of the true values, for angles up to 1e8."""
     quarters = rint(x * (2 / math.pi))
-    x = x - quarters * _PARTS[0] - quarters * _PARTS[1] - quarters * _PARTS[2]
-    sine = x + x * (x * x) * _septic(_SINE, x * x)
-    cosine = 1.0 + (x * x) * _septic(_COSINE, x * x)
-    quadrant = quarters - 4.0 * rint(quarters * 0.25 - 0.375)
-    odd = (quadrant == 1.0) | (quadrant == 3.0)
-    sine, cosine = (cosine if odd else sine), (sine if odd else cosine)
-    return (
-        -sine if quadrant >= 2.0 else sine,
-        -cosine if (quadrant == 1.0) | (quadrant == 2.0) else cosine,
-    )
+    x = fma(quarters, -_PARTS[2], fma(quarters, -_PARTS[1], fma(quarters, -_PARTS[0], x)))
+    sine = fma(x * (x * x), _septic(_SINE, x * x), x)
+    cosine = fma(x * x, _septic(_COSINE, x * x), 1.0)
+    # Turn back by those quarters. One factor is 0 and the other 1 or -1, so nothing is rounded.
+    quarters = fma(rint(quarters * 0.25), -4.0, quarters)
+    along = 1.0 - abs(quarters)
+    across = fma(quarters, along, quarters)
+    return fma(sine, along, cosine * across), fma(cosine, along, -sine * across)
 
 
 @inline
@@ -98,10 +120,10 @@ def _unit(state: np.uint64) -> float:
 
 @inline
 def _quartic(c: tuple[np.float32, ...], z: np.float32) -> np.float32:
-    return (((c[0] * z + c[1]) * z + c[2]) * z + c[3]) * z + c[4]
+    return fma(fma(fma(fma(c[0], z, c[1]), z, c[2]), z, c[3]), z, c[4])
 
 
 @inline
 def _septic(c: tuple[float, ...], z: float) -> float:
-    high = ((c[0] * z + c[1]) * z + c[2]) * z + c[3]
-    return (((high * z + c[4]) * z + c[5]) * z + c[6]) * z + c[7]
+    high = fma(fma(fma(c[0], z, c[1]), z, c[2]), z, c[3])
+    return fma(fma(fma(fma(high, z, c[4]), z, c[5]), z, c[6]), z, c[7])

@@ -18,7 +18,6 @@ from evalfleet.core.policy import Policy
 from evalfleet.core.weights import Matrix
 from evalfleet.policies.interface import Interface
 
-WIDTH = 32  # float32 values in one vector operation
 # From here on tanh is 1 in float64. A CTRNN takes the argmax after its tanh, so such outputs tie.
 SATURATED = np.float32(19.0625)
 

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
-from evalfleet.jit import inline, kernel
+from evalfleet.jit import inline
 from evalfleet.jit.maths import clip
+from evalfleet.jit.routines import Routine, record
 
 Doubles = NDArray[np.float64]
 Observations = NDArray[np.float32]
@@ -25,6 +27,15 @@ class World(NamedTuple):
     observations: Observations
     rewards: Doubles
     terminated: NDArray[np.bool_]
+    raw: Doubles  # the observations before they were normalised, if there are statistics
+
+
+_ROW, _TABLE = types.float64[::1], types.float64[:, ::1]
+WORLD = record(
+    World,
+    *(_ROW, _TABLE, types.int64[::1], _TABLE, _TABLE),
+    *(types.float32[:, ::1], _ROW, types.boolean[::1], _TABLE),
+)
 
 
 class Equations(NamedTuple):
@@ -57,8 +68,8 @@ class Dynamics:
     addresses: Callable[[Any], Sequence[int]] = lambda env: ()
     starts: Callable[[Any, NDArray[np.int64]], Doubles]
     scatter: Callable[[Any, np.random.Generator], Doubles]
-    begin: Callable[[World, int], None]
-    step: Callable[[World], None]
+    begin: Routine
+    step: Routine
     wide: bool
     equations: Equations | None = None
 
@@ -75,6 +86,7 @@ class Dynamics:
             observations,
             np.zeros(width),
             np.zeros(width, np.bool_),
+            np.zeros(observations.shape),
         )
 
 
@@ -86,7 +98,16 @@ def normalized(world: World, place: int, value: float) -> float:
     return clip((value - statistics[0, place]) / statistics[1, place], -limit, limit)
 
 
-def kernel_for(owner: Callable[..., Any], function: Callable[..., None]) -> Callable[..., None]:
-    """Compile a closure over `owner`, under a name that gives it a cache file of its own."""
+@inline
+def reveal(world: World, place: int, lane: int, value: float) -> None:
+    """Write one value of a lane's observation."""
+    if world.statistics.size:
+        world.raw[place, lane] = value
+        value = normalized(world, place, value)
+    world.observations[place, lane] = value
+
+
+def kernel_for(owner: Callable[..., Any], function: Callable[..., None]) -> Routine:
+    """A closure over `owner`, of a world and perhaps a lane, with a cache file of its own."""
     function.__qualname__ = f"{owner.__module__}.{function.__name__}"
-    return kernel(function)
+    return Routine(function, WORLD, *[types.int64] * (function.__code__.co_argcount - 1))

@@ -1,26 +1,32 @@
 """Runs a batch through the compiled loop, in slices short enough to stay responsive."""
 
 import weakref
+from functools import partial
 from time import perf_counter
 
 import numpy as np
+from numpy.typing import NDArray
 
 from evalfleet.core import limits
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Outcomes, timed_out
 from evalfleet.core.spec import Setup
 from evalfleet.engines.compiled import catalogue, check
-from evalfleet.engines.compiled.rollout import IDLE, Episodes, Scores, bind
+from evalfleet.engines.compiled.rollout import IDLE, Episodes, Parts, Scores, roll
 from evalfleet.engines.engine import ENDLESS, NOT_A_NUMBER, Pulse, StandsAside
 from evalfleet.engines.environment import Env, Environment
-from evalfleet.policies.kernels.lanes import allocate
-from evalfleet.policies.network import WIDTH, Network
+from evalfleet.jit.vectors import WIDTH
+from evalfleet.policies.kernels import act
+from evalfleet.policies.kernels.lanes import Lanes, allocate
+from evalfleet.policies.network import Kind, Network
 
 SLICE_SECONDS = 0.02
 MOST_ROUNDS = 2**15
 # Side by side, networks larger than this no longer fit the processor's cache.
 MOST_WIDE_CELLS = 2_000
 FEWEST_WIDE_EPISODES = 4
+# A larger network's lanes share its weights, if each candidate has episodes to fill so many.
+FEWEST_SHARING_EPISODES = 24
 
 # The instance that lends each checked environment's kernels its constants and simulator.
 _checked: weakref.WeakKeyDictionary[Environment, Env] = weakref.WeakKeyDictionary()
@@ -54,16 +60,19 @@ class CompiledEngine:
         self._inputs = environment.interface.inputs
         self._limit = environment.step_limit(setup.max_steps)
         self._rounds = 1
-        self._roll = bind(self._dynamics)
+        begin, step = self._dynamics.begin.address, self._dynamics.step.address
+        self._roll = partial(
+            roll.function, Parts(*act.addresses(network.program.kind), begin, step)
+        )
 
     def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
         outcomes = Outcomes.blank(len(batch))
-        seeds, start_rows = np.unique(batch.seeds, return_inverse=True)
+        seeds, start_rows = _cycle(batch.seeds)
         episodes = Episodes(
-            self._network.unpack(batch.weights),
-            batch.rows,
-            batch.seeds,
-            self._dynamics.starts(self._env, seeds),
+            np.ascontiguousarray(self._network.unpack(batch.weights), np.float32),
+            np.ascontiguousarray(batch.rows, np.int64),
+            np.ascontiguousarray(batch.seeds, np.int64),
+            np.ascontiguousarray(self._dynamics.starts(self._env, seeds), np.float64),
             start_rows,
             outcomes.returns,
             outcomes.lengths,
@@ -86,9 +95,8 @@ class CompiledEngine:
         """Gives the episodes that ran out of time."""
         count, network = len(episodes.seeds), self._network
         seats = min(count, self._setup.max_batch or WIDTH, WIDTH)
-        wide = self._dynamics.wide and network.cells <= MOST_WIDE_CELLS
-        width = WIDTH if wide and seats >= FEWEST_WIDE_EPISODES else 1
-        lanes = allocate(network, width)
+        lanes = self._lanes(seats, count // len(episodes.cells))
+        width = len(lanes.noise)
         observations = lanes.signals[: self._inputs * width].reshape(-1, width)
         world = self._dynamics.world(
             self._env, episodes.starts.shape[1], lanes.actions, observations, self._statistics
@@ -111,3 +119,21 @@ class CompiledEngine:
                 late += scores.episodes[overdue].tolist()
                 scores.episodes[overdue] = IDLE
         return late
+
+    def _lanes(self, seats: int, episodes_each: int) -> Lanes:
+        network = self._network
+        if self._dynamics.wide:
+            if network.cells <= MOST_WIDE_CELLS and seats >= FEWEST_WIDE_EPISODES:
+                return allocate(network, WIDTH)
+            can_share = network.program.kind != Kind.CTRNN
+            if can_share and min(seats, episodes_each) >= FEWEST_SHARING_EPISODES:
+                return allocate(network, WIDTH, shared=True)
+        return allocate(network, 1)
+
+
+def _cycle(seeds: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """The run of seeds that each candidate repeats, or else all, and each episode's place in it."""
+    period = 1 + int((seeds[1:] == seeds[0]).argmax()) if len(seeds) > 1 else 1
+    if (seeds[period:] != seeds[:-period]).any():
+        period = len(seeds)
+    return seeds[:period], np.arange(len(seeds)) % period

@@ -1,20 +1,20 @@
 """The loop: act, step, keep score, and refill each lane as its episode ends."""
 
 import math
-from collections.abc import Callable
-from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import types
+from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from evalfleet.core.weights import Matrix
-from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World
-from evalfleet.jit import inline, kernel
+from evalfleet.engines.compiled.dynamics import WORLD, Doubles, World
+from evalfleet.jit import inline
+from evalfleet.jit.routines import Routine, call, record, reference
 from evalfleet.policies.kernels import lanes as policy_lanes
-from evalfleet.policies.kernels.act import act
-from evalfleet.policies.kernels.lanes import Lanes
+from evalfleet.policies.kernels.act import PROGRAM
+from evalfleet.policies.kernels.lanes import LANES, Lanes
 from evalfleet.policies.network import Program
 
 IDLE = -1
@@ -48,50 +48,17 @@ class Scores(NamedTuple):
         return cls(unset[0], unset[1], np.zeros(lanes), np.zeros(lanes, np.int64))
 
 
-def bind(dynamics: Dynamics) -> Callable[..., int]:
-    """`roll` with its first two arguments filled in, compiled before any episode is timed."""
-    ints, longs, doubles = types.int64, types.int64[::1], types.float64[::1]
-    floats, table, floats_2d = types.float32[::1], types.float64[:, ::1], types.float32[:, ::1]
+class Parts(NamedTuple):
+    """The addresses of the policy's routines, and of the environment's."""
 
-    def fields(kind: type, *members: object) -> object:
-        return types.BaseTuple.from_types(members, kind)
-
-    world = fields(
-        World, doubles, table, longs, table, table, floats_2d, doubles, types.boolean[::1]
-    )
-    signature = (
-        types.FunctionType(types.void(world, ints)),
-        types.FunctionType(types.void(world)),
-        world,
-        fields(Program, ints, ints, ints, longs, floats, table),
-        fields(Lanes, floats, floats, types.uint64[::1], table),
-        fields(
-            Episodes,
-            floats_2d,
-            longs,
-            longs,
-            table,
-            longs,
-            doubles,
-            types.int32[::1],
-            ints,
-            ints,
-        ),
-        fields(Scores, longs, longs, doubles, longs),
-        ints,
-        ints,
-    )
-    dispatcher: Any = roll
-    if not dispatcher.signatures:
-        dispatcher.compile(signature)
-        dispatcher.disable_compile()  # Or Numba would compile it again for each environment.
-    return partial(roll, dynamics.begin, dynamics.step)
+    forward: int
+    decide: int
+    begin: int
+    step: int
 
 
-@kernel
-def roll(
-    begin: Callable[[World, int], None],
-    step: Callable[[World], None],
+def _roll(
+    parts: Parts,
     world: World,
     program: Program,
     lanes: Lanes,
@@ -102,69 +69,104 @@ def roll(
 ) -> int:
     """Step all lanes up to `rounds` times. Gives how many episodes have now been started.
 
-    The dynamics come as function pointers, so this is compiled once for all environments.
+    `idle` and `ended` are sets of lanes, a bit each.
     """
-    refill = True
+    its_world, its_program, its_lanes = reference(world), reference(program), reference(lanes)
+    idle, everyone = 0, (1 << len(scores.episodes)) - 1
+    for lane in range(len(scores.episodes)):
+        idle |= (scores.episodes[lane] == IDLE) << lane
     for _ in range(rounds):
-        if refill:
-            playing = False
-            for lane in range(len(scores.episodes)):
-                if scores.episodes[lane] == IDLE and started < len(episodes.seeds):
-                    _seat(world, lanes, episodes, scores, lane, started)
-                    begin(world, lane)
-                    started += 1
-                playing |= scores.episodes[lane] != IDLE
-            if not playing:
+        while idle and started < len(episodes.seeds):
+            lane = trailing_zeros(idle)
+            if not _seat(world, lanes, episodes, scores, lane, started, idle == everyone):
                 break
-        act(program, lanes)
+            call(parts.begin, its_world, lane)
+            idle, started = idle & (idle - 1), started + 1
+        if idle == everyone:
+            break
+        call(parts.forward, its_program, its_lanes)
+        call(parts.decide, its_program, its_lanes)
         _spoil_nan_actions(world, scores)
-        step(world)
-        refill = _keep_score(world, episodes, scores)
+        call(parts.step, its_world)
+        ended = _keep_score(world, episodes, scores) & ~idle
+        idle |= ended
+        while ended:
+            _finish(episodes, scores, trailing_zeros(ended))
+            ended &= ended - 1
     return started
+
+
+_WHOLE, _WHOLES, _ROW = types.int64, types.int64[::1], types.float64[::1]
+_TABLE = types.float64[:, ::1]
+roll = Routine(
+    _roll,
+    record(Parts, *[_WHOLE] * 4),
+    WORLD,
+    PROGRAM,
+    LANES,
+    record(
+        Episodes,
+        *(types.float32[:, ::1], _WHOLES, _WHOLES, _TABLE, _WHOLES),
+        *(_ROW, types.int32[::1], _WHOLE, _WHOLE),
+    ),
+    record(Scores, _WHOLES, _WHOLES, _ROW, _WHOLES),
+    _WHOLE,
+    _WHOLE,
+)
 
 
 @inline
 def _seat(
-    world: World, lanes: Lanes, episodes: Episodes, scores: Scores, lane: int, episode: int
-) -> None:
-    row = episodes.rows[episode]
-    count = episodes.memory if scores.rows[lane] == row else episodes.cells.shape[1]
-    policy_lanes.begin(lanes, lane, episodes.cells[row][:count], episodes.seeds[episode])
-    for k in range(len(world.state)):
-        world.state[k, lane] = episodes.starts[episodes.start_rows[episode], k]
-    scores.episodes[lane], scores.rows[lane] = episode, row
-    scores.totals[lane], scores.lengths[lane] = 0.0, 0
+    world: World,
+    lanes: Lanes,
+    episodes: Episodes,
+    scores: Scores,
+    lane: int,
+    episode: int,
+    alone: bool,
+) -> bool:
+    """Gives False if the episode must wait, for weights that other lanes are still using."""
+    row, holder = episodes.rows[episode], lane if lanes.copies > 1 else 0
+    if scores.rows[holder] != row:
+        if lanes.copies == 1 and not alone:
+            return False
+        policy_lanes.take_weights(lanes, holder, episodes.cells[row], episodes.memory)
+        scores.rows[holder] = row
+    memory = episodes.cells[row, : episodes.memory]
+    policy_lanes.begin(lanes, lane, memory, episodes.seeds[episode])
+    start = episodes.starts[episodes.start_rows[episode]]
+    for k in range(len(start)):
+        world.state[k, lane] = start[k]
+    scores.episodes[lane], scores.totals[lane], scores.lengths[lane] = episode, 0.0, 0
+    return True
 
 
 @inline
 def _spoil_nan_actions(world: World, scores: Scores) -> None:
     """A NaN action fails its episode, and never reaches the simulator."""
     for control in range(len(world.actions)):
-        action = world.actions[control]
+        action, spoilt = world.actions[control], 0
         for lane in range(len(scores.totals)):
-            spoilt = math.isnan(action[lane])
-            scores.totals[lane] = math.nan if spoilt else scores.totals[lane]
-            action[lane] = 0.0 if spoilt else action[lane]
+            spoilt += math.isnan(action[lane])
+        for lane in range(len(scores.totals) if spoilt else 0):
+            if math.isnan(action[lane]):
+                scores.totals[lane], action[lane] = math.nan, 0.0
 
 
 @inline
-def _keep_score(world: World, episodes: Episodes, scores: Scores) -> bool:
-    """Gives whether any episode ended."""
+def _keep_score(world: World, episodes: Episodes, scores: Scores) -> int:
+    """Gives the lanes that have reached an end, idle ones too."""
     ended = 0
     for lane in range(len(scores.episodes)):
-        scores.totals[lane] += world.rewards[lane]
-        scores.lengths[lane] += 1
-        ended += _has_ended(world, episodes, scores, lane)
-    if ended:
-        for lane in range(len(scores.episodes)):
-            if _has_ended(world, episodes, scores, lane):
-                episodes.returns[scores.episodes[lane]] = scores.totals[lane]
-                episodes.lengths[scores.episodes[lane]] = scores.lengths[lane]
-                scores.episodes[lane] = IDLE
-    return ended > 0
+        total, length = scores.totals[lane] + world.rewards[lane], scores.lengths[lane] + 1
+        scores.totals[lane], scores.lengths[lane] = total, length
+        over = world.terminated[lane] | (length >= episodes.step_limit) | math.isnan(total)
+        ended |= over << lane
+    return ended
 
 
 @inline
-def _has_ended(world: World, episodes: Episodes, scores: Scores, lane: int) -> bool:
-    over = world.terminated[lane] | (scores.lengths[lane] >= episodes.step_limit)
-    return bool((scores.episodes[lane] != IDLE) & (over | math.isnan(scores.totals[lane])))
+def _finish(episodes: Episodes, scores: Scores, lane: int) -> None:
+    episode, scores.episodes[lane] = scores.episodes[lane], IDLE
+    episodes.returns[episode] = scores.totals[lane]
+    episodes.lengths[episode] = scores.lengths[lane]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any, Protocol
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from evalfleet.core.weights import Matrix
 from evalfleet.engines.engine import Pulse
-from evalfleet.policies.kernels.act import act_each, begin_one
+from evalfleet.policies.kernels.act import act_each, addresses, begin_one
 from evalfleet.policies.kernels.lanes import allocate
 from evalfleet.policies.network import Network
 
@@ -46,13 +47,15 @@ class CompiledActors:
         self._lanes = allocate(network, 1, seats)
         self.playing = np.zeros(seats, np.bool_)
         self._seats: list[int] = []
-        # Numba takes plain arguments several times faster than tuples.
-        self._arguments = (*network.program, *self._lanes, self.playing)
+        program = network.program
+        self._act = partial(
+            act_each.function, *addresses(program.kind), program, self._lanes, self.playing
+        )
+        self._begin = partial(begin_one, self._lanes.cells, self._lanes.noise)
         self.inputs = self._lanes.signals
         self.actions = self._lanes.actions[:, :, 0]
         self.failures: dict[int, str] = {}
-        self.act()  # Compiles now, so that no episode is charged for it.
-        begin_one(*self._lanes, 0, np.empty(0, np.float32), 0)
+        self._begin(0, np.empty(0, np.float32), 0)  # Compiles now, on no episode's clock.
 
     @contextmanager
     def holding(self, weights: Matrix, pulse: Pulse) -> Iterator[None]:
@@ -63,7 +66,7 @@ class CompiledActors:
             del self._cells
 
     def begin(self, seat: int, row: int, seed: int) -> None:
-        begin_one(*self._lanes, seat, self._cells[row], seed)
+        self._begin(seat, self._cells[row], seed)
         self.playing[seat] = True
         self._seats.append(seat)
 
@@ -72,7 +75,7 @@ class CompiledActors:
         self._seats.remove(seat)
 
     def act(self) -> list[int]:
-        act_each(*self._arguments)
+        self._act()
         return self._seats.copy()
 
     def memories(self, seat: int) -> list[Matrix]:

@@ -1,66 +1,74 @@
 """From observations to actions, for any policy."""
 
+import functools
+from collections.abc import Callable
+
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
+from evalfleet.core.seeds import scramble
 from evalfleet.core.weights import Matrix
 from evalfleet.jit import inline, kernel
 from evalfleet.jit.maths import normal
+from evalfleet.jit.routines import Routine, call, record, reference
 from evalfleet.policies.kernels import controls, ctrnn, mlp, recurrent
-from evalfleet.policies.kernels.lanes import Lanes, begin
+from evalfleet.policies.kernels.lanes import LANES, Lanes
+from evalfleet.policies.kernels.layers import copy
 from evalfleet.policies.network import Kind, Program
+
+PROGRAM = record(
+    Program, *[types.int64] * 3, types.int64[::1], types.float32[::1], types.float64[:, ::1]
+)
+
+_FAMILIES = {Kind.MLP: mlp, Kind.CTRNN: ctrnn}
+
+
+def forward_of(kind: int) -> Callable[[Program, Lanes], None]:
+    """What reads each lane's observation from its first signals, and writes its last ones."""
+    return _FAMILIES.get(Kind(kind), recurrent).forward  # type: ignore[no-any-return]
 
 
 @inline
-def think(program: Program, lanes: Lanes) -> None:
-    """Read each lane's observation from its first signals, and write its action."""
-    if program.kind == Kind.MLP.value:
-        mlp.forward(program, lanes)
-    elif program.kind == Kind.CTRNN.value:
-        ctrnn.forward(program, lanes)
-    else:
-        recurrent.forward(program, lanes)
+def decide(program: Program, lanes: Lanes) -> None:
+    """From each lane's last signals to its action."""
     outputs = lanes.signals[program.first_output * len(lanes.noise) :]
     controls.decide(program.controls, outputs, lanes.noise, lanes.actions)
 
 
-@kernel
-def act(program: Program, lanes: Lanes) -> None:
-    """`think`, compiled once for every caller on the CPU."""
-    think(program, lanes)
+def addresses(kind: int) -> tuple[int, int]:
+    """Of the two routines that make a policy act. A kind is compiled when it is first used."""
+    return _routine(forward_of(kind)).address, _routine(decide).address
+
+
+@functools.cache
+def _routine(function: Callable[[Program, Lanes], None]) -> Routine:
+    return Routine(function, PROGRAM, LANES)
 
 
 @kernel
 def begin_one(
-    cells: Matrix,
-    signals: Matrix,
-    noise: NDArray[np.uint64],
-    actions: NDArray[np.float64],
-    slot: int,
-    candidate: Matrix,
-    seed: int,
+    cells: Matrix, noise: NDArray[np.uint64], slot: int, candidate: Matrix, seed: int
 ) -> None:
-    begin(Lanes(cells[slot], signals[slot], noise[slot], actions[slot]), 0, candidate, seed)
+    copy(candidate, cells[slot, : len(candidate)])
+    noise[slot, 0] = scramble(np.uint64(seed))  # type: ignore[arg-type]
 
 
-@kernel
-def act_each(
-    kind: int,
-    activation: int,
-    first_output: int,
-    sizes: NDArray[np.int64],
-    constants: NDArray[np.float32],
-    table: NDArray[np.float64],
-    cells: Matrix,
-    signals: Matrix,
-    noise: NDArray[np.uint64],
-    actions: NDArray[np.float64],
-    playing: NDArray[np.bool_],
+def _act_each(
+    forward: int, decide: int, program: Program, slots: Lanes, playing: NDArray[np.bool_]
 ) -> None:
-    program = Program(kind, activation, first_output, sizes, constants, table)
-    for slot in range(len(playing)):
-        if playing[slot]:
-            act(program, Lanes(cells[slot], signals[slot], noise[slot], actions[slot]))
+    shared = reference(program)
+    for k in range(len(playing)):
+        if playing[k]:
+            own = Lanes(slots.cells[k], slots.signals[k], slots.noise[k], slots.actions[k], 1)
+            call(forward, shared, reference(own))
+            call(decide, shared, reference(own))
+
+
+_SLOTS = record(
+    Lanes, *[types.float32[:, ::1]] * 2, types.uint64[:, ::1], types.float64[:, :, ::1], types.int64
+)
+act_each = Routine(_act_each, types.int64, types.int64, PROGRAM, _SLOTS, types.boolean[::1])
 
 
 @kernel

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.jit import inline
-from evalfleet.jit.maths import clip, tanh
+from evalfleet.jit.maths import clip, f32, tanh
 from evalfleet.policies.interface import EPSILON, LIMIT, SPREAD, Rule
 from evalfleet.policies.kernels.exploration import perturb, sometimes_at_random
 from evalfleet.policies.kernels.layers import Floats
@@ -54,12 +54,12 @@ def _argmax(outputs: Floats, count: int, start: float, action: NDArray[np.float6
     """The first of equal outputs wins. The first row of `outputs` keeps the best so far."""
     width = len(action)
     for lane in range(width):
-        action[lane] = start
+        action[lane] = math.nan if math.isnan(outputs[lane]) else start
     for option in range(1, count):
         values = outputs[option * width :]
         for lane in range(width):
-            better = (values[lane] > outputs[lane]) | math.isnan(values[lane])
-            action[lane] = start + option if better else action[lane]
-            outputs[lane] = values[lane] if better else outputs[lane]
-    for lane in range(width):
-        action[lane] = math.nan if math.isnan(outputs[lane]) else action[lane]
+            # Arithmetic, since LLVM would turn a choice of what to store into a branch.
+            value, best = values[lane], outputs[lane]
+            gain = math.nan if math.isnan(value) else 1.0 * (value > best)
+            action[lane] += gain * (start + option - action[lane])
+            outputs[lane] = clip(best, value, f32(math.inf))  # type: ignore[arg-type]

@@ -1,13 +1,14 @@
 """The CTRNN's step, up to the final tanh.
 
-Cells: the state, its lower and upper limits, the layer that drives it, the output layer.
+Cells: the state, its lower and upper limits, the layer that drives it, the output layer. Lanes
+cannot share them.
 Signals: the inputs, the activations, the drive, the outputs.
 """
 
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, normal
 from evalfleet.policies.kernels.lanes import Lanes
-from evalfleet.policies.kernels.layers import Floats, activate, copy, dense
+from evalfleet.policies.kernels.layers import LINEAR, Floats, activate, copy, dense
 from evalfleet.policies.network import SATURATED, Program
 
 
@@ -28,7 +29,7 @@ def forward(program: Program, lanes: Lanes) -> None:
     activate(program.activation, active)
     if inplace:
         copy(active, state)
-    dense(drive_layer, lanes.signals, drive, inputs + neurons, neurons, width)
+    dense(drive_layer, lanes.signals, drive, inputs + neurons, neurons, width, width, LINEAR)
     for k in range(size):
         state[k] += delta_t * drive[k]
     if noise:
@@ -38,7 +39,7 @@ def forward(program: Program, lanes: Lanes) -> None:
     for k in range(size):
         state[k] = clip(state[k], lower[k], upper[k])
     output = drive[size:]
-    dense(output_layer, state, output, neurons, outputs, width)
+    dense(output_layer, state, output, neurons, outputs, width, width, LINEAR)
     for k in range(outputs * width):
         output[k] = clip(output[k], -SATURATED, SATURATED)  # type: ignore[arg-type]
 

@@ -2,17 +2,23 @@
 
 Value `k` of lane `l` is at `k * width + l`. With `WIDTH` lanes a vector spans the lanes; with
 one lane it spans a layer's outputs. Each sum runs in the same order either way.
+
+Lanes that all play one candidate may share a single copy of its weights, after their memories.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from evalfleet.core.seeds import scramble
 from evalfleet.core.weights import Matrix
 from evalfleet.jit import inline
-from evalfleet.policies.network import WIDTH, Network
+from evalfleet.jit.routines import record
+from evalfleet.jit.vectors import WIDTH
+from evalfleet.policies.network import Network
 
 
 class Lanes(NamedTuple):
@@ -20,31 +26,50 @@ class Lanes(NamedTuple):
     signals: NDArray[np.float32]
     noise: NDArray[np.uint64]  # (width,): each lane's generator
     actions: NDArray[np.float64]  # (controls, width)
+    copies: int  # of the weights: the width, or 1
 
 
-def allocate(network: Network, width: int, *groups: int) -> Lanes:
+LANES = record(
+    Lanes, *[types.float32[::1]] * 2, types.uint64[::1], types.float64[:, ::1], types.int64
+)
+
+
+def allocate(network: Network, width: int, *groups: int, shared: bool = False) -> Lanes:
     """Room for `width` lanes, with `groups` as leading dimensions of every array."""
+    copies = 1 if shared else width
     return Lanes(
-        _vector_aligned(groups, network.cells * width),
+        _vector_aligned(groups, network.memory * width + (network.cells - network.memory) * copies),
         _vector_aligned(groups, network.signals * width),
         np.zeros((*groups, width), np.uint64),
         np.zeros((*groups, len(network.program.controls), width)),
+        copies,
     )
 
 
 @inline
-def begin(lanes: Lanes, lane: int, cells: Matrix, seed: int) -> None:
-    """Start an episode. A lane that already has the candidate needs only its memory's cells."""
-    width = len(lanes.noise)
-    for k in range(len(cells)):
-        lanes.cells[k * width + lane] = cells[k]
+def begin(lanes: Lanes, lane: int, memory: Matrix, seed: int) -> None:
+    """Start an episode, from a candidate's first cells."""
+    _interleave(memory, lanes.cells[lane:], len(lanes.noise))
     lanes.noise[lane] = scramble(np.uint64(seed))  # type: ignore[arg-type]
+
+
+@inline
+def take_weights(lanes: Lanes, lane: int, cells: Matrix, memory: int) -> None:
+    """Give a lane those of a candidate's cells that follow its `memory`."""
+    start = memory * len(lanes.noise) + (lane if lanes.copies > 1 else 0)
+    _interleave(cells[memory:], lanes.cells[start:], lanes.copies)
+
+
+@inline
+def _interleave(source: Matrix, target: Matrix, stride: int) -> None:
+    for k in range(len(source)):
+        target[np.uint64(k * stride)] = source[k]  # Unsigned, so not checked for wrapping round.
 
 
 def _vector_aligned(groups: tuple[int, ...], size: int) -> NDArray[np.float32]:
     """Starts on a cache line, and ends with room for a last vector to overrun."""
     shape = (*groups, (size // WIDTH + 2) * WIDTH)
-    count = int(np.prod(shape))
+    count = math.prod(shape)
     room = np.zeros(count + WIDTH, np.float32)
     start = -room.ctypes.data % 64 // room.itemsize
     return room[start : start + count].reshape(shape)

@@ -2,18 +2,17 @@
 
 from evalfleet.jit import inline
 from evalfleet.policies.kernels.lanes import Lanes
-from evalfleet.policies.kernels.layers import activate, dense
+from evalfleet.policies.kernels.layers import LINEAR, dense
 from evalfleet.policies.network import Program
 
 
 @inline
 def forward(program: Program, lanes: Lanes) -> None:
-    width = len(lanes.noise)
+    width, copies, layers = len(lanes.noise), lanes.copies, len(program.sizes) - 1
     cells, source = lanes.cells, lanes.signals
-    for layer in range(len(program.sizes) - 1):
+    for layer in range(layers):
         inputs, outputs = program.sizes[layer], program.sizes[layer + 1]
-        if layer:
-            activate(program.activation, source[: inputs * width])
+        activation = program.activation if layer + 1 < layers else LINEAR
         target = source[inputs * width :]
-        dense(cells, source, target, inputs, outputs, width)
-        cells, source = cells[(inputs + 1) * outputs * width :], target
+        dense(cells, source, target, inputs, outputs, width, copies, activation)
+        cells, source = cells[(inputs + 1) * outputs * copies :], target

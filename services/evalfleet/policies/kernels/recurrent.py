@@ -9,13 +9,13 @@ import numpy as np
 from evalfleet.jit import inline
 from evalfleet.jit.maths import sigmoid, tanh
 from evalfleet.policies.kernels.lanes import Lanes
-from evalfleet.policies.kernels.layers import Floats, activate, dense
+from evalfleet.policies.kernels.layers import LINEAR, Floats, activate, dense
 from evalfleet.policies.network import Kind, Program
 
 
 @inline
 def forward(program: Program, lanes: Lanes) -> None:
-    width = len(lanes.noise)
+    width, copies = len(lanes.noise), lanes.copies
     inputs, hidden, outputs = program.sizes[0], program.sizes[1], program.sizes[2]
     layers, gates, memory = program.sizes[3], program.sizes[4], program.sizes[5]
     size = hidden * width
@@ -24,10 +24,10 @@ def forward(program: Program, lanes: Lanes) -> None:
     kept = fed[gates * width :]
     for layer in range(layers):
         state = lanes.cells[layer * (memory // layers) * width :]
-        dense(cells, source, fed, inputs, gates, width)
-        cells = cells[(inputs + 1) * gates * width :]
-        dense(cells, state, kept, hidden, gates, width)
-        cells = cells[(hidden + 1) * gates * width :]
+        dense(cells, source, fed, inputs, gates, width, copies, LINEAR)
+        cells = cells[(inputs + 1) * gates * copies :]
+        dense(cells, state, kept, hidden, gates, width, copies, LINEAR)
+        cells = cells[(hidden + 1) * gates * copies :]
         if program.kind == Kind.LSTM.value:
             _lstm(fed, kept, state, size)
         elif program.kind == Kind.GRU.value:
@@ -37,7 +37,7 @@ def forward(program: Program, lanes: Lanes) -> None:
                 state[k] = fed[k] + kept[k]
             activate(program.activation, state[:size])
         source, inputs = state, hidden
-    dense(cells, source, kept[gates * width :], hidden, outputs, width)
+    dense(cells, source, kept[gates * width :], hidden, outputs, width, copies, LINEAR)
 
 
 @inline

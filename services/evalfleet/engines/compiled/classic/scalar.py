@@ -12,9 +12,10 @@ from evalfleet.engines.compiled.dynamics import (
     Equations,
     World,
     kernel_for,
-    normalized,
+    reveal,
 )
 from evalfleet.engines.compiled.seeding import uniform_draws
+from evalfleet.jit.loops import side_by_side
 
 Ranges = Sequence[tuple[float, float]]
 
@@ -48,17 +49,14 @@ def from_equations(
     def begin(world: World, lane: int) -> None:
         observe(world, lane)
         for k in range(world.statistics.shape[1]):
-            world.observations[k, lane] = normalized(world, k, world.observations[k, lane])
+            reveal(world, k, lane, np.float64(world.observations[k, lane]))
 
     def step(world: World) -> None:
-        # Two loops, since LLVM vectorises one only while it touches few arrays.
-        for lane in range(len(world.rewards)):
-            world.rewards[lane], world.terminated[lane] = advance(world, lane)
-        for lane in range(len(world.rewards)):
-            observe(world, lane)
+        side_by_side(advance, world, len(world.rewards), world.rewards, world.terminated)
+        side_by_side(observe, world, len(world.rewards))
         for k in range(world.statistics.shape[1]):
             for lane in range(len(world.rewards)):
-                world.observations[k, lane] = normalized(world, k, world.observations[k, lane])
+                reveal(world, k, lane, np.float64(world.observations[k, lane]))
 
     def starts(env: Any, seeds: NDArray[np.int64]) -> Doubles:
         states = low + (high - low) * uniform_draws(seeds, len(low))

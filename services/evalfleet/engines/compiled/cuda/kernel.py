@@ -12,7 +12,7 @@ from numba import cuda
 
 from evalfleet.core.seeds import scramble
 from evalfleet.engines.compiled.dynamics import Equations, World, normalized
-from evalfleet.policies.kernels.act import think
+from evalfleet.policies.kernels.act import decide, forward_of
 from evalfleet.policies.kernels.lanes import Lanes
 from evalfleet.policies.network import Program
 
@@ -23,7 +23,7 @@ def rollout_kernel(equations: Equations, kind: int) -> Any:
 
     The policy's kind is a constant, so that no thread holds registers for the other kinds.
     """
-    advance, observe = equations
+    (advance, observe), forward = equations, forward_of(kind)
 
     def roll(  # type: ignore[no-untyped-def]
         activation, first_output, sizes, policy_constants, controls,
@@ -35,9 +35,9 @@ def rollout_kernel(equations: Equations, kind: int) -> Any:
             return
         program = Program(kind, activation, first_output, sizes, policy_constants, controls)
         own = slice(lane, lane + 1)
-        lanes = Lanes(cells[:, lane], signals[:, lane], noise[own], actions[:, own])
+        lanes = Lanes(cells[:, lane], signals[:, lane], noise[own], actions[:, own], 1)
         # The equations touch no simulator, and leave keeping the score to their caller.
-        world = World(constants, statistics, rows, state, actions, signals, returns, ended)
+        world = World(constants, statistics, rows, state, actions, signals, returns, ended, state)
         total, length, over = returns[lane], lengths[lane], False
         if rounds == 0:
             for k in range(len(cells)):
@@ -47,7 +47,8 @@ def rollout_kernel(equations: Equations, kind: int) -> Any:
             observe(world, lane)
             for k in range(statistics.shape[1] - 1):
                 signals[k, lane] = normalized(world, k, signals[k, lane])
-            think(program, lanes)
+            forward(program, lanes)
+            decide(program, lanes)
             for control in range(len(actions)):
                 if math.isnan(actions[control, lane]):
                     total = math.nan

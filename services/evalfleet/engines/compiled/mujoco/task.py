@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World, kernel_for, normalized
+from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World, kernel_for, reveal
 from evalfleet.engines.compiled.mujoco import physics
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, f32
@@ -113,8 +113,5 @@ def show(
     """Put an array or a tuple, clipped, at `place` in the observation. Gives where it ends."""
     # With a flag that is no bool, Gymnasium's space is too short. The check then refuses it.
     for k in range(min(len(values), len(world.observations) - place)):
-        value = clip(values[k], low, high)
-        if world.statistics.size:
-            value = normalized(world, place + k, value)
-        world.observations[place + k, 0] = value
+        reveal(world, place + k, 0, clip(values[k], low, high))
     return place + len(values)
