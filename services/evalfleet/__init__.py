@@ -25,6 +25,7 @@ from evalfleet.core.result import Result
 from evalfleet.core.samples import Samples
 from evalfleet.core.statistics import Comparison, Summary, compare, summarize
 from evalfleet.core.status import FleetStatus, JobStatus
+from evalfleet.engines.forms import register_compiled
 from evalfleet.importers import load_model, load_sb3, save_model
 from evalfleet.policies import (
     CNN,
@@ -99,6 +100,7 @@ __all__ = [
     "load_sb3",
     "local",
     "noise",
+    "register_compiled",
     "register_module",
     "save_model",
     "summarize",

@@ -22,9 +22,15 @@ WEIGHTS = [
 
 @click.command()
 @option("--pool", "A pool to check. Repeatable.", multiple=True, default=[DEFAULT_POOL])
+@option(
+    "--compiled",
+    "An environment whose compiled form must agree with Gymnasium there. Repeatable.",
+    metavar="ENV",
+    multiple=True,
+)
 @option("--timeout", "Give a pool this long to start and answer.", type=Seconds(1), default=280)
 @options.connection
-def check(pool: tuple[str, ...], timeout: float, **flags: Any) -> None:
+def check(pool: tuple[str, ...], compiled: tuple[str, ...], timeout: float, **flags: Any) -> None:
     """Score two policies of known fitness on a service, and fail if the answer is wrong."""
     with connect(flags.pop("connect"), patience=timeout, **flags) as fleet:
         jobs = {
@@ -34,6 +40,10 @@ def check(pool: tuple[str, ...], timeout: float, **flags: Any) -> None:
         for name, job in jobs.items():
             try:
                 result = job.result()
+                for env in compiled:
+                    row = [0] * fleet.num_params(env, POLICY, pool=name)
+                    settings: Any = {"max_steps": 1, "pool": name, "deadline": timeout}
+                    fleet.submit(env, POLICY, row, engine="compiled", **settings).result()
             except EvalfleetError as error:
                 raise click.ClickException(f"pool {name}: {error}") from None
             good, bad = result.fitness
@@ -43,3 +53,5 @@ def check(pool: tuple[str, ...], timeout: float, **flags: Any) -> None:
                     f"got {good:g} and {bad:g}"
                 )
             click.echo(f"Pool {name} works: fitness {good:g} on {ENV} ({result.engine} engine).")
+            for env in compiled:
+                click.echo(f"Pool {name}: the compiled form of {env} agrees with Gymnasium.")

@@ -3,30 +3,34 @@
 import click
 import numpy as np
 
+from evalfleet.cli import options
 from evalfleet.client import local
 from evalfleet.core.errors import InvalidJobError
-from evalfleet.policies import CTRNN, GRU, MLP
+from evalfleet.engines import forms
+from evalfleet.policies import MLP
 
 
 @click.command("compile")
-def compile_kernels() -> None:
-    """Compile the kernels now, so that no job waits for them.
+@click.argument("envs", metavar="[ENV]...", nargs=-1)
+@options.env_module
+def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
+    """Compile these environments, or all, and check each against Gymnasium.
 
-    They are kept under $NUMBA_CACHE_DIR, or else ~/.cache/evalfleet, and serve on processors of
-    this kind. An image's build runs this.
+    The kernels are kept under $NUMBA_CACHE_DIR, or else ~/.cache/evalfleet, so that no job on a
+    processor of this kind waits for them. An image's build runs this.
     """
     from evalfleet.engines.compiled.catalogue import MODULES
 
-    with local(workers=0) as fleet:
-        for family in (CTRNN(1), GRU(1)):  # The other recurrent policies share the GRU's kernel.
-            row = np.zeros(fleet.num_params("Pendulum-v1", family))
-            fleet.evaluate("Pendulum-v1", family, row, max_steps=1, progress=False)
-        policy = MLP()
-        for env in MODULES:
+    policy = MLP()  # Every policy runs in the same kernels.
+    with local(workers=0, env_modules=env_module) as fleet:
+        own = forms.registered()
+        for env in envs or [*own, *MODULES]:
             try:
                 weights = np.zeros(fleet.num_params(env, policy))
-            except InvalidJobError as error:  # Its extra is not installed.
-                click.echo(f"{env}: skipped: {error}")
+            except InvalidJobError as error:
+                if envs or env in own:
+                    raise
+                click.echo(f"{env}: skipped: {error}")  # Its extra is not installed.
                 continue
             for engine in ("compiled", "gymnasium"):
                 fleet.evaluate(env, policy, weights, engine=engine, max_steps=1, progress=False)

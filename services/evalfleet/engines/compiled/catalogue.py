@@ -2,6 +2,8 @@
 
 import importlib
 
+from evalfleet.engines import forms
+from evalfleet.engines.compiled import custom
 from evalfleet.engines.compiled.dynamics import Dynamics
 from evalfleet.engines.engine import StandsAside
 
@@ -24,11 +26,14 @@ MODULES = {
 
 
 def covers(env_id: str) -> bool:
-    return env_id in MODULES
+    return env_id in MODULES or env_id in forms.registered()
 
 
 def dynamics_of(env_id: str) -> Dynamics:
-    if not covers(env_id):
-        raise StandsAside(f"it has no compiled form. These have: {', '.join(MODULES)}")
+    own = forms.registered()
+    if env_id in own:
+        return custom.dynamics_of(own[env_id])
+    if env_id not in MODULES:
+        raise StandsAside(f"it has no compiled form. These have: {', '.join([*own, *MODULES])}")
     dynamics: Dynamics = importlib.import_module(f"{__package__}.{MODULES[env_id]}").DYNAMICS
     return dynamics

@@ -25,9 +25,11 @@ def check_modelled(dynamics: Dynamics, environment: Environment) -> None:
 
 def check_in_step(dynamics: Dynamics, environment: Environment, env: Env) -> None:
     """Compare resets, the steps that follow, and single steps from all over the state space."""
+    if env is not env.unwrapped:
+        raise StandsAside(f"the compiled form does not model the wrapper {type(env).__name__}")
     truth = environment.new()
     try:
-        _compare(dynamics, environment, env.unwrapped, truth.unwrapped)
+        _compare(dynamics, environment, env, truth)
     except StandsAside:
         raise
     except Exception as error:
@@ -38,6 +40,8 @@ def check_in_step(dynamics: Dynamics, environment: Environment, env: Env) -> Non
 
 def _compare(dynamics: Dynamics, environment: Environment, env: Any, truth: Any) -> None:
     starts = dynamics.starts(env, np.array(SEEDS))
+    if starts.tobytes() != dynamics.starts(env, np.array(SEEDS[::-1]))[::-1].tobytes():
+        raise StandsAside("its reset depends on more than the seed")
     interface = environment.interface
     actions = np.zeros((len(interface.controls), 1))
     world = dynamics.world(
@@ -53,33 +57,43 @@ def _compare(dynamics: Dynamics, environment: Environment, env: Any, truth: Any)
 
     for seed, start in zip(SEEDS, starts, strict=True):
         begin(start)
-        _expect("first observation", world.observations[:, 0], truth.reset(seed=seed)[0])
+        first = truth.reset(seed=seed)[0]
+        if difference := _difference("first observation", world.observations, first):
+            raise StandsAside(f"{difference}, with seed {seed}")
         for _ in range(20):
             if _step_both(dynamics, world, truth, action_space.sample()):
                 break
-    for _ in range(SCATTERED_STATES):
-        truth.reset()
+    for seed in range(SCATTERED_STATES):
+        truth.reset(seed=seed)
         begin(dynamics.scatter(truth, random))
         _step_both(dynamics, world, truth, action_space.sample())
 
 
 def _step_both(dynamics: Dynamics, world: World, truth: Any, action: Any) -> bool:
-    world.actions[:, 0] = action
+    before = world.observations[:, 0].copy()
+    world.actions[:, 0] = np.ravel(action)
     dynamics.step(world)
     observation, reward, terminated, truncated, _ = truth.step(action)
-    _expect("observation", world.observations[:, 0], observation)
-    _expect("reward", world.rewards[0], reward)
-    _expect("end (terminated, truncated)", (world.terminated[0], False), (terminated, truncated))
+    if difference := (
+        _difference("observation", world.observations, observation)
+        or _difference("reward", world.rewards, reward)
+        or _difference("end (terminated)", world.terminated, terminated)
+        or _difference("end (truncated)", False, truncated)
+    ):
+        with np.printoptions(threshold=12, linewidth=1000):
+            raise StandsAside(f"{difference}, on action {action} after observation {before}")
     return bool(terminated)
 
 
-def _expect(what: str, ours: Any, theirs: Any) -> None:
-    ours, theirs = np.asarray(ours, np.float64), np.asarray(theirs, np.float64)
-    if (
-        ours.shape != theirs.shape
-        or not (abs(ours - theirs) <= TOLERANCE * (1 + abs(theirs))).all()
-    ):
-        raise StandsAside(
-            f"the installed Gymnasium differs from the compiled form: its {what} was {theirs}, "
-            f"not {ours}"
-        )
+def _difference(what: str, ours: Any, theirs: Any) -> str:
+    ours, theirs = np.ravel(ours), np.ravel(theirs)
+    differs = "the installed Gymnasium differs from the compiled form: its"
+    if ours.size != theirs.size:
+        return f"{differs} {what} had {theirs.size} values, not {ours.size}"
+    truth = theirs.astype(np.float64)
+    close = abs(ours - truth) <= TOLERANCE * (1 + abs(truth))
+    if close.all():
+        return ""
+    place = close.argmin()
+    index = f"[{place}]" if ours.size > 1 else ""
+    return f"{differs} {what}{index} was {theirs[place]!s}, not {ours[place]!s}"
