@@ -96,7 +96,8 @@ def never_ends_early(env, action):
         ({"observe": lambda env: (env.place[0], 0, 0)}, r"first observation\[0\] was .* seed 0"),
         ({"observe": lambda env: env.place}, "observe gives 2 values, and the space has 3"),
         ({"observe": lambda env: "north"}, "observe gives .*, not numbers"),
-        ({"observe": lambda env: env.speed}, r"observe does not compile: .*'speed'.*test_forms.py"),
+        ({"observe": lambda env: env.speed}, "attribute 'speed', which is not in state"),
+        ({"observe": lambda env: observe(env)}, r"not compile: .*'observe'.*test_forms.py., line"),
         ({"advance": lambda env, action: 1.0}, "advance does not compile: .*No conversion"),
         ({"advance": lambda env, action: (env.place[2], False)}, "advance raised IndexError"),
         ({"constants": ["colour"]}, "attribute 'colour' is no number or array: 'red'"),
@@ -192,8 +193,18 @@ def test_the_example_finds_the_same_best_on_both_engines(tmp_path):
 
 def test_an_edit_to_anything_that_a_form_reads_is_followed(tmp_path):
     source = (ROOT / "examples/lander.py").read_text()
-    (tmp_path / "lander.py").write_text(source.replace("\nDT, ENGINE", "\nfrom power import *\nDT, _"))
-    command = [sys.executable, "-B", "-m", "evalfleet", "compile", "Lander-v0", "--env-module=lander"]
+    (tmp_path / "lander.py").write_text(
+        source.replace("\nDT, ENGINE", "\nfrom power import *\nDT, _")
+    )
+    command = [
+        sys.executable,
+        "-BP",
+        "-m",
+        "evalfleet",
+        "compile",
+        "Lander-v0",
+        "--env-module=lander",
+    ]
     for engine in (12, 13):
         (tmp_path / "power.py").write_text(f"ENGINE = {engine}")
         assert run(command, tmp_path).stdout == "Lander-v0: compiled\n"

@@ -1,5 +1,8 @@
 """`evalfleet compile`."""
 
+import os
+import sys
+
 import click
 import numpy as np
 
@@ -21,6 +24,7 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
     """
     from evalfleet.engines.compiled.catalogue import MODULES
 
+    sys.path.append(os.getcwd())  # As `python -m` would find a module.
     policy = MLP()  # Every policy runs in the same kernels.
     with local(workers=0, env_modules=env_module) as fleet:
         own = forms.registered()

@@ -70,7 +70,9 @@ def registered() -> dict[str, Form]:
     """The forms by id, less those whose id has since been registered again."""
     import gymnasium
 
-    return {name: form for name, form in _forms.items() if gymnasium.registry.get(name) is form.spec}
+    return {
+        name: form for name, form in _forms.items() if gymnasium.registry.get(name) is form.spec
+    }
 
 
 def _check_function(field: str, function: object, *parameters: str) -> None:

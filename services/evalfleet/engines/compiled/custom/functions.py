@@ -25,7 +25,9 @@ class Functions(NamedTuple):
     observe: Any
 
 
-def compile_form(form: Form, record: NDArray[np.void], actions: Any, observations: Any) -> Functions:
+def compile_form(
+    form: Form, record: NDArray[np.void], actions: Any, observations: Any
+) -> Functions:
     """Raises StandsAside unless both compile for records like this one, and run on this one."""
     if not isinstance(observations, spaces.Box):
         raise StandsAside(f"a compiled form observes a Box, not {observations}")
@@ -77,6 +79,10 @@ def _action_reader(space: Any) -> tuple[Callable[[Any], Any], Any]:
 def _jit(role: str, function: Callable[..., Any], signature: Any) -> Any:
     try:
         return numba.njit([signature], error_model="numpy", boundscheck=True)(function)
+    except KeyError as name:  # How Numba says that a record has no such field.
+        raise StandsAside(
+            f"its form's {role} uses the attribute {name}, which is not in state or constants"
+        ) from None
     except Exception as error:
         # Numba's account can run to pages. It says first what went wrong, and later where.
         account = re.sub(r"\x1b\[\d+m|Failed in nopython.*", "", str(error))
