@@ -10,7 +10,7 @@ from evalfleet.cli import options
 from evalfleet.client import local
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.engines import forms
-from evalfleet.policies import MLP
+from evalfleet.policies import CTRNN, GRU, MLP
 
 
 @click.command("compile")
@@ -25,9 +25,11 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
     from evalfleet.engines.compiled.catalogue import MODULES
 
     sys.path.append(os.getcwd())  # As `python -m` would find a module.
-    policy = MLP()  # Every policy runs in the same kernels.
     with local(workers=0, env_modules=env_module) as fleet:
-        own = forms.registered()
+        for family in (CTRNN(1), GRU(1)):  # The other recurrent policies share the GRU's kernel.
+            row = np.zeros(fleet.num_params("Pendulum-v1", family))
+            fleet.evaluate("Pendulum-v1", family, row, max_steps=1, progress=False)
+        policy, own = MLP(), forms.registered()
         for env in envs or [*own, *MODULES]:
             try:
                 weights = np.zeros(fleet.num_params(env, policy))

@@ -12,7 +12,7 @@ from evalfleet.jit import intrinsic
 
 
 @intrinsic
-def call(_: Any, function: Any, pointers: Any) -> Any:
+def call_c(_: Any, function: Any, pointers: Any) -> Any:
     """Call a C function that takes this tuple of pointers, and gives nothing."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -20,7 +20,7 @@ def call(_: Any, function: Any, pointers: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [pointer] * len(pointers)).as_pointer()
         addresses = [builder.extract_value(arguments[1], k) for k in range(len(pointers))]
         callee = builder.inttoptr(arguments[0], kind)
-        builder.call(callee, [builder.inttoptr(address, pointer) for address in addresses])
+        builder.call_c(callee, [builder.inttoptr(address, pointer) for address in addresses])
         return context.get_dummy_value()
 
     return numba.void(numba.int64, pointers), generate

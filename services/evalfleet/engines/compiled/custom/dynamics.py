@@ -17,8 +17,8 @@ from evalfleet.engines.compiled.custom.functions import (
     Functions,
     compile_form,
 )
-from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World, kernel_for, normalized
-from evalfleet.engines.compiled.foreign import call
+from evalfleet.engines.compiled.dynamics import Doubles, Dynamics, World, kernel_for, reveal
+from evalfleet.engines.compiled.foreign import call_c
 from evalfleet.engines.engine import StandsAside
 from evalfleet.engines.forms import Form
 from evalfleet.jit import inline
@@ -96,12 +96,11 @@ def step(world: World) -> None:
 def _show(world: World) -> None:
     _call(world, _OBSERVE)
     for k in range(len(world.observations)):
-        value = world.state[OBSERVATION + k, 0]
-        world.observations[k, 0] = normalized(world, k, value) if world.statistics.size else value
+        reveal(world, k, 0, world.state[OBSERVATION + k, 0])
 
 
 @inline
 def _call(world: World, function: int) -> None:
     record = world.state[OBSERVATION + len(world.observations) :]
     pointers = record.ctypes.data, world.actions.ctypes.data, world.state.ctypes.data
-    call(world.addresses[function], pointers)
+    call_c(world.addresses[function], pointers)

@@ -9,7 +9,7 @@ from typing import Any
 import mujoco
 
 from evalfleet.engines.compiled.dynamics import World
-from evalfleet.engines.compiled.foreign import array, call
+from evalfleet.engines.compiled.foreign import array, call_c
 from evalfleet.engines.engine import StandsAside
 from evalfleet.jit import inline
 from evalfleet.jit.maths import f32
@@ -85,7 +85,7 @@ def find_contact_forces(world: World) -> None:
 
 @inline
 def _call(world: World, function: int) -> None:
-    call(world.addresses[function], (world.addresses[_MODEL], world.addresses[_DATA]))
+    call_c(world.addresses[function], (world.addresses[_MODEL], world.addresses[_DATA]))
 
 
 @functools.cache
