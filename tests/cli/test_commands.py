@@ -103,9 +103,9 @@ def test_a_senseless_worker_count_is_an_error(command, count):
     assert "EVALFLEET_WORKERS" in invoke(command, *more, status=2, EVALFLEET_WORKERS=count)
 
 
-def test_the_demo_shows_a_bar_the_best_fitness_and_the_speed(tmp_path):
+def test_the_demo_evolves_a_controller_and_shows_its_progress_and_speed(tmp_path):
     shown = run_on_terminal(evalfleet_command("demo"), tmp_path)
     assert re.search(r"Pendulum-v1: 100%", shown)
-    best, median = re.search(r"Best fitness: (\S+) .*median (\S+)\)", shown).groups()
-    assert -2000 < float(median) < float(best) < 0
+    best, at_first = re.search(r"Best fitness: (\S+) .*from (\S+)\)", shown).groups()
+    assert float(at_first) < -1000 < -250 < float(best) < 0
     assert re.search(r"[1-9][\d,]* steps a second", shown)

@@ -94,7 +94,7 @@ def test_the_client_page_names_every_option_and_error():
 
 
 @pytest.mark.parametrize(
-    "name", ["demo", "up", "scheduler", "evaluator", "jobs", "cancel", "status"]
+    "name", ["demo", "evolve", "up", "scheduler", "evaluator", "jobs", "cancel", "status"]
 )
 def test_the_command_line_page_names_every_flag(name):
     page = (ROOT / "docs/cli.md").read_text()

@@ -9,6 +9,7 @@ from evalfleet.cli import (
     check,
     compile,
     demo,
+    evolve,
     inspect,
     models,
     plot,
@@ -35,6 +36,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         demo.demo,
+        evolve.evolve,
         scoring.evaluate,
         scoring.compare,
         replay.replay,

@@ -1,32 +1,40 @@
 """`evalfleet demo`."""
 
-import time
-
 import click
-import numpy as np
 
 from evalfleet.cli import options
+from evalfleet.cli.generations import GenerationDisplay
 from evalfleet.client import local
-from evalfleet.policies import MLP
 
-ENV, CANDIDATES, EPISODES = "Pendulum-v1", 16_384, 32
+CONFIG = {
+    "env": "Pendulum-v1",
+    "generations": 100,
+    "policy": {"type": "mlp", "hidden": [16]},
+    "optimiser": {"type": "es", "population": 256, "sigma": 0.3, "learning_rate": 0.1},
+    "scoring": {"episodes": 32},
+}
 
 
 @click.command()
 @options.worker_count
 def demo(workers: int | None) -> None:
-    """Score a random population on this machine. It needs no server."""
-    policy = MLP(hidden=(16,))
-    click.echo("Starting workers. The first run compiles for some seconds; later ones do not.")
-    with local(workers) as fleet:
-        shape = CANDIDATES, fleet.num_params(ENV, policy)
-        weights = np.random.default_rng(0).standard_normal(shape)
-        fleet.evaluate(ENV, policy, weights[:64], progress=False)
-        click.echo(f"Scoring {CANDIDATES:,} random policies on {ENV}, {EPISODES} episodes each.")
-        began = time.perf_counter()
-        result = fleet.evaluate(ENV, policy, weights, episodes=EPISODES, progress=True)
-        seconds = time.perf_counter() - began
-    best, steps = result.fitness.argmax(), result.lengths.sum()
-    median = np.median(result.fitness)
-    click.echo(f"Best fitness: {result.fitness[best]:.1f} (candidate {best}; median {median:.1f})")
+    """Evolve a controller from nothing, on this machine. It needs no server."""
+    from evalfleet.evolve import Experiment
+
+    experiment = Experiment(CONFIG)
+    click.echo("Evolving a network that swings a pendulum up and balances it.")
+    click.echo("A pendulum that hangs scores about -1200, and one that is held up about -150.")
+    click.echo("The first run compiles for some seconds; later ones do not.")
+    with (
+        local(workers) as fleet,
+        GenerationDisplay(experiment.env, experiment.generations) as display,
+    ):
+        evolution, lines = experiment.start(fleet), []
+        for _ in range(experiment.generations):
+            lines.append(evolution.step())
+            display.show(lines[-1])
+        best = evolution.test(episodes=100)[0]
+    timed = lines[1:]  # The first waits for the compiler.
+    steps, seconds = sum(line.steps for line in timed), sum(line.seconds for line in timed)
+    click.echo(f"Best fitness: {best.fitness:.1f} on 100 new seeds (from {lines[0].mean:.1f})")
     click.echo(f"Speed: {steps / seconds:,.0f} steps a second ({steps:,} in {seconds:.2f} s)")

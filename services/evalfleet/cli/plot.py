@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
-from evalfleet.cli import options, output, subject
+from evalfleet.cli import options, subject
 from evalfleet.cli.record import Record
 from evalfleet.core import checks
 from evalfleet.core.statistics import Summary, summarize
@@ -72,10 +72,7 @@ def plot(
 
 
 def draw(curves: Mapping[str, list[Point]], across: str | None, statistic: str) -> "Figure":
-    try:
-        from matplotlib.figure import Figure
-    except ModuleNotFoundError:
-        raise output.missing_extra("plot", "plot") from None
+    from matplotlib.figure import Figure
 
     for name, curve in curves.items():
         if not curve:

@@ -1,5 +1,26 @@
 """Neuroevolution on a fleet: optimisers, and runs that can be stopped and resumed."""
 
+from evalfleet.evolve.cma_es import CMAES
+from evalfleet.evolve.config import Experiment
+from evalfleet.evolve.episodes import Episodes, Racing
+from evalfleet.evolve.evolution import Evolution
+from evalfleet.evolve.mu_lambda import MuPlusLambda
 from evalfleet.evolve.optimiser import Optimiser
+from evalfleet.evolve.running import run
+from evalfleet.evolve.scoring import Contender, Scores, Scoring
+from evalfleet.evolve.strategies import EvolutionStrategies
 
-__all__ = ["Optimiser"]
+__all__ = [
+    "CMAES",
+    "Contender",
+    "Episodes",
+    "Evolution",
+    "EvolutionStrategies",
+    "Experiment",
+    "MuPlusLambda",
+    "Optimiser",
+    "Racing",
+    "Scores",
+    "Scoring",
+    "run",
+]

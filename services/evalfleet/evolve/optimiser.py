@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
+from evalfleet.core import checks, limits
 from evalfleet.core.weights import Matrix
 
 # Dicts with string keys and lists, nested at will, of JSON values, bytes and arrays of numbers.
@@ -43,10 +43,9 @@ class Optimiser(ABC):
     def restore(self, state: State) -> None:
         """Go on from the `state` of an optimiser that was made with the same arguments."""
 
-    @property
-    def centre(self) -> Matrix | None:
-        """`(n,)`, the row that candidates are drawn around, if there is one."""
-        return None
+    def favourites(self) -> dict[str, Matrix]:
+        """The `(n,)` rows that it holds to be best now, by name."""
+        return {}
 
 
 def checked_fitness(fitness: Any, candidates: int) -> Fitness:
@@ -64,3 +63,12 @@ def checked_fitness(fitness: Any, candidates: int) -> Fitness:
 def best_first(fitness: Fitness) -> NDArray[np.intp]:
     """The candidates' indices. Of two that tie, the earlier leads."""
     return np.argsort(-fitness, kind="stable")
+
+
+def checked_seed(seed: object) -> int:
+    return checks.integer("seed", seed, 0, limits.SEED)
+
+
+def generator(seed: int, generation: int) -> np.random.Generator:
+    """Each generation has its own, so there is no generator's state to save."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=[generation]))

@@ -4,12 +4,13 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.client import Fleet
+from evalfleet import Fleet, load_model, save_model
 from evalfleet.core.policy import Policy
 from evalfleet.core.weights import Matrix
 from evalfleet.evolve.optimiser import Fitness, Optimiser, State
@@ -20,6 +21,16 @@ class Contender(NamedTuple):
 
     policy: Policy
     weights: Matrix  # (n,)
+    agent: str = ""  # of a team, whose own return counts. With none it is the whole return.
+
+    def save(self, path: Path, metadata: Mapping[str, Any]) -> None:
+        whose = {"agent": self.agent} if self.agent else {}
+        save_model(path, self.policy, self.weights, {**metadata, **whose})
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        policy, weights, metadata = load_model(path)
+        return cls(policy, weights, metadata.get("agent", ""))
 
 
 @dataclass(frozen=True)
@@ -61,23 +72,17 @@ class Scoring(ABC):
 
     def finalists(self, optimiser: Optimiser) -> dict[str, Contender]:
         """Who takes the final test beside the hall of fame, by name. `tell` has been called."""
-        centre = optimiser.centre
-        return {} if centre is None else {"centre": Contender(self.policy, centre)}
+        return {name: Contender(self.policy, row) for name, row in optimiser.favourites().items()}
 
     def test(self, finalists: Sequence[Contender], episodes: int, seed: int) -> NDArray[np.float64]:
         """The returns, `(finalists, episodes)`, as `evalfleet evaluate` would find them."""
-        returns = [
-            self.fleet.evaluate(
-                self.env,
-                policy,
-                np.stack([finalist.weights for finalist in alike]),
-                episodes=episodes,
-                seed=seed,
-                progress=False,
-                **self.options,
-            ).returns
-            for policy, alike in groupby(finalists, lambda finalist: finalist.policy)
-        ]
+        returns = []
+        for (policy, agent), alike in groupby(finalists, lambda one: (one.policy, one.agent)):
+            rows = np.stack([finalist.weights for finalist in alike])
+            result = self.fleet.evaluate(
+                self.env, policy, rows, episodes=episodes, seed=seed, **self.options
+            )
+            returns.append(result.agent_returns[agent] if agent else result.returns)
         return np.concatenate(returns)
 
     def state(self) -> State:

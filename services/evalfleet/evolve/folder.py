@@ -1,0 +1,109 @@
+"""A run's folder: who may use it, and the files that say which run it holds."""
+
+import contextlib
+import fcntl
+import json
+import math
+import os
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import IO, Any
+
+from evalfleet.core.errors import CheckpointError, ConfigurationError
+from evalfleet.evolve.checkpoint import check_version
+from evalfleet.importers.files import reading, replacing
+
+FORMAT, FORMAT_VERSION = "evalfleet-run", 1
+MARKER, CONFIG, LOG, CHECKPOINT = "run.json", "config.json", "log.jsonl", "checkpoint.npz"
+HALL, BEST, TEST, PLOT = "hall_of_fame", "best.safetensors", "test.json", "fitness.png"
+
+# No generation's outcome depends on these, so they may change when a run is resumed.
+_FREE = ("generations", "checkpoint_every", "options.pool", "options.priority", "options.max_batch")
+_DRAFTS = "." + "[0-9a-f]" * 16 + ".*"
+
+
+@contextlib.contextmanager
+def claim(folder: Path, config: Mapping[str, Any]) -> Iterator[None]:
+    """Keep other processes out of a folder that is new, empty or this run's own.
+
+    Raises:
+        ConfigurationError: It holds something else, or is in use.
+    """
+    with _open_marker(folder) as marker:
+        try:
+            fcntl.flock(marker, fcntl.LOCK_EX | fcntl.LOCK_NB)  # It ends with the process.
+        except BlockingIOError:
+            raise ConfigurationError(f"{folder}: another process is running in it") from None
+        marker.seek(0)
+        if content := marker.read():
+            _check_marker(folder / MARKER, content)
+        else:
+            marker.write(to_json({"format": FORMAT, "format_version": FORMAT_VERSION}))
+            sync(marker)
+        log = folder / LOG
+        if (folder / CHECKPOINT).exists() or (log.exists() and log.stat().st_size):
+            _check_same_run(folder, config)
+        for draft in [*folder.glob(_DRAFTS), *folder.glob(f"{HALL}/{_DRAFTS}")]:
+            draft.unlink()
+        yield
+
+
+def to_json(value: object, indent: int | None = None) -> bytes:
+    """JSON has no infinity and no NaN, so they become null."""
+    strict = json.loads(json.dumps(value), parse_constant=lambda _: None)
+    return json.dumps(strict, indent=indent).encode() + b"\n"
+
+
+def or_nan(number: float | None) -> float:
+    return math.nan if number is None else number
+
+
+def write_json(path: Path, value: object) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(to_json(value, indent=2))
+
+
+def sync(file: IO[bytes]) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+
+
+def _open_marker(folder: Path) -> IO[bytes]:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        if (names := os.listdir(folder)) and MARKER not in names:
+            raise ConfigurationError(
+                f"{folder}: expected a new folder, an empty one or a run's, got one that holds "
+                f"{min(names)!r}. Choose another"
+            )
+        return (folder / MARKER).open("ab+")
+    except OSError as error:
+        raise ConfigurationError(f"{folder}: cannot keep a run there: {error.strerror}") from None
+
+
+def _check_marker(path: Path, content: bytes) -> None:
+    with reading(path, "the mark of an evalfleet run"):
+        found = json.loads(content)
+        if found.get("format") != FORMAT:
+            raise CheckpointError("expected the mark of an evalfleet run. Choose another folder")
+        check_version(found.get("format_version"), FORMAT_VERSION)
+
+
+def _check_same_run(folder: Path, config: Mapping[str, Any]) -> None:
+    with reading(folder / CONFIG, "the run's config"):
+        theirs = dict(_leaves(json.loads((folder / CONFIG).read_bytes())))
+    ours = dict(_leaves(json.loads(to_json(config))))
+    for key in ours | theirs:
+        if key not in _FREE and ours.get(key) != theirs.get(key):
+            raise ConfigurationError(
+                f"{folder}: it holds another run, whose {key} is {json.dumps(theirs.get(key))}, "
+                f"not {json.dumps(ours.get(key))}. Choose another folder"
+            )
+
+
+def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:
+    for key, value in tree.items():
+        if isinstance(value, Mapping):
+            yield from _leaves(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value

@@ -1,0 +1,88 @@
+"""An experiment from start to finish, in a folder."""
+
+import json
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from evalfleet import Fleet
+from evalfleet.core.errors import ConfigurationError
+from evalfleet.evolve import plot
+from evalfleet.evolve.config import Experiment
+from evalfleet.evolve.evolution import Evolution, Generation
+from evalfleet.evolve.folder import BEST, CONFIG, LOG, PLOT, TEST, claim, write_json
+from evalfleet.evolve.journal import Journal
+from evalfleet.importers.files import File, as_path, reading
+
+_CHECKPOINT_SHARE = 0.05  # of the run's time, unless the config says how often
+_PLOT_SECONDS = 30
+
+
+def run(
+    fleet: Fleet,
+    experiment: Experiment,
+    out: File,
+    watch: Callable[[Generation], object] = lambda _: None,
+) -> dict[str, Any]:
+    """Run an experiment in the folder `out`, or go on with it there. Gives what `test.json` holds.
+
+    Args:
+        watch: Is shown each generation as it ends.
+
+    Raises:
+        ConfigurationError: The experiment cannot run, or the folder is another run's.
+        CheckpointError: A file of the run is damaged, or cannot be written.
+    """
+    folder, evolution = as_path("out", out), experiment.start(fleet)
+    with claim(folder, experiment.config):
+        journal = Journal(folder, evolution)
+        if evolution.generation > experiment.generations:
+            raise ConfigurationError(
+                f"{folder}: it holds {evolution.generation:,} generations already, more than the "
+                f"{experiment.generations:,} asked for. Choose another folder"
+            )
+        if evolution.generation < experiment.generations or not (folder / TEST).exists():
+            for outdated in (TEST, BEST):
+                (folder / outdated).unlink(missing_ok=True)
+            write_json(folder / CONFIG, experiment.config)
+            journal.rewind()
+            _evolve(evolution, experiment, journal, folder, watch)
+            plot.draw(folder / LOG, folder / PLOT, experiment.env)
+            _test(evolution, experiment, folder)
+        with reading(folder / TEST, "the final test's outcome"):
+            return dict(json.loads((folder / TEST).read_bytes()))
+
+
+def _evolve(
+    evolution: Evolution,
+    experiment: Experiment,
+    journal: Journal,
+    folder: Path,
+    watch: Callable[[Generation], object],
+) -> None:
+    every = experiment.config["checkpoint_every"]
+    save_at, draw_at = 0.0, time.monotonic() + _PLOT_SECONDS
+    while evolution.generation < experiment.generations:
+        line = evolution.step()
+        journal.record(line)
+        now = time.monotonic()
+        is_due = line.generation % every == 0 if every else now >= save_at
+        if is_due or line.generation == experiment.generations:
+            journal.save()
+            save_at = now + (time.monotonic() - now) / _CHECKPOINT_SHARE
+        watch(line)
+        if now >= draw_at:
+            plot.draw(folder / LOG, folder / PLOT, experiment.env)
+            draw_at = now + _PLOT_SECONDS
+
+
+def _test(evolution: Evolution, experiment: Experiment, folder: Path) -> None:
+    episodes = experiment.config["test_episodes"]
+    finalists = evolution.test(episodes)
+    about = {"env": experiment.env, "generation": evolution.generation}
+    winner = finalists[0]
+    winner.contender.save(folder / BEST, about | {"name": winner.name})
+    scores = [{"name": f.name, "fitness": f.fitness, "std": f.returns.std()} for f in finalists]
+    job = {"episodes": episodes, "seed": evolution.test_seed}
+    write_json(folder / TEST, about | job | {"finalists": scores})  # Last: it marks the end.

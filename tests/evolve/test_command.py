@@ -1,0 +1,96 @@
+import json
+import shlex
+import subprocess
+
+import pytest
+from click.testing import CliRunner
+
+from evalfleet.cli import main
+from evalfleet.evolve import Experiment, run
+from tests.support.cluster import ROOT, clean_environment, evalfleet_command
+from tests.support.runs import config, log_of, outcome
+from tests.support.waiting import eventually
+
+
+@pytest.fixture
+def evalfleet(service, tmp_path, monkeypatch):
+    """Runs a command line on the service, in the test's folder."""
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(line, status=0):
+        words = [*shlex.split(line), "--connect", service.address]
+        done = CliRunner().invoke(main, words, catch_exceptions=False)
+        assert done.exit_code == status, done.output
+        return done
+
+    return invoke
+
+
+def test_a_run_writes_its_folder_and_its_models_can_be_scored_and_replayed(evalfleet, tmp_path):
+    settings = config(options={"max_steps": 50, "env_kwargs": {"g": 9.0}})
+    (tmp_path / "c.json").write_text(json.dumps(settings))
+    shown = evalfleet("evolve c.json --out run --generations 3 --env Pendulum-v1").stdout
+    folder = tmp_path / "run"
+    log = log_of(folder)
+    assert [line["generation"] for line in log] == [1, 2, 3]
+    assert all(line["best"] > line["mean"] and line["seconds"] > 0 for line in log)
+    assert {line["steps"] for line in log} == {32 * 4 * 50}
+    assert f"{log[-1]['best']:.6g}" in shown
+    assert (folder / "fitness.png").read_bytes().startswith(b"\x89PNG")
+    resolved = json.loads((folder / "config.json").read_text())
+    assert resolved == Experiment(settings, env="Pendulum-v1", generations=3).config
+    assert "all 3 generations already" in evalfleet("evolve run/config.json --out run").stdout
+
+    test = json.loads((folder / "test.json").read_text())
+    suggested = shown.partition("again: evalfleet ")[2].strip()
+    again = json.loads(evalfleet(f"{suggested} --seed {test['seed']} --json").stdout)
+    assert again["summary"]["mean"] == pytest.approx(test["finalists"][0]["fitness"])
+    member = next(folder.glob("hall_of_fame/*"))
+    scored = evalfleet(f"evaluate {member} --env Pendulum-v1 --episodes 2 --json").stdout
+    (tmp_path / "result.json").write_text(scored)
+    assert "as recorded" in evalfleet("replay result.json").stdout
+
+
+def test_a_retired_environment_points_at_the_flag_and_idle_keys_are_listed(evalfleet, tmp_path):
+    settings = {"environment": "Hopper-v2", "number_generations": 1, "use_worker_processes": True}
+    settings["optimizer"] = {"type": "CMA_ES", "population_size": 4, "sigma": 1}
+    settings["brain"] = {"type": "FeedForward_NumPy", "hidden_layers": [2]}
+    (tmp_path / "c.json").write_text(json.dumps(settings))
+    said = evalfleet("evolve c.json --out run", status=1).stderr
+    assert "successor is 'Hopper-v5'" in said
+    assert "--env" in said
+    assert not (tmp_path / "run").exists()
+    shown = evalfleet("evolve c.json --out run --env CartPole-v1").output
+    assert shown.count("use_worker_processes") == 1
+
+
+def test_after_kill_9_the_same_command_ends_as_if_never_stopped(evalfleet, local_fleet, tmp_path):
+    settings = config(env="Pendulum-v1", generations=10**6)
+    (tmp_path / "c.json").write_text(json.dumps(settings))
+    command = evalfleet_command("evolve", "c.json", "--out", "run", "--workers", 1)
+    log = tmp_path / "run/log.jsonl"
+
+    def lines():
+        return log.read_bytes().count(b"\n") if log.exists() else 0
+
+    with subprocess.Popen(command, env=clean_environment(), stdout=subprocess.DEVNULL) as process:
+        try:
+            eventually(lambda: process.poll() is not None or lines() >= 20, timeout=200)
+            refusal = evalfleet("evolve c.json --out run", status=1).stderr
+        finally:
+            process.kill()
+    assert "another process is running in it" in refusal
+
+    generations = lines() + 5
+    assert (
+        "Resumed after" in evalfleet(f"evolve c.json --out run --generations {generations}").stdout
+    )
+    run(local_fleet, Experiment(settings, generations=generations), tmp_path / "whole")
+    assert outcome(tmp_path / "run") == outcome(tmp_path / "whole")
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/configs/*.json")), ids=lambda p: p.stem)
+def test_the_example_configs_run(path, local_fleet):
+    experiment = Experiment(path)
+    assert not experiment.ignored
+    assert experiment.start(local_fleet).step().steps > 0

@@ -1,0 +1,260 @@
+import copy
+import json
+import re
+
+import pytest
+
+import evalfleet as ef
+from evalfleet.evolve import Experiment
+from tests.support.runs import config
+from tests.support.shared import shared_file
+
+BRAIN = {
+    "number_neurons": 3,
+    "delta_t": 0.1,
+    "optimize_state_boundaries": "global",
+    "optimize_y0": True,
+    "set_principle_diagonal_elements_of_W_negative": False,
+}
+TOP = {"environment": "Pendulum-v1", "number_generations": 2}
+NESTED = TOP | {
+    "optimizer": {"type": "CMA_ES", "population_size": 6, "sigma": 0.5},
+    "brain": {"type": "CTRNN"} | BRAIN,
+    "episode_runner": {},
+}
+FLAT = TOP | BRAIN | {"population_size": 6, "sigma": 0.5}
+FLAT |= {"trainer_type": "CMA_ES", "neural_network_type": "CTRNN"}
+OURS = config()
+MU_ES = {"type": "MU_ES", "mu": 4, "lambda_": 9, "mutpb": 0.7, "initial_gene_range": 2}
+MU_LAMBDA = {"mu": 0.5, "lambda": 2.0, "mutpb": 0.7, "initial_gene_range": 2, "tournsize": 3}
+FEED_FORWARD = {"type": "FeedForward_NumPy", "hidden_layers": [4, 2], "non_linearity": "tanh"}
+ABSENT = object()
+
+
+def edited(base, changes):
+    """With values at dotted paths set or removed."""
+    result = copy.deepcopy(base)
+    for path, value in changes.items():
+        *sections, key = path.split(".")
+        place = result
+        for section in sections:
+            place = place.setdefault(section, {})
+        place[key] = copy.copy(value)
+        if value is ABSENT:
+            del place[key]
+    return result
+
+
+@pytest.mark.parametrize(("dialect", "independent"), [("flat", False), ("nested", True)])
+def test_the_reference_configs_mean_the_hopper_experiment(dialect, independent, local_fleet):
+    path = shared_file(f"reference/configs/hopper-{dialect}.json")
+    with pytest.raises(ef.ConfigurationError, match=r"environment: .*'Hopper-v5'.* --env"):
+        Experiment(path).start(local_fleet)
+    experiment = Experiment(path, env="Hopper-v5")
+    evolution = experiment.start(local_fleet)
+    assert evolution.scoring.policy == ef.CTRNN(10, initial_state=True, negative_diagonal=True)
+    assert evolution.optimiser.ask().shape == (200, 250)
+    assert evolution.optimiser.ask().std() == pytest.approx(1, abs=0.02)
+    assert experiment.generations == 1500
+    assert experiment.config["scoring"]["independent_seeds"] == independent
+
+
+def test_both_dialects_and_the_resolved_config_mean_the_same():
+    later = {"mu": 2, "hof_size": 3, "checkpoint_frequency": 4, "fix_seed_for_generation": False}
+    runner = {"number_fitness_runs": 5, "max_steps_per_run": 6, "max_steps_penalty": -7}
+    runner |= {"reuse_env": False}
+    mask = {"w_mask": "logarithmic", "w_mask_param": 2}
+    nested = NESTED | {"random_seed": 8, "episode_runner": runner}
+    nested |= {"optimizer": NESTED["optimizer"] | later, "brain": NESTED["brain"] | mask}
+    resolved = Experiment(nested).config
+    flat = FLAT | later | runner | mask | {"random_seed_for_environment": 8}
+    assert resolved == Experiment(flat).config == Experiment(resolved).config
+    assert resolved.pop("policy")["w_mask"] == {"kind": "logarithmic", "param": 2, "seed": 0}
+    assert resolved == {
+        "env": "Pendulum-v1",
+        "generations": 2,
+        "optimiser": {"type": "cma-es", "population": 6, "sigma": 0.5, "parents": 2},
+        "scoring": {
+            "type": "episodes",
+            "episodes": 5,
+            "independent_seeds": True,
+            "max_steps_penalty": -7,
+            "normalize_observations": False,
+        },
+        "options": {"reuse_envs": False, "max_steps": 6},
+        "seed": 8,
+        "hall_of_fame": 3,
+        "test_episodes": 100,
+        "checkpoint_every": 4,
+    }
+
+
+def test_both_forms_of_mu_plus_lambda():
+    meant = {"type": "mu+lambda", "mutation": 0.7, "initial_range": 2}
+    nested = Experiment(NESTED | {"optimizer": MU_ES})
+    assert nested.config["optimiser"] == meant | {"parents": 4, "children": 9, "tournament": 0}
+    older = MU_LAMBDA | {"mutation_Gaussian_sigma_1": 5}
+    flat = Experiment(FLAT | {"trainer_type": "MU_LAMBDA", "MU_LAMBDA_parameters": older})
+    assert flat.config["optimiser"] == meant | {"parents": 3, "children": 12, "tournament": 3}
+    assert flat.ignored == ["sigma", "MU_LAMBDA_parameters.mutation_Gaussian_sigma_1"]
+    assert flat.notes
+
+
+@pytest.mark.parametrize(
+    ("base", "changes", "policy", "differs"),
+    [
+        (NESTED, {"brain": FEED_FORWARD}, ef.MLP((4, 2), output="tanh", bias=False), False),
+        (
+            NESTED,
+            {"brain": FEED_FORWARD, "brain.non_linearity": "relu", "brain.hidden_layers": [[5]]},
+            ef.MLP((5,), "relu", bias=False),
+            True,
+        ),
+        (
+            NESTED,
+            {"brain": {"type": "LSTM_PyTorch", "hidden_size": 4, "num_layers": 2}},
+            ef.LSTM(4, layers=2, bias=False),
+            False,
+        ),
+        (
+            NESTED,
+            {
+                "environment": "Acrobot-v1",
+                "brain": {"type": "LSTM_NumPy", "lstm_num_layers": 2, "use_bias": True},
+            },
+            ef.LSTM(3, layers=2),
+            True,
+        ),
+        (
+            NESTED,
+            {"brain.optimize_y0": ABSENT, "brain.optimize_initial_neuron_state": True},
+            ef.CTRNN(3, delta_t=0.1, bounds="global", initial_state=True),
+            False,
+        ),
+        (
+            FLAT,
+            {"neural_network_type": "LNN", "number_neurons_layer1": 4, "number_neurons_layer2": 2},
+            ef.MLP((4, 2), "relu", bias=False),
+            False,
+        ),
+        (
+            OURS,
+            {"policy": {"type": "ctrnn", "neurons": 2, "v_mask": {"kind": "random", "param": 1}}},
+            ef.CTRNN(2, v_mask=ef.Mask("random", 1)),
+            False,
+        ),
+        (OURS, {"policy": {"type": "gru", "hidden": 2}}, ef.GRU(2), False),
+    ],
+)
+def test_each_brain_becomes_its_policy_and_runs(base, changes, policy, differs, local_fleet):
+    experiment = Experiment(edited(base, changes))
+    evolution = experiment.start(local_fleet)
+    assert evolution.scoring.policy == policy
+    assert bool(experiment.notes) == differs
+    assert evolution.step().steps > 0
+
+
+def test_keys_with_no_effect_are_listed_once_each():
+    idle = {
+        "use_worker_processes": True,
+        "optimizer.efficiency_weight": 0.0,
+        "episode_runner.keep_env_seed_fixed_during_generation": False,
+        "episode_runner.max_steps_penalty": -5,
+        "brain.clipping_range_min": -1,
+        "brain.v_mask_param": 4,
+    }
+    experiment = Experiment(edited(NESTED, idle | {"optimizer.fix_seed_for_generation": True}))
+    assert sorted(experiment.ignored) == sorted(idle)
+    assert experiment.config == Experiment(NESTED).config
+    assert Experiment(NESTED).ignored == Experiment(FLAT).ignored == Experiment(OURS).ignored == []
+
+
+@pytest.mark.parametrize(
+    ("base", "changes", "complaint"),
+    [
+        (
+            NESTED,
+            {"number_generation": 3},
+            "'number_generation'. Did you mean 'number_generations'",
+        ),
+        (NESTED, {"optimizer.sigmaa": 3}, "unknown optimizer key 'sigmaa'"),
+        (NESTED, {"optimizer.mutpb": 0.5}, "unknown optimizer key 'mutpb'"),
+        (NESTED, {"brain.neurons": 3}, "unknown brain key 'neurons'"),
+        (NESTED, {"episode_runner.runs": 3}, "unknown episode_runner key 'runs'"),
+        (NESTED, {"optimizer": ABSENT}, "optimizer: expected a value, got none"),
+        (NESTED, {"environment": ABSENT}, "environment: expected a value, got none"),
+        (NESTED, {"brain.delta_t": ABSENT}, "brain.delta_t: expected a value"),
+        (NESTED, {"brain": [1]}, "brain: expected an object, got [1]"),
+        (NESTED, {"number_generations": 0}, "number_generations: expected an integer from 1"),
+        (NESTED, {"random_seed": -1}, "random_seed: expected an integer from 0"),
+        (NESTED, {"optimizer.sigma": 0}, "optimizer.sigma: expected a number above 0"),
+        (NESTED, {"optimizer.population_size": "6"}, "optimizer.population_size: expected"),
+        (NESTED, {"optimizer.mu": 7}, "optimizer.mu: expected an integer from 1 to 6, got 7"),
+        (NESTED, {"optimizer.hof_size": 0}, "optimizer.hof_size: expected"),
+        (NESTED, {"optimizer": MU_ES, "optimizer.mutpb": 2}, "optimizer.mutpb: expected"),
+        (NESTED, {"brain.number_neurons": -1}, "brain.number_neurons: expected"),
+        (NESTED, {"brain.optimize_initial_neuron_state": True}, "optimize_y0: expected either"),
+        (NESTED, {"brain": FEED_FORWARD, "brain.hidden_layers": [0]}, "brain.hidden_layers[0]: "),
+        (NESTED, {"episode_runner.number_fitness_runs": 0}, "runner.number_fitness_runs: expected"),
+        (NESTED, {"episode_runner.reuse_env": "no"}, "episode_runner.reuse_env: expected True"),
+        (NESTED, {"brain.type": "CNN_CTRNN"}, "got 'CNN_CTRNN'"),
+        (NESTED, {"episode_runner.type": "Memory"}, "got 'Memory'"),
+        (NESTED, {"optimizer.novelty": {"k": 1}}, "optimizer.novelty: novelty search is not"),
+        (NESTED, {"optimizer.efficiency_weight": 0.2}, "efficiency_weight: ranking by the steps"),
+        (NESTED, {"optimizer": MU_ES, "optimizer.extra_from_hof": 1}, "extra_from_hof: breeding"),
+        (NESTED, {"brain": FEED_FORWARD, "brain.indirect_encoding": True}, "is not supported"),
+        (NESTED, {"brain": FEED_FORWARD, "brain.normalize_input": True}, "normalize_input: scal"),
+        (FLAT, {"sigmas": 1}, "unknown key 'sigmas'. Did you mean 'sigma'?"),
+        (FLAT, {"MU_LAMBDA_parameters.lamda": 1}, "unknown MU_LAMBDA_parameters key 'lamda'"),
+        (FLAT, {"population_size": 1}, "population_size: expected an integer from 3"),
+        (FLAT, {"delta_t": None}, "delta_t: expected a value"),
+        (FLAT, {"trainer_type": "NEAT"}, "trainer_type: expected one of"),
+        (OURS, {"optimiser": ABSENT, "optimizer": {}}, "Did you mean 'optimiser'?"),
+        (OURS, {"optimiser.type": ABSENT}, "optimiser.type: expected one of 'cma-es'"),
+        (OURS, {"optimiser.seed": 1}, "unknown optimiser key 'seed'"),
+        (OURS, {"optimiser.sigma": float("nan")}, "optimiser.sigma: expected a number above 0"),
+        (OURS, {"policy": {"type": "lstm"}}, "policy.hidden: expected a value, got none"),
+        (OURS, {"policy.activation": "elu"}, "policy.activation: expected one of"),
+        (OURS, {"policy": {"type": "ctrnn", "neurons": 2, "w_mask": "dense"}}, "policy.w_mask: "),
+        (OURS, {"scoring.type": "race"}, "scoring.best: expected a value"),
+        (OURS, {"scoring.max_steps_penalty": -1}, "max_steps_penalty: expected 0, with no max_st"),
+        (OURS, {"options.episodes": 3}, "unknown options key 'episodes'"),
+        (OURS, {"options.max_steps": 0}, "options.max_steps: expected"),
+        (OURS, {"options.atari.frame_skip": 0}, "options.atari.frame_skip: expected"),
+        (OURS, {"env": "os:system"}, "env: expected an id with no 'module:' part"),
+    ],
+)
+def test_a_bad_key_is_named_as_the_user_wrote_it(base, changes, complaint):
+    with pytest.raises(ef.ConfigurationError, match=re.escape(complaint)):
+        Experiment(edited(base, changes))
+
+
+def test_the_command_line_may_supply_what_the_config_leaves_out():
+    bare = edited(FLAT, {"environment": ABSENT, "number_generations": ABSENT})
+    assert Experiment(bare, env="Pendulum-v1", generations=2).config == Experiment(FLAT).config
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_the_way_a_file_is_saved_changes_nothing(tmp_path, encoding, newline):
+    path, text = tmp_path / "config.json", json.dumps(NESTED, indent=2)
+    path.write_text(text, encoding, newline=newline)
+    assert Experiment(path).config == Experiment(NESTED).config
+    path.write_text(text.replace(": 6,", ": 6"), encoding, newline=newline)
+    with pytest.raises(ef.ConfigurationError, match=r"config.json: line 7, column 5: broken JSON"):
+        Experiment(path)
+
+
+@pytest.mark.parametrize(
+    ("content", "complaint"),
+    [
+        (b"", "line 1, column 1: broken JSON"),
+        (b"[]", "config: expected an object"),
+        (b'{"env": "\xe9"}', "expected JSON in UTF-8"),
+        (b'{"seed": 1, "seed": 2}', r"seed: expected one value, got \[1, 2\]"),
+    ],
+)
+def test_a_file_that_is_no_config(tmp_path, content, complaint):
+    (tmp_path / "config.json").write_bytes(content)
+    with pytest.raises(ef.ConfigurationError, match=complaint):
+        Experiment(tmp_path / "config.json")
