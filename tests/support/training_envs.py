@@ -102,3 +102,4 @@ if importlib.util.find_spec("pettingzoo"):
     import pettingzoo
 
     pettingzoo.register("parallel", "training/Shift-v0", "tests.support.shift:Shift")
+    pettingzoo.register("parallel", "training/Duel-v0", "tests.support.duel:Duel")
