@@ -6,14 +6,17 @@ import threading
 
 
 class Relay:
-    """Passes connections to `address` on to `target`. While it is cut, bytes go nowhere."""
+    """Passes connections to `address` on to `target`. While it is cut, bytes go nowhere.
+
+    `sent` counts the bytes that came from its callers.
+    """
 
     def __init__(self, target):
         host, port = target.rsplit(":", 1)
         self._target = host, int(port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
-        self._sockets, self._cut = [], False
+        self._sockets, self._cut, self.sent = [], False, 0
         threading.Thread(target=self._accept, daemon=True).start()
 
     def cut(self):
@@ -40,13 +43,15 @@ class Relay:
                     near.close()
                     continue
                 self._sockets += [near, far]
-                for pair in ((near, far), (far, near)):
-                    threading.Thread(target=self._pump, args=pair, daemon=True).start()
+                for way in ((near, far, True), (far, near, False)):
+                    threading.Thread(target=self._pump, args=way, daemon=True).start()
 
-    def _pump(self, source, sink):
+    def _pump(self, source, sink, counted):
         lost = False
         with contextlib.suppress(OSError):
             while data := source.recv(65536):
+                if counted:
+                    self.sent += len(data)
                 if not (lost := lost or self._cut):
                     sink.sendall(data)
         _hang_up(source, sink)
