@@ -24,11 +24,9 @@ def test_evolution_strategies_send_a_centre_and_seeds(service):
         service, LARGE, lambda n: EvolutionStrategies(n, population=1024)
     )
     assert shape == (1024, 100_481)
-    print(sent)
     assert 4 * shape[1] < sent < 1_000_000
 
 
 def test_chains_send_no_more_for_a_larger_network(service):
     small, large = (sent_by_a_generation(service, p, TruncationGA)[0] for p in (SMALL, LARGE))
-    print(small,large)
     assert large < small + 500 < 10_000
