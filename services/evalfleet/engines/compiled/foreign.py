@@ -20,7 +20,7 @@ def call_c(_: Any, function: Any, pointers: Any) -> Any:
         kind = ir.FunctionType(ir.VoidType(), [pointer] * len(pointers)).as_pointer()
         addresses = [builder.extract_value(arguments[1], k) for k in range(len(pointers))]
         callee = builder.inttoptr(arguments[0], kind)
-        builder.call_c(callee, [builder.inttoptr(address, pointer) for address in addresses])
+        builder.call(callee, [builder.inttoptr(address, pointer) for address in addresses])
         return context.get_dummy_value()
 
     return numba.void(numba.int64, pointers), generate
