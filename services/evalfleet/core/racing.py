@@ -102,7 +102,7 @@ def _may_win(
     pooled = squares.sum() / ((count - 1) * (had - 1))
     variances = (squares + POOLED_EPISODES * pooled) / (had - 1 + POOLED_EPISODES)
     margins = NormalDist().inv_cdf(confidence) * np.sqrt(variances * (1 / had - 1 / episodes))
-    return ~(means + margins < np.sort(means)[-best])
+    return np.asarray(means + margins >= np.sort(means)[-best])
 
 
 def _gathered(rounds: list[tuple[Indices, int, Result]], shape: tuple[int, ...]) -> dict[str, Any]:
