@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks import machine, report
+from benchmarks import chart, machine, report
 from benchmarks.race import race
 from benchmarks.records import Entry
 from benchmarks.roster import CONTESTANTS
@@ -28,14 +28,18 @@ from benchmarks.workloads import WORKLOADS
     multiple=True,
     help="Run only this contestant. Repeatable.",
 )
-@click.option("--rounds", type=click.IntRange(min=1), default=5, help="Timed rounds.")
+@click.option(
+    "--rounds", type=click.IntRange(min=1), help="Timed rounds.  [default: 5 to 15, by workload]"
+)
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
     default="build/benchmarks",
-    help="Folder for results.md, results.json and the contestants' logs.",
+    help="Folder for results.md, results.json, chart.svg and the contestants' logs.",
 )
-def main(workloads: tuple[str, ...], contestants: tuple[str, ...], rounds: int, out: Path) -> None:
+def main(
+    workloads: tuple[str, ...], contestants: tuple[str, ...], rounds: int | None, out: Path
+) -> None:
     """Time evalfleet against its peers.
 
     Exits with status 1 if a contestant crashes or hangs. A missed target is only reported.
@@ -48,9 +52,10 @@ def main(workloads: tuple[str, ...], contestants: tuple[str, ...], rounds: int, 
     for name in dict.fromkeys(workloads or WORKLOADS):
         entries += race(WORKLOADS[name], field, rounds, logs, partial(click.echo, err=True))
         # Written after each workload, so that an interrupted run keeps what it measured.
-        (out / "results.md").write_text(report.as_markdown(entries, hardware, rounds))
-        (out / "results.json").write_text(report.as_json(entries, hardware, rounds))
-    click.echo(report.as_markdown(entries, hardware, rounds), nl=False)
+        (out / "results.md").write_text(report.as_markdown(entries, hardware))
+        (out / "results.json").write_text(report.as_json(entries, hardware))
+    chart.draw(out / "results.json", out / "chart.svg")
+    click.echo(report.as_markdown(entries, hardware), nl=False)
     if any(entry.status == "failed" for entry in entries):
         sys.exit(1)
 

@@ -8,6 +8,9 @@ from multiprocessing.connection import Connection
 
 from benchmarks.records import Call
 
+# A fast contestant needs many calls for a steady median. A slow one has no time for them.
+TURN_SECONDS = 0.5
+
 
 def serve(parent: Connection) -> None:
     """Send the contestant's versions, or why it cannot run; then time each round that arrives."""
@@ -27,9 +30,10 @@ def serve(parent: Connection) -> None:
             for weights, seed in jobs:
                 began = time.perf_counter()
                 score = evaluate(weights, seed)
-                calls.append(
-                    Call(time.perf_counter() - began, score.steps, score.reward / episodes)
-                )
+                seconds = score.seconds or time.perf_counter() - began
+                calls.append(Call(seconds, score.steps, score.reward / episodes))
+                if sum(call.seconds for call in calls) > TURN_SECONDS:
+                    break
             parent.send(calls)
 
 

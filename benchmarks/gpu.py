@@ -17,11 +17,11 @@ from benchmarks.targets import Target
 from benchmarks.workloads import WORKLOADS
 
 # "compiled", so that a kernel that stands aside fails the run and is not timed as something else.
-ROLLOUTS = replace(WORKLOADS["pendulum"], candidates=65_536, engine="compiled")
+ROLLOUTS = replace(WORKLOADS["pendulum"], candidates=65_536, engine="compiled", calls=1)
 WIDE = replace(WORKLOADS["any-env"], policy=MLP((3, 256, 256, 1)), scale=0.1, engine="torch")
 TARGETS = (
-    Target("pendulum", "gymnax_gpu", 5.0, subject="on_gpu"),
-    Target("any-env", "on_cpu", 1.0, subject="on_gpu"),
+    Target("pendulum", ["gymnax_gpu"], 5.0, subject="on_gpu"),
+    Target("any-env", ["on_cpu"], 1.0, subject="on_gpu"),
 )
 
 
@@ -57,7 +57,7 @@ def main(gpu: int, rounds: int, rehearse: bool, out: Path) -> None:
         entries += race(sized, field, rounds, logs, partial(click.echo, err=True))
     hardware = machine.describe(len(os.sched_getaffinity(0)))
     hardware["processor"] = f"{'A rehearsal' if rehearse else _name(gpu)}, {hardware['processor']}"
-    (out / "results.md").write_text(text := report.as_markdown(entries, hardware, rounds, TARGETS))
+    (out / "results.md").write_text(text := report.as_markdown(entries, hardware, TARGETS))
     click.echo(text, nl=False)
     if any(entry.status == "failed" for entry in entries):
         sys.exit(1)

@@ -59,7 +59,7 @@ class ContestantProcess:
         return reply
 
     def time(self, jobs: list[tuple[Array, int]]) -> list[Call]:
-        """Time one call for each pair of weights and seed."""
+        """Time a call for each pair of weights and seed in turn, while the turn lasts."""
         calls: list[Call] = self._ask(jobs)
         return calls
 

@@ -19,11 +19,13 @@ from benchmarks.workloads import Workload
 def race(
     workload: Workload,
     contestants: Sequence[Contestant],
-    rounds: int,
+    rounds: int | None,
     logs: Path,
     progress: Callable[[str], None],
 ) -> list[Entry]:
-    """Return an entry for each contestant, whether it was measured, skipped or failed."""
+    """Return an entry for each contestant that takes part: measured, skipped or failed."""
+    rounds = rounds or workload.rounds
+    contestants = [one for one in contestants if workload.name in one.workloads]
     jobs = _jobs(workload)
     cold_job = next(jobs)[:1]
     entries = [Entry(workload.name, contestant.name) for contestant in contestants]
@@ -42,7 +44,7 @@ def race(
                 entry.first_call_seconds = process.time(cold_job)[0].seconds
                 runners.append((process, entry))
 
-        for number in range(rounds + 1):
+        for number in range(rounds + 1 if runners else 0):
             progress(f"{workload.name}: " + (f"round {number}/{rounds}" if number else "warm-up"))
             round_jobs = next(jobs)
             for process, entry in runners:
@@ -64,8 +66,6 @@ def _jobs(workload: Workload) -> Iterator[list[tuple[Array, int]]]:
 
 
 def _share(workload: Workload, contestant: Contestant, entry: Entry) -> Workload:
-    if reason := contestant.skips.get(workload.name):
-        raise SkippedError(reason)
     if episodes := contestant.episodes.get(workload.name):
         entry.note = f"ran {episodes} of {workload.episodes} episodes a candidate"
         return replace(workload, episodes=episodes)

@@ -1,7 +1,7 @@
 """What a run measures."""
 
 from dataclasses import dataclass, field
-from statistics import median
+from statistics import fmean, median
 from typing import Literal, NamedTuple
 
 from benchmarks.workloads import WORKLOADS
@@ -43,6 +43,13 @@ class Entry:
         """Summarise the rounds, each taken as the median of its calls, in the workload's unit."""
         figures = [median(map(self._figure, calls)) for calls in self.rounds]
         return Spread(median(figures), min(figures), max(figures))
+
+    def job_seconds(self) -> float:
+        return median(call.seconds for calls in self.rounds for call in calls)
+
+    def mean_return(self) -> float:
+        """Over each round's first job, which every contestant runs."""
+        return fmean(calls[0].mean_return for calls in self.rounds)
 
     def times_as_fast_as(self, other: "Entry") -> float:
         ratio = self.spread().median / other.spread().median

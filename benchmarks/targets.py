@@ -1,19 +1,69 @@
-"""The speeds that the service is meant to reach, as ratios to a peer in the same run."""
+"""The speeds that evalfleet is meant to reach, and whether a run's entries reached them."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from benchmarks.records import Entry
+
+
+class Verdict(NamedTuple):
+    workload: str
+    subject: str
+    target: str
+    measured: str = ""
+    verdict: str = "not measured"
 
 
 class Target(NamedTuple):
+    """The subject is at least `ratio` times as fast as the fastest of the peers."""
+
     workload: str
-    peer: str
+    peers: Sequence[str]
     ratio: float
     subject: str = "service"
 
+    def judge(self, entries: Sequence[Entry]) -> Verdict:
+        row = self.workload, self.subject, f"{self.ratio:.3g}x {' and '.join(self.peers)}"
+        found = _measured(entries, self.workload)
+        if not found.keys() >= {self.subject, *self.peers}:
+            return Verdict(*row)
+        ratio, peer = min((found[self.subject].times_as_fast_as(found[p]), p) for p in self.peers)
+        return Verdict(*row, f"{ratio:.3g}x {peer}", "met" if ratio >= self.ratio else "missed")
+
+
+class Deadline(NamedTuple):
+    """The subject's median job takes at most so many seconds."""
+
+    workload: str
+    seconds: float
+    subject: str
+
+    def judge(self, entries: Sequence[Entry]) -> Verdict:
+        row = self.workload, self.subject, f"within {self.seconds:g} s"
+        if not (entry := _measured(entries, self.workload).get(self.subject)):
+            return Verdict(*row)
+        seconds = entry.job_seconds()
+        return Verdict(*row, f"{seconds:.2f} s", "met" if seconds <= self.seconds else "missed")
+
+
+def _measured(entries: Sequence[Entry], workload: str) -> dict[str, Entry]:
+    return {e.contestant: e for e in entries if e.workload == workload and e.status == "measured"}
+
 
 TARGETS = (
-    Target("pendulum", "gymnax", 2.0),
-    Target("hopper", "pool", 1.3),
-    Target("any-env", "pool", 1.2),
-    Target("any-env", "evotorch", 1.5, subject="service_torch"),
-    Target("checkpoint", "sb3", 40.0),
+    Target("pendulum", ["gymnax"], 5),
+    Target("cartpole", ["gymnax", "envpool"], 15),
+    Target("hopper", ["pool", "envpool"], 1.6),
+    Target("hopper", ["rollout"], 0.85),
+    Target("cheetah", ["pool", "envpool"], 1.6),
+    Target("cheetah", ["rollout"], 0.85),
+    Target("any-env", ["pool"], 1.5),
+    Target("any-env", ["evotorch"], 1.5, subject="service_torch"),
+    Target("checkpoint", ["sb3"], 40),
+    # At most twice as long.
+    Target("round-trip", ["ray_empty"], 1 / 2),
+    # At most a tenth longer, on jobs of a second or more: one compiled, and one in Python.
+    Target("long", ["local"], 1 / 1.1),
+    Target("any-env", ["local"], 1 / 1.1),
+    Deadline("start", 3, subject="new_script"),
 )

@@ -1,6 +1,6 @@
 """What every contestant is asked to evaluate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -30,7 +30,7 @@ HOPPER_BRAIN: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class Workload:
-    """One job shape. A round times `calls` such jobs, each with new weights."""
+    """One job shape. A contestant's turn times up to `calls` such jobs, each with new weights."""
 
     name: str
     env: str
@@ -41,6 +41,7 @@ class Workload:
     engine: Literal["auto", "gymnasium", "compiled", "torch"] = "auto"
     max_steps: int | None = None
     calls: int = 1
+    rounds: int = 5
     unit: Literal["steps/s", "ms"] = "steps/s"
 
     def draw(self, rng: np.random.Generator) -> NDArray[np.float32]:
@@ -48,16 +49,24 @@ class Workload:
         shape = (self.calls, self.candidates, self.policy.num_params)
         return (self.scale * rng.standard_normal(shape)).astype(np.float32)
 
+    def seeds(self, job: int) -> NDArray[np.int64]:
+        """The seeds that every candidate of that job meets."""
+        return job * self.episodes + np.arange(self.episodes)
+
+
+_PENDULUM = Workload("pendulum", "Pendulum-v1", MLP((3, 16, 1)), 1024, 8, calls=15)
 
 WORKLOADS = {
     workload.name: workload
     for workload in (
-        Workload("pendulum", "Pendulum-v1", MLP((3, 16, 1)), 1024, 8),
-        Workload("cartpole", "CartPole-v1", MLP((4, 16, 2)), 1024, 8),
-        Workload("hopper", "Hopper-v5", CTRNN(11, 3, HOPPER_BRAIN), 200, 1),
-        Workload("cheetah", "HalfCheetah-v5", MLP((17, 64, 64, 6)), 32, 1, scale=0.1),
-        Workload("any-env", "Pendulum-v1", MLP((3, 16, 1)), 1024, 1, engine="gymnasium"),
-        Workload("checkpoint", "Pendulum-v1", MLP((3, 64, 64, 1)), 1, 1024),
+        _PENDULUM,
+        Workload("cartpole", "CartPole-v1", MLP((4, 16, 2)), 1024, 8, calls=25),
+        Workload("hopper", "Hopper-v5", CTRNN(11, 3, HOPPER_BRAIN), 200, 1, rounds=15),
+        Workload("cheetah", "HalfCheetah-v5", MLP((17, 64, 64, 6)), 32, 1, scale=0.1, rounds=11),
+        replace(_PENDULUM, name="any-env", episodes=1, engine="gymnasium", calls=1),
+        Workload("checkpoint", "Pendulum-v1", MLP((3, 64, 64, 1)), 1, 1024, calls=15),
+        replace(_PENDULUM, name="long", candidates=4096, episodes=256, calls=1, rounds=7),
         Workload("round-trip", "CartPole-v1", MLP((4, 2)), 1, 1, max_steps=1, calls=100, unit="ms"),
+        replace(_PENDULUM, name="start", calls=1, unit="ms"),
     )
 }

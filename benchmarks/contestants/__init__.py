@@ -10,10 +10,14 @@ from benchmarks.policies.layout import Array
 
 
 class Score(NamedTuple):
-    """Totals over a job. `steps` counts steps that belong to an episode, never padding."""
+    """Totals over a job. `steps` counts steps that belong to an episode, never padding.
+
+    `seconds` is given where only a part of the call is to be timed.
+    """
 
     steps: int
     reward: float
+    seconds: float | None = None
 
 
 # Takes weights, (candidates, parameters), and a seed.
@@ -21,5 +25,5 @@ Evaluate = Callable[[Array, int], Score]
 
 
 def total(scores: Iterable[Score]) -> Score:
-    steps, rewards = zip(*scores, strict=True)
+    steps, rewards, _ = zip(*scores, strict=True)
     return Score(sum(steps), sum(rewards))

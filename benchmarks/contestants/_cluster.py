@@ -4,9 +4,11 @@ Its daemons take some processor time even while idle. For the closest comparison
 contestants, name only those with `--contestant`.
 """
 
+import os
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import ray
 
@@ -16,6 +18,10 @@ from benchmarks.workloads import CORES
 @contextmanager
 def ray_cluster() -> Iterator[None]:
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        # Without this file Ray asks the clouds' metadata servers where it is, even with its usage
+        # statistics off.
+        os.environ["HOME"] = folder
+        Path(folder, "ray_bootstrap_config.yaml").write_text("{}")
         ray.init(
             address="local",
             num_cpus=CORES,

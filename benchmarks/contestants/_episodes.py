@@ -23,7 +23,7 @@ class Task(NamedTuple):
 
 def plan(workload: Workload, weights: Array, seed: int) -> list[Task]:
     """Split a job by candidates or, where it has more of those, by episodes."""
-    seeds = seed * workload.episodes + np.arange(workload.episodes)
+    seeds = workload.seeds(seed)
     count = min(CORES * TASKS_PER_CORE, max(len(weights), len(seeds)))
     if len(weights) >= len(seeds):
         return [Task(workload, rows, seeds.tolist()) for rows in np.array_split(weights, count)]

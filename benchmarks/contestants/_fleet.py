@@ -1,4 +1,4 @@
-"""The call that both evalfleet contestants time."""
+"""The call that evalfleet's contestants time."""
 
 from typing import Any
 
@@ -22,8 +22,7 @@ def evaluate_on(fleet: Any, workload: Workload) -> Evaluate:
             workload.env,
             policy,
             weights,
-            episodes=workload.episodes,
-            seed=seed,
+            seeds=workload.seeds(seed),
             engine=workload.engine,
             max_steps=workload.max_steps,
         )

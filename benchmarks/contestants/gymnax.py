@@ -46,7 +46,7 @@ def start(workload: Workload) -> Iterator[Evaluate]:
         return jax.lax.map(lambda row: jax.vmap(episode, (None, 0))(row, keys), weights)
 
     def evaluate(weights: Array, seed: int) -> Score:
-        seeds = seed * workload.episodes + np.arange(workload.episodes)
+        seeds = workload.seeds(seed)
         if by_candidate:
             lengths, returns = run(weights.reshape(CORES, -1, weights.shape[1]), seeds)
         else:

@@ -24,7 +24,7 @@ def start(workload: Workload) -> Iterator[Evaluate]:
         return jax.vmap(jax.vmap(episode, (None, 0)), (0, None))(weights, keys)
 
     def evaluate(weights: Array, seed: int) -> Score:
-        lengths, returns = run(weights, seed * workload.episodes + np.arange(workload.episodes))
+        lengths, returns = run(weights, workload.seeds(seed))
         return Score(int(np.asarray(lengths).sum()), float(np.asarray(returns).sum()))
 
     yield evaluate
