@@ -187,3 +187,33 @@ def test_normalised_mujoco_episodes_follow_the_same_path_on_both_engines(local_f
         for engine in ("compiled", "gymnasium")
     )
     np.testing.assert_allclose(compiled.returns, stepped.returns, rtol=1e-9)
+
+
+@pytest.mark.parametrize("normalized", [False, True])
+@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1", "Hopper-v5"])
+def test_moments_and_final_observations_are_gymnasiums(inline_fleet, env, normalized):
+    skip_without_mujoco(env)
+    policy = ef.MLP((8,))
+    weights = population(inline_fleet, env, policy, 15)
+    if normalized:
+        inputs = len(SKILLED[env][0]) - 1
+        policy = ef.Normalized(policy, np.full(inputs, 0.5), np.full(inputs, 2.0), clip=1)
+    job, options = (env, policy, weights), {"episodes": 3, "max_steps": 25}
+    ours, truth = (
+        inline_fleet.evaluate(*job, engine=engine, moments=True, final_observations=True, **options)
+        for engine in ("compiled", "gymnasium")
+    )
+    assert ours.moments.count == truth.moments.count
+    for name in ("mean", "variance"):
+        assert getattr(ours.moments, name) == pytest.approx(getattr(truth.moments, name), abs=1e-9)
+    assert ours.final_observations == pytest.approx(truth.final_observations, abs=1e-9)
+    assert ours.returns.tolist() == inline_fleet.evaluate(*job, **options).returns.tolist()
+
+
+def test_a_failed_episode_has_no_final_observation(inline_fleet):
+    policy, weights = ef.MLP((2, 2), activation="relu"), np.zeros((5, 17))
+    weights[1, 6:12], weights[1, 14:16] = 3e38, (1, -1)  # Infinity less infinity.
+    options = {"moments": True, "final_observations": True, "failure_fitness": 0}
+    result = inline_fleet.evaluate("Pendulum-v1", policy, weights, engine="compiled", **options)
+    assert np.isnan(result.final_observations).all(axis=(1, 2)).tolist() == [0, 1, 0, 0, 0]
+    assert result.moments.count == 4 * 200

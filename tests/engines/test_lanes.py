@@ -3,7 +3,7 @@
 import pytest
 
 import evalfleet as ef
-from evalfleet.engines.compiled import engine
+from evalfleet.engines.compiled import stage
 from tests.support.populations import assert_same_bits, population
 
 LARGE = [
@@ -18,14 +18,14 @@ LARGE = [
 @pytest.mark.parametrize("policy", LARGE, ids=lambda policy: type(policy).__name__)
 @pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
 def test_sharing_a_candidates_weights_changes_no_bit(inline_fleet, monkeypatch, env, policy):
-    layouts, allocate = set(), engine.allocate
+    layouts, allocate = set(), stage.allocate
 
     def watched(*arguments, **options):
         lanes = allocate(*arguments, **options)
         layouts.add((len(lanes.noise), lanes.copies))
         return lanes
 
-    monkeypatch.setattr(engine, "allocate", watched)
+    monkeypatch.setattr(stage, "allocate", watched)
     weights = 0.3 * population(inline_fleet, env, policy, 5)
     options = {"episodes": 70, "max_steps": 30, "epsilon": 0.1}
     alone = inline_fleet.evaluate(env, policy, weights, max_batch=1, **options)

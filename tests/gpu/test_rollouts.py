@@ -70,3 +70,9 @@ def test_statistics_and_sampling_are_as_on_the_cpu(gpu_fleet, policy, options):
         gpu_fleet, "Pendulum-v1", policy, "auto", candidates=2, max_steps=6, **options
     )
     assert (result.engine, result.device) == ("compiled", DEVICE)
+
+
+def test_a_job_that_wants_moments_falls_to_the_torch_engine_on_the_gpu(gpu_fleet):
+    with pytest.warns(RuntimeWarning, match="neither moments nor"):
+        result = gpu_fleet.evaluate("Pendulum-v1", ef.MLP(), np.zeros(4), max_steps=2, moments=True)
+    assert (result.engine, result.moments.count) == ("torch", 2)

@@ -28,7 +28,7 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
     with local(workers=0, env_modules=env_module) as fleet:
         for family in (CTRNN(1), GRU(1)):  # The other recurrent policies share the GRU's kernel.
             row = np.zeros(fleet.num_params("Pendulum-v1", family))
-            fleet.evaluate("Pendulum-v1", family, row, max_steps=1, progress=False)
+            fleet.evaluate("Pendulum-v1", family, row, epsilon=0.5, max_steps=1, progress=False)
         policy, own = MLP(), forms.registered()
         for env in envs or [*own, *MODULES]:
             try:

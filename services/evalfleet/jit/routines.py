@@ -23,6 +23,9 @@ class Routine:
     def __call__(self, *arguments: Any) -> Any:
         return self.function(*arguments)
 
+    def compile(self) -> None:
+        _ = self._compiled
+
     @property
     def function(self) -> Callable[..., Any]:
         return self._compiled.entry_point  # type: ignore[no-any-return]

@@ -21,7 +21,11 @@ IDLE = -1
 
 
 class Episodes(NamedTuple):
-    """A batch, and where its results go. Episode `i` starts from `starts[start_rows[i]]`."""
+    """A batch, and where its results go. Episode `i` starts from `starts[start_rows[i]]`.
+
+    `seen` is `(episodes, 3, inputs)`: the sum of the raw observations that were acted on, the sum
+    of their squares, and the last observation. With no inputs, none of that is kept.
+    """
 
     cells: Matrix
     rows: NDArray[np.int64]
@@ -30,6 +34,7 @@ class Episodes(NamedTuple):
     start_rows: NDArray[np.int64]
     returns: Doubles
     lengths: NDArray[np.int32]
+    seen: Doubles
     memory: int
     step_limit: int
 
@@ -41,11 +46,12 @@ class Scores(NamedTuple):
     rows: NDArray[np.int64]
     totals: Doubles
     lengths: NDArray[np.int64]
+    moments: Doubles  # (2, inputs, lanes)
 
     @classmethod
-    def idle(cls, lanes: int) -> "Scores":
-        unset = np.full((2, lanes), IDLE, np.int64)
-        return cls(unset[0], unset[1], np.zeros(lanes), np.zeros(lanes, np.int64))
+    def for_lanes(cls, lanes: int, inputs: int) -> "Scores":
+        episodes, rows, lengths = np.zeros((3, lanes), np.int64)
+        return cls(episodes, rows, np.zeros(lanes), lengths, np.zeros((2, inputs, lanes)))
 
 
 class Parts(NamedTuple):
@@ -66,10 +72,11 @@ def _roll(
     scores: Scores,
     started: int,
     rounds: int,
-) -> int:
-    """Step all lanes up to `rounds` times. Gives how many episodes have now been started.
+) -> tuple[int, bool]:
+    """Step all lanes up to `rounds` times.
 
-    `idle` and `ended` are sets of lanes, a bit each.
+    Gives how many episodes have now been started, and whether all are over. `idle` and `ended` are
+    sets of lanes, a bit each.
     """
     its_world, its_program, its_lanes = reference(world), reference(program), reference(lanes)
     idle, everyone = 0, (1 << len(scores.episodes)) - 1
@@ -84,6 +91,8 @@ def _roll(
             idle, started = idle & (idle - 1), started + 1
         if idle == everyone:
             break
+        if episodes.seen.size:
+            _add_moments(world, scores)
         call(parts.forward, its_program, its_lanes)
         call(parts.decide, its_program, its_lanes)
         _spoil_nan_actions(world, scores)
@@ -91,9 +100,9 @@ def _roll(
         ended = _keep_score(world, episodes, scores) & ~idle
         idle |= ended
         while ended:
-            _finish(episodes, scores, trailing_zeros(ended))
+            _finish(world, episodes, scores, trailing_zeros(ended))
             ended &= ended - 1
-    return started
+    return started, idle == everyone and started == len(episodes.seeds)
 
 
 _WHOLE, _WHOLES, _ROW = types.int64, types.int64[::1], types.float64[::1]
@@ -107,9 +116,9 @@ roll = Routine(
     record(
         Episodes,
         *(types.float32[:, ::1], _WHOLES, _WHOLES, _TABLE, _WHOLES),
-        *(_ROW, types.int32[::1], _WHOLE, _WHOLE),
+        *(_ROW, types.int32[::1], types.float64[:, :, ::1], _WHOLE, _WHOLE),
     ),
-    record(Scores, _WHOLES, _WHOLES, _ROW, _WHOLES),
+    record(Scores, _WHOLES, _WHOLES, _ROW, _WHOLES, types.float64[:, :, ::1]),
     _WHOLE,
     _WHOLE,
 )
@@ -138,7 +147,18 @@ def _seat(
     for k in range(len(start)):
         world.state[k, lane] = start[k]
     scores.episodes[lane], scores.totals[lane], scores.lengths[lane] = episode, 0.0, 0
+    for k in range(episodes.seen.shape[2]):
+        scores.moments[0, k, lane] = scores.moments[1, k, lane] = 0.0
     return True
+
+
+@inline
+def _add_moments(world: World, scores: Scores) -> None:
+    for k in range(len(world.raw)):
+        raw, sums, squares = world.raw[k], scores.moments[0, k], scores.moments[1, k]
+        for lane in range(len(sums)):
+            sums[lane] += raw[lane]
+            squares[lane] += raw[lane] * raw[lane]
 
 
 @inline
@@ -166,7 +186,11 @@ def _keep_score(world: World, episodes: Episodes, scores: Scores) -> int:
 
 
 @inline
-def _finish(episodes: Episodes, scores: Scores, lane: int) -> None:
+def _finish(world: World, episodes: Episodes, scores: Scores, lane: int) -> None:
     episode, scores.episodes[lane] = scores.episodes[lane], IDLE
     episodes.returns[episode] = scores.totals[lane]
     episodes.lengths[episode] = scores.lengths[lane]
+    for k in range(episodes.seen.shape[2]):
+        episodes.seen[episode, 0, k] = scores.moments[0, k, lane]
+        episodes.seen[episode, 1, k] = scores.moments[1, k, lane]
+        episodes.seen[episode, 2, k] = world.raw[k, lane]

@@ -49,7 +49,7 @@ class CompiledActors:
         self._seats: list[int] = []
         program = network.program
         self._act = partial(
-            act_each.function, *addresses(program.kind), program, self._lanes, self.playing
+            act_each.function, *addresses(program), program, self._lanes, self.playing
         )
         self._begin = partial(begin_one, self._lanes.cells, self._lanes.noise)
         self.inputs = self._lanes.signals

@@ -36,9 +36,15 @@ def decide(program: Program, lanes: Lanes) -> None:
     controls.decide(program.controls, outputs, lanes.noise, lanes.actions)
 
 
-def addresses(kind: int) -> tuple[int, int]:
-    """Of the two routines that make a policy act. A kind is compiled when it is first used."""
-    return _routine(forward_of(kind)).address, _routine(decide).address
+def _choose(program: Program, lanes: Lanes) -> None:
+    outputs = lanes.signals[program.first_output * len(lanes.noise) :]
+    controls.choose(program.controls, outputs, lanes.actions)
+
+
+def addresses(program: Program) -> tuple[int, int]:
+    """Of the two routines that make a policy act. Each is compiled when it is first wanted."""
+    last = _choose if controls.is_plain(program.controls) else decide
+    return _routine(forward_of(program.kind)).address, _routine(last).address
 
 
 @functools.cache

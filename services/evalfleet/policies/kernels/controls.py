@@ -22,13 +22,29 @@ def decide(
     """Fill in the `(controls, width)` actions. It spoils the outputs."""
     width, outputs = actions.shape[1], all_outputs
     for control in range(len(table)):
-        row, action = table[control], actions[control]
-        rule, count, low, high = int(row[0]), int(row[1]), row[2], row[3]
+        row = table[control]
         if row[LIMIT] < math.inf:
             for lane in range(width):
                 outputs[lane] = clip(float(outputs[lane]), -row[LIMIT], row[LIMIT])
         if row[SPREAD]:
             perturb(row, outputs, all_outputs, noise)
+        outputs = outputs[int(row[1]) * width :]
+    choose(table, all_outputs, actions)
+    if table[0, EPSILON]:
+        sometimes_at_random(table, actions, noise)
+
+
+def is_plain(table: NDArray[np.float64]) -> bool:
+    """Whether `choose` is all that `decide` would do."""
+    return not table[:, [SPREAD, EPSILON]].any() and bool(np.isinf(table[:, LIMIT]).all())
+
+
+@inline
+def choose(table: NDArray[np.float64], outputs: Floats, actions: NDArray[np.float64]) -> None:
+    width = actions.shape[1]
+    for control in range(len(table)):
+        row, action = table[control], actions[control]
+        rule, count, low, high = int(row[0]), int(row[1]), row[2], row[3]
         if rule == Rule.CLIP.value:
             for lane in range(width):
                 action[lane] = clip(float(outputs[lane]), low, high)
@@ -45,8 +61,6 @@ def decide(
         else:
             _argmax(outputs, count, low, action)
         outputs = outputs[count * width :]
-    if table[0, EPSILON]:
-        sometimes_at_random(table, actions, noise)
 
 
 @inline

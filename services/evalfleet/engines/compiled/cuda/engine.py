@@ -14,6 +14,7 @@ from evalfleet.core.spec import Setup
 from evalfleet.engines.compiled import catalogue
 from evalfleet.engines.compiled.engine import CompiledEngine
 from evalfleet.engines.compiled.rollout import Episodes
+from evalfleet.engines.compiled.stage import next_rounds
 from evalfleet.engines.device import Arrays, Device, Session, Work, persevere
 from evalfleet.engines.engine import Pulse, StandsAside, describe
 from evalfleet.engines.environment import Environment
@@ -22,8 +23,6 @@ from evalfleet.policies.network import Network, Program
 if TYPE_CHECKING:
     from evalfleet.engines.torch.processor import Processor
 
-LAUNCH_SECONDS = 0.02
-MOST_ROUNDS = 2**15
 # So few steps that a difference in the last bit has no time to grow.
 CHECK_EPISODES, CHECK_STEPS, TOLERANCE = 4, 3, 1e-4
 
@@ -56,7 +55,10 @@ class CudaEngine(CompiledEngine):
     def __init__(
         self, setup: Setup, environment: Environment, network: Network, device: Device
     ) -> None:
+        if setup.moments or setup.final_observations:
+            raise StandsAside("a CUDA rollout gives neither moments nor final observations")
         super().__init__(setup, environment, network)
+        self._rounds = 1
         self.device, self._device = device.name, device
         self._constants = np.array(self._dynamics.constants(self._env), np.float64)
 
@@ -96,8 +98,7 @@ class CudaEngine(CompiledEngine):
             session.send(start, stop, self._rounds)
             running, seconds = session.receive()
             spent += seconds
-            fitting = int(self._rounds * LAUNCH_SECONDS / seconds)
-            self._rounds = max(min(fitting, 8 * self._rounds, MOST_ROUNDS), 1)
+            self._rounds = next_rounds(self._rounds, seconds)
 
 
 def checked_engine(
