@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ PHYSICS = mujoco.mjtState.mjSTATE_FULLPHYSICS
 class Episode(NamedTuple):
     start: Array
     controls: Array  # A row for each of the simulator's steps.
-    last_positions: Array
+    last_positions: bytes
 
 
 @contextmanager
@@ -46,13 +47,14 @@ def start(workload: Workload) -> Iterator[Evaluate]:
         state = np.empty((1, mujoco.mj_stateSize(env.model, PHYSICS)))
         mujoco.mj_getState(env.model, env.data, state[0], PHYSICS)
         controls = samples.actions.astype(np.float64).repeat(env.frame_skip, axis=0)
-        return Episode(state, controls[None], samples.next_states[-1, : env.model.nq - 1])
+        return Episode(state, controls[None], samples.next_states[-1, : env.model.nq - 1].tobytes())
 
-    def replay(episode: Episode) -> Array:
-        state, controls, _ = episode
-        steps = controls.shape[1]
-        own.rollout.rollout([env.model], [own.data], state, controls, nstep=steps, skip_checks=True)
-        return own.data.qpos[1:].copy()
+    def replay(episodes: Iterator[Episode]) -> None:
+        roll = partial(own.rollout.rollout, [env.model], [own.data], skip_checks=True)
+        positions = own.data.qpos[1:]
+        for state, controls, last_positions in episodes:
+            roll(state, controls, nstep=controls.shape[1])
+            assert positions.tobytes() == last_positions, "the replay took another path"
 
     with ef.local(0) as fleet, ThreadPoolExecutor(CORES, initializer=prepare_thread) as threads:
 
@@ -61,9 +63,8 @@ def start(workload: Workload) -> Iterator[Evaluate]:
             played = [fleet.collect(workload.env, policy, row, seeds=[seed]) for row in weights]
             episodes = [record(one, seed) for one in sorted(played, key=len, reverse=True)]
             began = time.perf_counter()
-            ends = list(threads.map(replay, episodes))
+            list(threads.map(replay, [iter(episodes)] * CORES))
             seconds = time.perf_counter() - began
-            np.testing.assert_array_equal(ends, [episode.last_positions for episode in episodes])
             return Score(sum(map(len, played)), sum(one.returns[0] for one in played), seconds)
 
         yield evaluate
