@@ -5,10 +5,11 @@ import subprocess
 import pytest
 from click.testing import CliRunner
 
+import evalfleet as ef
 from evalfleet.cli import main
 from evalfleet.evolve import Experiment, run
-from tests.support.cluster import ROOT, clean_environment, evalfleet_command
-from tests.support.runs import config, log_of, outcome
+from tests.support.cluster import ENVS, ROOT, clean_environment, evalfleet_command
+from tests.support.runs import DUELS, config, log_of, outcome
 from tests.support.waiting import eventually
 
 
@@ -64,10 +65,12 @@ def test_a_retired_environment_points_at_the_flag_and_idle_keys_are_listed(evalf
     assert shown.count("use_worker_processes") == 1
 
 
-def test_after_kill_9_the_same_command_ends_as_if_never_stopped(evalfleet, local_fleet, tmp_path):
-    settings = config(env="Pendulum-v1", generations=10**6)
+@pytest.mark.parametrize("settings", [config(env="Pendulum-v1"), DUELS], ids=["cma-es", "ga"])
+def test_after_kill_9_a_run_ends_as_if_never_stopped(evalfleet, local_fleet, tmp_path, settings):
+    settings = settings | {"generations": 10**6}
     (tmp_path / "c.json").write_text(json.dumps(settings))
     command = evalfleet_command("evolve", "c.json", "--out", "run", "--workers", 1)
+    command += ["--env-module", ENVS]
     log = tmp_path / "run/log.jsonl"
 
     def lines():
@@ -89,8 +92,14 @@ def test_after_kill_9_the_same_command_ends_as_if_never_stopped(evalfleet, local
     assert outcome(tmp_path / "run") == outcome(tmp_path / "whole")
 
 
+@pytest.fixture(scope="module")
+def fleet_with_mpe():
+    with ef.local(workers=1, env_modules=["mpe2"]) as fleet:
+        yield fleet
+
+
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/configs/*.json")), ids=lambda p: p.stem)
-def test_the_example_configs_run(path, local_fleet):
+def test_the_example_configs_run(path, fleet_with_mpe):
     experiment = Experiment(path)
     assert not experiment.ignored
-    assert experiment.start(local_fleet).step().steps > 0
+    assert experiment.start(fleet_with_mpe).step().steps > 0

@@ -1,4 +1,5 @@
 import copy
+import inspect
 import json
 import re
 
@@ -6,7 +7,9 @@ import pytest
 
 import evalfleet as ef
 from evalfleet.evolve import Experiment
-from tests.support.runs import config
+from evalfleet.evolve.config import native, policies
+from tests.support.cluster import ROOT
+from tests.support.runs import DUELS, config
 from tests.support.shared import shared_file
 
 BRAIN = {
@@ -218,6 +221,10 @@ def test_keys_with_no_effect_are_listed_once_each():
         (OURS, {"policy": {"type": "ctrnn", "neurons": 2, "w_mask": "dense"}}, "policy.w_mask: "),
         (OURS, {"scoring.type": "race"}, "scoring.best: expected a value"),
         (OURS, {"scoring.max_steps_penalty": -1}, "max_steps_penalty: expected 0, with no max_st"),
+        (OURS, {"scoring.type": "trials"}, "scoring.type: expected another, since only the GA"),
+        (DUELS, {"scoring.agents": "left"}, "scoring.agents: expected the names"),
+        (DUELS, {"scoring.steps": ABSENT}, "scoring.steps: expected a number, to transfer"),
+        (DUELS, {"optimiser.population": 5}, "optimiser.population: expected an even number"),
         (OURS, {"options.episodes": 3}, "unknown options key 'episodes'"),
         (OURS, {"options.max_steps": 0}, "options.max_steps: expected"),
         (OURS, {"options.atari.frame_skip": 0}, "options.atari.frame_skip: expected"),
@@ -258,3 +265,15 @@ def test_a_file_that_is_no_config(tmp_path, content, complaint):
     (tmp_path / "config.json").write_bytes(content)
     with pytest.raises(ef.ConfigurationError, match=complaint):
         Experiment(tmp_path / "config.json")
+
+
+def test_the_experiments_page_has_every_key_with_its_default():
+    page = (ROOT / "docs/experiments.md").read_text()
+    Experiment(json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]))
+    names = [*native.KEYS, *native.OPTIONS, *native.OPTIMISERS, *native.SCORINGS, *policies.TYPES]
+    assert [name for name in names if f"`{name}`" not in page] == []
+    for kind in [*native.OPTIMISERS.values(), *native.SCORINGS.values()]:
+        for key, parameter in inspect.signature(kind).parameters.items():
+            if parameter.kind == parameter.KEYWORD_ONLY:
+                is_number = type(parameter.default) in (int, float)
+                assert (f"`{key}` | {parameter.default} |" if is_number else f"`{key}`") in page

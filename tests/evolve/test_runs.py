@@ -9,7 +9,14 @@ import pytest
 
 import evalfleet as ef
 from evalfleet.evolve import Experiment, checkpoint, plot, run
-from tests.support.runs import OPTIMISERS, config, contents, log_of, outcome
+from tests.support.runs import DUELS, OPTIMISERS, config, contents, log_of, outcome
+
+# Pendulum's returns tell any two candidates apart.
+KINDS = {name: config(name, env="Pendulum-v1") for name in OPTIMISERS} | {
+    "pairs": DUELS,
+    "merged": DUELS | {"scoring": DUELS["scoring"] | {"merged": True}},
+}
+every_kind = pytest.mark.parametrize("settings", KINDS.values(), ids=KINDS)
 
 
 class Stop(BaseException):
@@ -44,15 +51,14 @@ def test_each_optimiser_solves_cartpole(evolve, local_fleet, optimiser):
     assert unseen.fitness[0] >= 475
 
 
-@pytest.mark.parametrize("optimiser", OPTIMISERS)
-def test_a_run_is_the_same_locally_and_through_the_service(evolve, service_fleet, optimiser):
-    settings = config(optimiser, env="Pendulum-v1")
+@every_kind
+def test_a_run_is_the_same_locally_and_through_the_service(evolve, service_fleet, settings):
     assert outcome(evolve(settings, "a")) == outcome(evolve(settings, "b", fleet=service_fleet))
 
 
-@pytest.mark.parametrize("optimiser", OPTIMISERS)
-def test_a_resumed_run_equals_one_never_stopped(evolve, optimiser):
-    settings = config(optimiser, env="Pendulum-v1", generations=8, checkpoint_every=3)
+@every_kind
+def test_a_resumed_run_equals_one_never_stopped(evolve, settings):
+    settings = settings | {"generations": 8, "checkpoint_every": 3}
     evolve(settings, stop_after=2)
     evolve(settings, stop_after=5)
     assert evolve.watched == [1, 2, 3, 4, 5]

@@ -11,10 +11,24 @@ OPTIMISERS = {
         "scoring": {"episodes": 4, "normalize_observations": True},
     },
     "mu+lambda": {"optimiser": {"type": "mu+lambda", "parents": 8, "children": 32}},
+    "ga": {"optimiser": {"type": "ga", "population": 32}},
     "race": {
         "optimiser": {"type": "mu+lambda", "parents": 8, "children": 32},
         "scoring": {"type": "race", "best": 8, "episodes": 16},
     },
+}
+# Its state holds environments and memories.
+DUELS = {
+    "env": "training/Duel-v0",
+    "generations": 4,
+    "policy": {"type": "gru", "hidden": 2},
+    "optimiser": {"type": "ga", "population": 4},
+    "scoring": {
+        "agents": ["left", "right"],
+        "steps": 4,
+        "transfer": ["environment", "memory", "fitness"],
+    },
+    "test_episodes": 2,
 }
 
 

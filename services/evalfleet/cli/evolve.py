@@ -57,7 +57,9 @@ def evolve(config: str, out: Path, generations: int | None, env: str | None, **f
     again = ["evalfleet", "evaluate", str(out / BEST), "--env", experiment.env]
     again += _as_flags(experiment.config["options"])
     again += [word for module in modules for word in ("--env-module", module)]
-    click.echo(f"\nThe first is saved. To score it again: {shlex.join(again)}")
+    click.echo(f"\nThe first is saved as {out / BEST}.")
+    if not experiment.config["options"].get("atari"):  # `evaluate` has no flag for it.
+        click.echo(f"To score it again: {shlex.join(again)}")
 
 
 def _number(value: float | None) -> str:

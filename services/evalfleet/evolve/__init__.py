@@ -4,6 +4,7 @@ from evalfleet.evolve.cma_es import CMAES
 from evalfleet.evolve.config import Experiment
 from evalfleet.evolve.episodes import Episodes, Racing
 from evalfleet.evolve.evolution import Evolution
+from evalfleet.evolve.genetic import Trials, TruncationGA
 from evalfleet.evolve.mu_lambda import MuPlusLambda
 from evalfleet.evolve.optimiser import Optimiser
 from evalfleet.evolve.running import run
@@ -22,5 +23,7 @@ __all__ = [
     "Racing",
     "Scores",
     "Scoring",
+    "Trials",
+    "TruncationGA",
     "run",
 ]

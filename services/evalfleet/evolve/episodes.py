@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from evalfleet import Fleet, Moments, Normalized, Population
+from evalfleet import Fleet, Moments, Normalized
 from evalfleet.core import checks, limits
 from evalfleet.core.policy import Policy
 from evalfleet.core.weights import Matrix
@@ -118,11 +118,9 @@ class Racing(Scoring):
             int(race.lengths.sum()),
             lambda index: Contender(self.policy, _row(candidates, index)),
             merit=np.argsort(worst_first).astype(np.float64),
-            eligible=won,
+            eligible=won & race.ok,
         )
 
 
 def _row(candidates: Any, index: int) -> Matrix:
-    if isinstance(candidates, Population):
-        return np.array(candidates[[index]].weights()[0])
-    return np.array(candidates[index], np.float32)
+    return np.array(candidates[[index]], np.float32).reshape(-1)

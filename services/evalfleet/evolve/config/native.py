@@ -4,14 +4,17 @@ import json
 from collections.abc import Callable
 from typing import Any, cast
 
-from evalfleet import MLP, Atari, Fleet
+from evalfleet import MLP, Atari, Fleet, Team
 from evalfleet.core import checks, limits
+from evalfleet.core.policy import Policy
 from evalfleet.core.spec import JobSpec, Options
 from evalfleet.evolve.cma_es import CMAES
 from evalfleet.evolve.config import policies, sections
 from evalfleet.evolve.config.sections import Section
 from evalfleet.evolve.episodes import Episodes, Racing
 from evalfleet.evolve.evolution import MOST_GENERATIONS, Evolution
+from evalfleet.evolve.genetic import Trials, TruncationGA
+from evalfleet.evolve.genetic.casting import Casting
 from evalfleet.evolve.mu_lambda import MuPlusLambda
 from evalfleet.evolve.optimiser import Optimiser
 from evalfleet.evolve.scoring import Scoring
@@ -21,8 +24,13 @@ OPTIMISERS: dict[str, Callable[..., Optimiser]] = {
     "cma-es": CMAES,
     "es": EvolutionStrategies,
     "mu+lambda": MuPlusLambda,
+    "ga": TruncationGA,
 }
-SCORINGS: dict[str, Callable[..., Scoring]] = {"episodes": Episodes, "race": Racing}
+SCORINGS: dict[str, Callable[..., Scoring]] = {
+    "episodes": Episodes,
+    "race": Racing,
+    "trials": Trials,
+}
 # Those of a job that shape an episode or place it. The scoring chooses which episodes run.
 OPTIONS = (
     *("env_kwargs", "max_steps", "atari", "actions", "epsilon", "engine", "reuse_envs"),
@@ -56,13 +64,16 @@ def resolved(document: Section) -> Section:
     config["optimiser"] = sections.typed(
         "optimiser", config["optimiser"], OPTIMISERS, without=("num_params", "seed")
     )
+    is_ga = config["optimiser"]["type"] == "ga"
     config["scoring"] = sections.typed(
         "scoring",
         config["scoring"],
         SCORINGS,
-        default="episodes",
-        without=("fleet", "env", "policy", "options"),
+        default="trials" if is_ga else "episodes",
+        without=("fleet", "env", "policy", "options", "optimiser"),
     )
+    if config["scoring"]["type"] == "trials" and not is_ga:
+        raise checks.invalid("scoring.type", "another, since only the GA has trials", "trials")
     config["options"] = sections.checked_object("options", config["options"], OPTIONS)
     build(config, cast(Fleet, _StandIn()))
     return dict(json.loads(json.dumps(config, default=lambda number: number.tolist())))
@@ -72,21 +83,33 @@ def build(config: Section, fleet: Fleet) -> Evolution:
     env, options = config["env"], _options(config["env"], config["options"])
     where = {key: options.get(key) for key in ("env_kwargs", "atari", "pool")}
 
-    def count_outputs() -> int:
-        with_biases, without = (fleet.num_params(env, MLP(bias=b), **where) for b in (True, False))
-        return with_biases - without
+    def size_of(policy: Policy) -> int:
+        return fleet.num_params(env, policy, **where)
 
-    policy = policies.build(config["policy"], count_outputs)
-    num_params = fleet.num_params(env, policy, **where)
-    arguments = sections.arguments(config["optimiser"])
+    policy = policies.build(config["policy"], lambda: size_of(MLP()) - size_of(MLP(bias=False)))
+    num_params = _num_params(policy, config["scoring"], size_of)
+    kind, arguments = config["optimiser"]["type"], sections.arguments(config["optimiser"])
     with sections.within("optimiser", arguments):
-        optimiser = OPTIMISERS[config["optimiser"]["type"]](
-            num_params, seed=config["seed"], **arguments
-        )
-    arguments = sections.arguments(config["scoring"])
+        optimiser = OPTIMISERS[kind](num_params, seed=config["seed"], **arguments)
+    kind, arguments = config["scoring"]["type"], sections.arguments(config["scoring"])
     with sections.within("scoring", arguments):
-        scoring = SCORINGS[config["scoring"]["type"]](fleet, env, policy, options, **arguments)
+        needs = {"optimiser": optimiser} if kind == "trials" else {}
+        scoring = SCORINGS[kind](fleet, env, policy, options, **needs, **arguments)
     return Evolution(optimiser, scoring, seed=config["seed"], hall_of_fame=config["hall_of_fame"])
+
+
+def _num_params(
+    policy: Policy, scoring: Section, size_of: Callable[[Policy], int]
+) -> int | dict[str, int]:
+    """A row's length, or one for each population."""
+    with sections.within("scoring", scoring):
+        casting = Casting(policy, scoring.get("agents", ()), scoring.get("merged", False))
+    sizes = {agent: size_of(Team({agent: policy})) for agent in casting.agents}
+    if not casting.merged:
+        return sizes or size_of(policy)
+    if len({*sizes.values()}) > 1:
+        raise checks.invalid("scoring.merged", "two roles whose rows are equally long", sizes)
+    return sizes[casting.agents[0]]
 
 
 def _options(env: str, section: Section) -> Section:
