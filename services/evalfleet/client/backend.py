@@ -10,6 +10,9 @@ from evalfleet.core.spec import JobSpec
 from evalfleet.core.status import FleetStatus, JobStatus
 from evalfleet.core.weights import Matrix
 
+# A job's state, with its result if it has one.
+Ending = tuple[JobStatus, Result | None]
+
 
 class Shelf(Protocol):
     """Published models. Its arguments have been checked."""
@@ -40,9 +43,12 @@ class Backend(Protocol):
         run, which learns `num_params`.
         """
 
-    def wait(
-        self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]
-    ) -> tuple[JobStatus, Result | None]:
+    def attempt(
+        self, spec: JobSpec, weights: Matrix | Reference | None
+    ) -> tuple[str, Ending | None]:
+        """As `submit`, for a caller that will wait. A short job's ending may come with its id."""
+
+    def wait(self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]) -> Ending:
         """Until the job finishes or the time is up, with calls of `seen` meanwhile."""
 
     def look(self, job_id: str) -> JobStatus: ...

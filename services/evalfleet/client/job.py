@@ -8,24 +8,25 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from concurrent.futures import Future
 
-from evalfleet.client.backend import Backend
+from evalfleet.client.backend import Backend, Ending
+from evalfleet.client.interrupts import cancel_briefly
 from evalfleet.client.progress import ProgressDisplay
 from evalfleet.core import checks
 from evalfleet.core.errors import EvalfleetError, ResultTimeoutError
 from evalfleet.core.result import Result, raise_if_unscored
 from evalfleet.core.status import JobStatus, why_no_result
 
-# Ctrl-C must not hang on a scheduler that is away.
-CANCEL_SECONDS = 3.0
-
 
 class Job:
     """A handle on a job. `id` names it to `Fleet.job` and to `evalfleet cancel`."""
 
-    def __init__(self, job_id: str, backend: Callable[[], Backend]) -> None:
+    def __init__(
+        self, job_id: str, backend: Callable[[], Backend], ending: Ending | None = None
+    ) -> None:
         self.id = job_id
+        self._unshown = ending
         self._backend = backend
-        self._ending: tuple[JobStatus, Result | None] | None = None
+        self._ending: Ending | None = None
         self._lock = threading.Lock()
         self._watch: Future[None] | None = None
 
@@ -81,25 +82,21 @@ class Job:
         status = self._ending[0] if self._ending else self._backend().cancel(self.id)
         return status.state == "cancelled"
 
-    def _finish(
-        self, timeout: float | None, progress: bool | None
-    ) -> tuple[JobStatus, Result | None]:
+    def _finish(self, timeout: float | None, progress: bool | None) -> Ending:
         ending = self._ending or self._wait(timeout, progress)
         if ending[0].state != "done":
             raise why_no_result(ending[0])
         return ending
 
-    def _wait(
-        self, timeout: float | None, progress: bool | None
-    ) -> tuple[JobStatus, Result | None]:
+    def _wait(self, timeout: float | None, progress: bool | None) -> Ending:
         try:
             with contextlib.closing(ProgressDisplay(progress)) as display:
-                status, result = self._backend().wait(self.id, timeout, display.show)
+                status, result = self._unshown or self._backend().wait(
+                    self.id, timeout, display.show
+                )
                 display.show(status)
         except KeyboardInterrupt:
-            canceller = threading.Thread(target=self._cancel_quietly, daemon=True)
-            canceller.start()
-            canceller.join(CANCEL_SECONDS)
+            cancel_briefly(self.cancel)
             raise
         if status.finished:
             self._ending = status, result
@@ -119,10 +116,6 @@ class Job:
             if not self._ending:
                 self._wait(None, progress=False)
         watch.set_result(None)
-
-    def _cancel_quietly(self) -> None:
-        with contextlib.suppress(EvalfleetError, ValueError):  # gRPC's, for a closed channel
-            self.cancel()
 
 
 def as_completed(jobs: Iterable[Job], timeout: float | None = None) -> Iterator[Job]:

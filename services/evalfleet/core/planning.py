@@ -15,6 +15,8 @@ SHORTEST_SECONDS = 0.015
 # Work this small is finished sooner than it is shared out.
 UNSHARED_SECONDS = 0.001
 
+REFILLS_A_ROUND = 8
+
 MOST_EPISODES = 65_536
 MOST_WEIGHT_BYTES = 16 * 2**20
 MOST_REPORT_BYTES = 4 * 2**20
@@ -81,6 +83,14 @@ class Planner:
     def _cost(self, job: AcceptedJob) -> Cost | None:
         with self._lock:
             return self._costs.get(job.likeness)
+
+
+def is_time_to_refill(open_tasks: int, workers: int) -> bool:
+    """Whether the commit that leaves so many tasks open should be the one to plan more.
+
+    In a large fleet many commits run at once, and all but one of their plans would be wasted.
+    """
+    return open_tasks % (1 + workers // REFILLS_A_ROUND) == 0
 
 
 def horizon(total: int, budget: int | None, done: int, steps: int) -> int:

@@ -2,11 +2,13 @@
 
 import contextlib
 import logging
+import math
+import queue
 import secrets
 import socket
 import threading
-from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+import time
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -29,11 +31,12 @@ from evalfleet.evaluator.reporter import Reporter
 from evalfleet.metrics import http
 from evalfleet.store import Store
 from evalfleet.wire.tls import Tls
-from evalfleet.workers import Abandoned, Order, WorkerConfig, WorkerPool
+from evalfleet.workers import Abandoned, Ending, Order, WorkerConfig, WorkerPool
 
 log = logging.getLogger(__name__)
 
 RENEW_INTERVAL = 0.5
+CHECK_IN_INTERVAL = 1.0  # while there is nothing new to tell
 IDLE_WAIT = 0.5
 HAND_BACK_SECONDS = 3.0
 
@@ -53,7 +56,9 @@ class EvaluatorConfig:
 
 
 class Evaluator:
-    def __init__(self, config: EvaluatorConfig) -> None:
+    def __init__(
+        self, config: EvaluatorConfig, start_pool: Callable[[WorkerConfig], WorkerPool] = WorkerPool
+    ) -> None:
         self.id = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         self._config = config
         self._store = Store(config.redis)
@@ -61,11 +66,12 @@ class Evaluator:
         self._serving = False
         if config.metrics:  # Before the workers, which may take long, so that probes are answered.
             http.serve(config.metrics, lambda: self._serving)
-        self._pool = WorkerPool(config.workers)
-        self._metrics = Metrics(self._pool, self._store)
+        self._pool = start_pool(config.workers)
+        self._metrics = Metrics(self._pool, self._store, exported=bool(config.metrics))
         self._holdings = Holdings(self._pool.size)
         self._costs = Planner()
-        self._settlers = ThreadPoolExecutor(max(2, self._pool.size), "report")
+        self._unsettled: queue.SimpleQueue[tuple[Held, Ending]] = queue.SimpleQueue()
+        self._checked_in: tuple[int, float] = (0, -math.inf)  # with how many tasks, and when
         self._fatal: BaseException | None = None
 
     def serve(self, stopping: threading.Event) -> None:
@@ -73,6 +79,8 @@ class Evaluator:
         drained = threading.Event()
         renewer = threading.Thread(target=self._renew_until, args=(drained,), daemon=True)
         renewer.start()
+        for _ in range(max(2, self._pool.size)):
+            threading.Thread(target=self._settle_each, name="report", daemon=True).start()
         try:
             if self._store.connection.wait_until_ready(stopping):
                 self._claim_until(stopping)
@@ -88,7 +96,7 @@ class Evaluator:
         log.info("evaluator stopped", extra={"evaluator": self.id})
 
     def _claim_until(self, stopping: threading.Event) -> None:
-        queue, pools, complaint = self._store.queue, self._config.pools, ""
+        claim, pools, complaint = self._store.queue.claim, self._config.pools, ""
         while not stopping.is_set() and not self._fatal:
             try:
                 self._reporter.get_in_touch()
@@ -98,11 +106,9 @@ class Evaluator:
                     log.info(
                         "evaluator ready", extra={"evaluator": self.id, "workers": self._pool.size}
                     )
-                if self._holdings.wait_for_room(IDLE_WAIT):
-                    if task := queue.claim(self.id, pools):
-                        self._start(Held(task), stopping)
-                    else:
-                        queue.wait_for_work(pools, IDLE_WAIT)
+                has_room = self._holdings.wait_for_room(IDLE_WAIT) and not stopping.is_set()
+                if has_room and (task := claim(self.id, pools, IDLE_WAIT)):
+                    self._start(Held(task), stopping)
                 complaint = ""
             except UnavailableError as error:
                 if complaint != (complaint := str(error)):
@@ -113,8 +119,12 @@ class Evaluator:
         task = held.task
         self._holdings.add(held)
         try:
-            job = held.job = self._store.jobs.get(task.job_id)
-            rows = self._store.weights.rows(job.weights, job.rows_of(task.episodes))
+            job, matrix = self._store.jobs.unpack(task)
+            held.job, needed = job, job.rows_of(task.episodes)
+            if matrix is None:
+                rows = self._store.weights.rows(job.weights, needed)
+            else:
+                rows = matrix[needed.start : needed.stop]
         except JobNotFoundError:
             self._holdings.remove(held)
             return self._store.queue.discard(task)
@@ -122,25 +132,30 @@ class Evaluator:
             return self._settle(held, Rejection(str(error)))
         except UnavailableError:
             return self._settle(held, Abandoned())
-        while held.suspect and not self._holdings.wait_for_at_most(1, IDLE_WAIT):
-            if stopping.is_set():
-                return None
+        while not stopping.is_set() and held.suspect:
+            if self._holdings.wait_for_at_most(1, IDLE_WAIT):
+                break
+        if stopping.is_set():
+            return None  # The drain hands it back.
         batch = job.batch(task.episodes, rows)
         if task.engine:
             batch = replace(batch, setup=replace(batch.setup, engine=cast(EngineName, task.engine)))
-        self._metrics.batches.observe(len(batch))
         cost = self._costs.seconds_an_episode(job)
         held.brief = cost is not None and cost * len(batch) < BRIEF_SECONDS
-        held.order = order = Order(job.id, batch, job.spec.priority)
 
-        def ended(_: object) -> None:
+        def ended(_: Order, ending: Ending) -> None:
+            self._unsettled.put((held, ending))
             self._holdings.note_free_worker()
-            self._settlers.submit(self._settle, held, order.done.exception() or order.done.result())
 
-        order.done.add_done_callback(ended)
-        return self._pool.submit(order)
+        held.order = Order(job.id, batch, job.spec.priority, ended)
+        self._pool.submit(held.order)
+        return self._metrics.batches.observe(len(batch))
 
-    def _settle(self, held: Held, ending: Report | Rejection | BaseException) -> None:
+    def _settle_each(self) -> None:
+        while True:
+            self._settle(*self._unsettled.get())
+
+    def _settle(self, held: Held, ending: Ending) -> None:
         """Report the task or hand it back. If neither works, its lease runs out."""
         try:
             if isinstance(ending, BaseException):
@@ -180,7 +195,9 @@ class Evaluator:
                     self._check_in()
 
     def _check_in(self) -> None:
-        tasks = len(self._holdings.all())
+        tasks, now = len(self._holdings.all()), time.monotonic()
+        if tasks == self._checked_in[0] and now - self._checked_in[1] < CHECK_IN_INTERVAL:
+            return
         self._store.roster.check_in(
             EvaluatorStatus(
                 id=self.id,
@@ -190,17 +207,17 @@ class Evaluator:
                 tasks=tasks,
             )
         )
+        self._checked_in = tasks, now
 
     def _drain(self) -> None:
         """Tasks that have not begun go back at once, and running ones when the grace is over."""
         for held in self._holdings.all():
             if not (held.order and held.order.started):
                 held.give_up()
-                self._settlers.submit(self._settle, held, Abandoned())
+                self._unsettled.put((held, Abandoned()))
         self._holdings.wait_for_at_most(0, self._config.grace)
         self._pool.close()
         self._holdings.wait_for_at_most(0, HAND_BACK_SECONDS)
-        self._settlers.shutdown(wait=False, cancel_futures=True)
 
 
 @contextlib.contextmanager

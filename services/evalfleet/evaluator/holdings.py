@@ -24,7 +24,7 @@ class Held:
 
     @property
     def needs_a_worker(self) -> bool:
-        return self.order is None or not self.order.done.done()
+        return self.order is None or not self.order.ended
 
     @property
     def suspect(self) -> bool:

@@ -2,14 +2,14 @@
 
 import contextlib
 import logging
-from collections import Counter
+from collections import Counter, deque
 from dataclasses import replace
 
 from evalfleet.core import limits
 from evalfleet.core.errors import InvalidJobError, JobNotFoundError
 from evalfleet.core.job import AcceptedJob, check_stoppable
 from evalfleet.core.models import is_superseded
-from evalfleet.core.planning import Planner
+from evalfleet.core.planning import Planner, is_time_to_refill
 from evalfleet.core.report import Rejection, Report
 from evalfleet.core.status import EvaluatorStatus, JobStatus
 from evalfleet.core.weights import Matrix
@@ -20,13 +20,18 @@ log = logging.getLogger(__name__)
 
 
 class Dispatcher:
-    """What it remembers, costs and worker counts, only sizes tasks."""
+    """What it remembers may be lost: costs and worker counts only size tasks.
+
+    Attributes:
+        delivered: Jobs whose results have been handed over, for the janitor to note in Redis.
+    """
 
     def __init__(self, store: Store, metrics: Metrics, retention: float) -> None:
         self._metrics = metrics
         self._store = store
         self._retention = retention
         self._planner = Planner()
+        self.delivered: deque[str] = deque()
         self._workers: Counter[str] = Counter()
 
     def count_workers(self) -> list[EvaluatorStatus]:
@@ -40,15 +45,15 @@ class Dispatcher:
     def workers_of(self, pool: str) -> int:
         return self._workers[pool]
 
-    def submit(self, job: AcceptedJob, matrix: Matrix | None) -> JobStatus:
+    def submit(self, job: AcceptedJob, matrix: Matrix | None, watch: bool = False) -> Progress:
         if not self.workers_of(job.spec.pool):
             self.count_workers()
         tasks = self._planner.plan(job, 0, 0, self.workers_of(job.spec.pool))
-        progress = self._store.jobs.submit(job, matrix, tasks, self._retention)
+        progress = self._store.jobs.submit(job, matrix, tasks, self._retention, watch)
         log.info("job accepted", extra={"job": job.id, "env": job.spec.env, "episodes": job.total})
         if job.spec.supersede:
             self._supersede_with(job)
-        return self.explained(progress.status)
+        return self._explained(progress)
 
     def report(self, job: AcceptedJob, task: Task, ending: Report | Rejection) -> bool:
         """Gives whether the report counted."""
@@ -61,13 +66,14 @@ class Dispatcher:
                 self._metrics.count_commit(job.spec.pool, ending)
             elif progress.outcome == "other-engine":
                 self._metrics.retries.labels("other_engine").inc()
-        self.top_up(job, self._noted(progress))
+        self._noted(progress)
+        if is_time_to_refill(progress.open_tasks, self.workers_of(job.spec.pool)):
+            self.top_up(job, progress)
         return progress.outcome == "committed"
 
-    def look(self, job: AcceptedJob) -> Progress:
+    def look(self, job: AcceptedJob, watch: bool = False) -> Progress:
         """Also ends the job if it is overdue."""
-        progress = self._noted(self._store.jobs.look(job))
-        return replace(progress, status=self.explained(progress.status))
+        return self._explained(self._noted(self._store.jobs.look(job, watch)))
 
     def stop(self, job: AcceptedJob) -> JobStatus:
         check_stoppable(job)
@@ -95,6 +101,10 @@ class Dispatcher:
             return status
         return replace(status, message=f"waiting: no live evaluator serves pool {status.pool!r}")
 
+    def _explained(self, progress: Progress) -> Progress:
+        status = self.explained(progress.status)
+        return progress if status is progress.status else replace(progress, status=status)
+
     def _supersede_with(self, new: AcceptedJob) -> None:
         jobs = self._store.jobs
         for progress in jobs.active(0, limits.QUEUED_JOBS):
@@ -104,11 +114,12 @@ class Dispatcher:
                         self._noted(jobs.supersede(old, f"superseded by {new.model}"))
 
     def _noted(self, progress: Progress) -> Progress:
-        """Log and count a job's end, if it is this change that ended it."""
+        """Count, announce and log a job's end, if it is this change that ended it."""
         if (status := progress.status).finished and progress.outcome not in ("seen", "stale"):
-            facts = {"state": status.state, "steps": status.steps, "failed": status.episodes_failed}
-            log.info("job finished", extra={"job": status.id, **facts, "reason": status.message})
             # Clients choose a job's pool, so only one that is served may become a label.
             known = self.workers_of(status.pool) or status.pool in self._metrics.pools
             self._metrics.count_finish(status.pool if known else OTHER_POOL, progress)
+            self._store.events.announce(status.id, progress)
+            facts = {"state": status.state, "steps": status.steps, "failed": status.episodes_failed}
+            log.info("job finished", extra={"job": status.id, **facts, "reason": status.message})
         return progress

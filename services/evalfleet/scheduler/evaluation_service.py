@@ -1,13 +1,21 @@
 """What clients call."""
 
+import contextlib
+import functools
 import itertools
+import queue
 import threading
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 
 from grpc import ServicerContext
 
 from evalfleet.core import checks, limits
-from evalfleet.core.errors import InvalidJobError, JobCancelledError, UnavailableError
+from evalfleet.core.errors import (
+    InvalidJobError,
+    JobCancelledError,
+    JobNotFoundError,
+    UnavailableError,
+)
 from evalfleet.core.job import AcceptedJob
 from evalfleet.core.result import Result
 from evalfleet.core.status import JobStatus, why_no_result
@@ -17,7 +25,8 @@ from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.survey import survey
-from evalfleet.store import Events, Progress, Store
+from evalfleet.store import Progress, Store
+from evalfleet.store.events import Inbox
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2
 from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceServicer
@@ -34,13 +43,11 @@ class EvaluationService(Service, EvaluationServiceServicer):
         metrics: Metrics,
         store: Store,
         dispatcher: Dispatcher,
-        events: Events,
         allowed_env_kwargs: Collection[str],
     ) -> None:
         self.metrics = metrics
         self._store = store
         self._dispatcher = dispatcher
-        self._events = events
         self._allowed = allowed_env_kwargs
         self._waiters = threading.Semaphore(MOST_WAITERS)
 
@@ -54,9 +61,9 @@ class EvaluationService(Service, EvaluationServiceServicer):
         if job.total > arrays.EPISODES_A_PART and not job.spec.steps:
             expected = f"at most {arrays.EPISODES_A_PART:,} in one call (SubmitJob takes more)"
             raise checks.invalid("episodes", expected, job.total)
-        self._dispatcher.submit(job, matrix)
+        submit = functools.partial(self._dispatcher.submit, job, matrix, watch=True)
         try:
-            for progress in self._follow(job, context):
+            for progress in self._follow(job, context, submit):
                 if progress.status.finished:
                     result = self._whole(job, progress)
                     if result is None:
@@ -66,7 +73,8 @@ class EvaluationService(Service, EvaluationServiceServicer):
                     return pb.EvaluateResponse(job=_job(progress.status), result=result)
         finally:
             if not request.request_id:  # Nobody could ask for it again.
-                self._dispatcher.cancel(job)
+                with contextlib.suppress(JobNotFoundError):  # It was refused.
+                    self._dispatcher.cancel(job)
         raise JobCancelledError("the caller hung up")
 
     @rpc
@@ -87,7 +95,15 @@ class EvaluationService(Service, EvaluationServiceServicer):
         self, request: pb.SubmitJobRequest, context: ServicerContext
     ) -> pb.SubmitJobResponse:
         job, matrix = admission.admit(request, self._store, self._allowed)
-        return pb.SubmitJobResponse(job=_job(self._dispatcher.submit(job, matrix)))
+        if request.linger:
+            with self._waiting_for(job) as inbox:
+                progress = self._dispatcher.submit(job, matrix, watch=True)
+                if not progress.status.finished:
+                    progress = self._next(job, inbox)
+        else:
+            progress = self._dispatcher.submit(job, matrix)
+        result = self._if_small(job, progress) if request.linger else None
+        return pb.SubmitJobResponse(job=_job(progress.status), result=result)
 
     @rpc
     def GetJob(self, request: pb.GetJobRequest, context: ServicerContext) -> pb.GetJobResponse:
@@ -100,11 +116,9 @@ class EvaluationService(Service, EvaluationServiceServicer):
         self, request: pb.WatchJobRequest, context: ServicerContext
     ) -> Iterator[pb.WatchJobResponse]:
         job = self._store.jobs.get(request.id)
-        # A result that may well be too large would be assembled only to be measured.
-        fits = (job.total <= arrays.EPISODES_A_PART or job.spec.open_ended) and not job.spec.collect
-        for progress in self._follow(job, context):
-            wanted = request.include_result and fits and progress.status.state == "done"
-            result = self._whole(job, progress) if wanted else None
+        look = functools.partial(self._dispatcher.look, job, watch=True)
+        for progress in self._follow(job, context, look):
+            result = self._if_small(job, progress) if request.include_result else None
             yield pb.WatchJobResponse(job=_job(progress.status), result=result)
 
     @rpc
@@ -114,7 +128,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
         job = self._store.jobs.get(request.id)
         for part in arrays.encode_result(self._result(job, self._dispatcher.look(job))):
             yield pb.FetchResultResponse(result=part)
-        self._store.jobs.note_delivery(job.id)
+        self._dispatcher.delivered.append(job.id)
 
     @rpc
     def ListJobs(
@@ -144,19 +158,36 @@ class EvaluationService(Service, EvaluationServiceServicer):
     ) -> pb.GetStatusResponse:
         return records.encode(survey(self._store), pb.GetStatusResponse())
 
-    def _follow(self, job: AcceptedJob, context: ServicerContext) -> Iterator[Progress]:
+    def _follow(
+        self, job: AcceptedJob, context: ServicerContext, begin: Callable[[], Progress]
+    ) -> Iterator[Progress]:
+        with self._waiting_for(job) as inbox:
+            yield (progress := begin())
+            while not progress.status.finished and context.is_active():
+                yield (progress := self._next(job, inbox))
+
+    @contextlib.contextmanager
+    def _waiting_for(self, job: AcceptedJob) -> Iterator[Inbox]:
         if not self._waiters.acquire(blocking=False):
             raise UnavailableError(f"this scheduler already has {MOST_WAITERS} waiting callers")
         try:
-            with self._events.finish_of(job.id) as finished:
-                while context.is_active():
-                    yield (progress := self._dispatcher.look(job))
-                    if progress.status.finished:
-                        return
-                    finished.wait(PROGRESS_INTERVAL)
-                    finished.clear()
+            with self._store.events.finish_of(job.id) as inbox:
+                yield inbox
         finally:
             self._waiters.release()
+
+    def _next(self, job: AcceptedJob, inbox: Inbox) -> Progress:
+        """The job's progress when it ends, or after an interval."""
+        try:
+            last = inbox.get(timeout=PROGRESS_INTERVAL)
+        except queue.Empty:
+            last = None
+        return last or self._dispatcher.look(job, watch=True)
+
+    def _if_small(self, job: AcceptedJob, progress: Progress) -> job_pb2.Result | None:
+        # A result that may well be too large would be assembled only to be measured.
+        fits = (job.total <= arrays.EPISODES_A_PART or job.spec.open_ended) and not job.spec.collect
+        return self._whole(job, progress) if fits and progress.status.state == "done" else None
 
     def _result(self, job: AcceptedJob, progress: Progress) -> Result:
         if progress.status.state != "done":
@@ -167,7 +198,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
         """The result, if one message holds it."""
         if arrays.count_parts(result := self._result(job, progress)) > 1:
             return None
-        self._store.jobs.note_delivery(job.id)
+        self._dispatcher.delivered.append(job.id)
         return next(arrays.encode_result(result))
 
 

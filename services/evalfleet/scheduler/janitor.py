@@ -17,6 +17,7 @@ log = logging.getLogger(__name__)
 
 INTERVAL = 0.5
 JOBS_A_ROUND = 200
+EVALUATORS_A_SECOND = 500  # A large fleet is counted less often, so that it costs no more.
 SHARE_CHECKED = 0.1  # For damage, in each round. Whoever waits for a job checks it as well.
 # After Redis has been away, every lease looks old. This is the evaluators' time to renew them.
 AMNESTY = 2.0
@@ -34,6 +35,7 @@ class Janitor:
         self._dispatcher = dispatcher
         self._lease = lease
         self._next_job = 0
+        self._next_count = 0.0
         self.healthy = True
 
     def run(self, stopping: threading.Event) -> None:
@@ -41,7 +43,7 @@ class Janitor:
         amnesty_ends = last_round + AMNESTY
         while not stopping.wait(INTERVAL):
             try:
-                self._dispatcher.count_workers()
+                self.count_workers()
                 if (now := time.monotonic()) - last_round > AMNESTY:
                     amnesty_ends = now + AMNESTY
                 self.tend_jobs()
@@ -56,6 +58,11 @@ class Janitor:
             else:
                 self.healthy, last_round = True, time.monotonic()
 
+    def count_workers(self) -> None:
+        if (now := time.monotonic()) >= self._next_count:
+            evaluators = self._dispatcher.count_workers()
+            self._next_count = now + len(evaluators) / EVALUATORS_A_SECOND
+
     def tend_jobs(self) -> None:
         """End overdue jobs, and fill windows that a dead scheduler or new workers left short."""
         jobs = self._store.jobs
@@ -69,6 +76,8 @@ class Janitor:
                     self._dispatcher.look(job)
                 self._dispatcher.top_up(job, progress)
         keep_scores(self._store)
+        if delivered := self._dispatcher.delivered:
+            jobs.note_delivery(*(delivered.popleft() for _ in range(len(delivered))))
         jobs.forget_expired()
 
     def tend_leases(self) -> None:

@@ -18,7 +18,7 @@ from evalfleet.scheduler.janitor import INTERVAL, Janitor
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.model_service import ModelService
 from evalfleet.scheduler.report_service import ReportService
-from evalfleet.store import Events, Store
+from evalfleet.store import Store
 from evalfleet.v1.evaluation_service_pb2_grpc import add_EvaluationServiceServicer_to_server
 from evalfleet.v1.model_service_pb2_grpc import add_ModelServiceServicer_to_server
 from evalfleet.v1.report_service_pb2_grpc import add_ReportServiceServicer_to_server
@@ -54,7 +54,6 @@ class Scheduler:
         metrics = Metrics(store, config.pools)
         dispatcher = Dispatcher(store, metrics, config.retention)
         self._janitor = Janitor(store, dispatcher, config.lease)
-        self._events = Events(store.connection)
         self._health = health.HealthServicer()
         self._server = server = grpc.server(
             ThreadPoolExecutor(MOST_WAITERS + 500, "call"),
@@ -62,7 +61,7 @@ class Scheduler:
             options=endpoint.SERVER_OPTIONS,
         )
         add_EvaluationServiceServicer_to_server(
-            EvaluationService(metrics, store, dispatcher, self._events, config.allowed_env_kwargs),
+            EvaluationService(metrics, store, dispatcher, config.allowed_env_kwargs),
             server,
         )
         add_ModelServiceServicer_to_server(ModelService(metrics, store), server)
@@ -81,7 +80,7 @@ class Scheduler:
             return
         duties = [
             threading.Thread(target=duty, args=(stopping,), daemon=True)
-            for duty in (self._janitor.run, self._events.listen)
+            for duty in (self._janitor.run, self._store.events.listen)
         ]
         for duty in duties:
             duty.start()

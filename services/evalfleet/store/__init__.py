@@ -9,7 +9,7 @@ from evalfleet.store.queue import Queue, Task
 from evalfleet.store.roster import Roster
 from evalfleet.store.weights import Weights
 
-__all__ = ["Connection", "Events", "Progress", "Store", "Task"]
+__all__ = ["Connection", "Progress", "Store", "Task"]
 
 
 class Store:
@@ -17,6 +17,7 @@ class Store:
 
     def __init__(self, url: str) -> None:
         self.connection = Connection(url)
+        self.events = Events(self.connection)
         self.jobs = Jobs(self.connection)
         self.models = Models(self.connection)
         self.queue = Queue(self.connection)

@@ -1,11 +1,15 @@
 """A job's life: accepted, cut into tasks, committed, finished, delivered."""
 
+import functools
 import json
 import math
 import re
+import secrets
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from operator import itemgetter
 
+import numpy as np
 from cachetools import LRUCache
 
 from evalfleet.core import limits
@@ -15,13 +19,21 @@ from evalfleet.core.planning import split
 from evalfleet.core.report import Outcomes, Report
 from evalfleet.core.result import Result, assemble
 from evalfleet.core.status import no_such_job
-from evalfleet.core.weights import Matrix, WeightsRef
+from evalfleet.core.weights import FLOAT, Matrix, WeightsRef
 from evalfleet.store import keys, progress, weights
-from evalfleet.store.connection import Argument, Connection
+from evalfleet.store.connection import Connection
 from evalfleet.store.progress import Progress
 from evalfleet.store.queue import Task
+from evalfleet.store.sockets import Argument
 from evalfleet.v1 import job_pb2, report_service_pb2
 from evalfleet.wire import arrays, records
+
+# What an AcceptedJob is made from, among the stored fields.
+_DEFINITION = ("spec", "model", "digest", "rows", "num_params")
+# A job's first tasks carry its definition, and its weights too, if all the copies fit in this.
+PARCEL_BYTES = 16_384
+CACHE_JOBS = 1024
+CACHE_BYTES = 64 * 2**20  # of specs, as they are stored
 
 
 class Jobs:
@@ -29,14 +41,23 @@ class Jobs:
 
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
+        self._caller = secrets.token_hex(8)
         self._lock = threading.Lock()
         # An id is a hash of the job's content, so a cached job is never out of date.
-        self._cache: LRUCache[str, AcceptedJob] = LRUCache(1024, _cache_weight)
+        self._cache: LRUCache[str, tuple[AcceptedJob, int]] = LRUCache(CACHE_BYTES, itemgetter(1))
 
     def submit(
-        self, job: AcceptedJob, matrix: Matrix | None, tasks: list[range], retention: float
+        self,
+        job: AcceptedJob,
+        matrix: Matrix | None,
+        tasks: list[range],
+        retention: float,
+        watch: bool = False,
     ) -> Progress:
-        """Accept the job, unless it has been. `matrix` is None if the weights were uploaded."""
+        """Accept the job, unless it has been. `matrix` is None if the weights were uploaded.
+
+        `watch` is as in `look`.
+        """
         fields = {
             "env": job.spec.env,
             "pool": job.spec.pool,
@@ -57,46 +78,66 @@ class Jobs:
             fields["gapless"] = 0
         if job.spec.steps:
             fields["budget"] = job.spec.steps
-        outcome, values = self._redis.script(
+        if watch:
+            fields["watcher"] = self._caller
+        spec = records.encode(job.spec, job_pb2.JobSpec()).SerializeToString()
+        upload = weights.Staging(matrix)
+        accept = functools.partial(
+            self._redis.script,
             "job/submit",
-            keys.of_job(job),
+            [*keys.of_job(job), upload.key],
             job.id,
-            records.encode(job.spec, job_pb2.JobSpec()).SerializeToString(),
+            spec,
             json.dumps(fields),
             _bounds(tasks),
             limits.QUEUED_JOBS,
             limits.QUEUED_EPISODES,
-            *([] if matrix is None else weights.chunks(matrix.data)),
+            upload.count,
+            *_parcel(job, spec, matrix, PARCEL_BYTES // len(tasks)),
+            self._caller,
         )
+        try:
+            outcome, values = accept(before=upload.writes, after=upload.removal)
+        except FleetFullError:
+            outcome, values = accept()  # It may be a repeat, which needs no room.
+            if outcome == b"no-weights":
+                raise
         if outcome == b"full":
             raise FleetFullError(limits.QUEUE_FULL)
         if outcome == b"no-weights":
             raise weights.expired(job.weights.digest)
-        with self._lock:
-            self._cache[job.id] = job
+        self._remember(job, spec)
         return progress.read(job.id, values, outcome.decode())
 
-    def get(self, job_id: str) -> AcceptedJob:
+    def get(self, job_id: str, definition: Sequence[bytes] = ()) -> AcceptedJob:
         with self._lock:
             if cached := self._cache.get(job_id):
-                return cached
+                return cached[0]
         if not re.fullmatch(r"[0-9a-f]{1,64}", job_id):
             raise no_such_job(job_id)
-        spec, model, digest, *shape = self._redis.command(
-            "HMGET", keys.job(job_id), "spec", "model", "digest", "rows", "num_params"
-        )
+        stored = definition or self._redis.command("HMGET", keys.job(job_id), *_DEFINITION)
+        spec, model, digest, *shape = stored
         if spec is None:
             raise no_such_job(job_id)
         named = WeightsRef(digest.decode(), *map(int, shape))
         job = AcceptedJob(
             job_id, records.decode(job_pb2.JobSpec.FromString(spec)), named, (model or b"").decode()
         )
-        with self._lock:
-            self._cache[job_id] = job
+        self._remember(job, spec)
         return job
 
-    def look(self, job: AcceptedJob) -> Progress:
-        return self._change("look", job)
+    def unpack(self, task: Task) -> tuple[AcceptedJob, Matrix | None]:
+        """A task's job, and the whole of its weights if they came with the task."""
+        job = self.get(task.job_id, task.parcel[: len(_DEFINITION)])
+        if len(task.parcel) <= len(_DEFINITION):
+            return job, None
+        return job, np.frombuffer(bytearray(task.parcel[-1]), FLOAT).reshape(
+            -1, job.weights.num_params
+        )
+
+    def look(self, job: AcceptedJob, watch: bool = False) -> Progress:
+        """With `watch`, its end reaches this process's `Events`, unless this process ends it."""
+        return self._change("look", job, int(watch))
 
     def extend(self, job: AcceptedJob, tasks: list[range]) -> Progress:
         return self._change("extend", job, _bounds(tasks))
@@ -139,32 +180,29 @@ class Jobs:
         return self._requeue(job, task, lease, parts, task.losses + 1)
 
     def result(self, job: AcceptedJob, done: Progress) -> Result:
-        return assemble(job, self.outcomes(job, done.gapless), done.status)
+        return assemble(job, self.outcomes(job, done.gapless, done.results), done.status)
 
-    def outcomes(self, job: AcceptedJob, count: int | None = None) -> Outcomes:
-        """A done job's first episodes, or all of them, read a few tasks at a time."""
-        key, whole = keys.results(job.id), Outcomes.blank(job.total if count is None else count)
-        cursor, tasks_a_page, placed = 0, 32, {}
-        while True:
-            cursor, page = self._redis.command("HSCAN", key, cursor, "COUNT", tasks_a_page)
-            for start, packed in page.items():
-                if int(start) >= max(len(whole), 1):
-                    continue
-                part = arrays.decode_outcomes(report_service_pb2.Outcomes.FromString(packed))
-                whole.place(int(start), part)
-                placed[start] = len(part)
-            if not cursor:
-                break
-            if sum(map(len, page.values())) < 2**18:
-                tasks_a_page = min(2 * tasks_a_page, 1024)
+    def outcomes(
+        self, job: AcceptedJob, count: int | None = None, at_hand: Sequence[bytes] = ()
+    ) -> Outcomes:
+        """A done job's first episodes, or all of them."""
+        whole, placed = Outcomes.blank(job.total if count is None else count), {}
+        for page in [at_hand] if at_hand else self._pages(keys.results(job.id)):
+            for start, packed in zip(map(int, page[::2]), page[1::2], strict=True):
+                if start < max(len(whole), 1):
+                    part = arrays.decode_outcomes(report_service_pb2.Outcomes.FromString(packed))
+                    whole.place(start, part)
+                    placed[start] = len(part)
         if sum(placed.values()) != len(whole):  # It expired while being read.
             raise no_such_job(job.id)
         return whole
 
-    def note_delivery(self, job_id: str) -> None:
+    def note_delivery(self, *job_ids: str) -> None:
         names = [keys.DELIVERED, keys.FINISHED]
         kept = limits.DELIVERED_JOBS, limits.DELIVERED_SECONDS * 1000
-        if surplus := [old.decode() for old in self._redis.script("deliver", names, job_id, *kept)]:
+        if surplus := [
+            old.decode() for old in self._redis.script("deliver", names, *kept, *job_ids)
+        ]:
             self._redis.command("UNLINK", *map(keys.job, surplus), *map(keys.results, surplus))
 
     def active(self, start: int, count: int) -> list[Progress]:
@@ -186,6 +224,21 @@ class Jobs:
             self._redis.command("ZREM", key, *gone)
         return [progress.read(i, row) for i, row in zip(ids, rows, strict=True) if row[0]]
 
+    def _remember(self, job: AcceptedJob, spec: bytes) -> None:
+        with self._lock:
+            self._cache[job.id] = job, min(len(spec) + CACHE_BYTES // CACHE_JOBS, CACHE_BYTES)
+
+    def _pages(self, key: str) -> Iterator[Sequence[bytes]]:
+        """A hash's fields and values, a few at a time."""
+        cursor, count = b"0", 32
+        while True:
+            cursor, page = self._redis.command("HSCAN", key, cursor, "COUNT", count)
+            yield page
+            if cursor == b"0":
+                return
+            if sum(map(len, page)) < 2**18:
+                count = min(2 * count, 1024)
+
     def _requeue(
         self, job: AcceptedJob, task: Task, idle: float, parts: list[range], losses: int
     ) -> bool:
@@ -193,10 +246,26 @@ class Jobs:
         return self._change("requeue", job, *arguments).outcome == "requeued"
 
     def _change(self, script: str, job: AcceptedJob, *more: Argument) -> Progress:
-        outcome, values = self._redis.script(f"job/{script}", keys.of_job(job), job.id, *more)
+        outcome, values, *results = self._redis.script(
+            f"job/{script}", keys.of_job(job), job.id, *more, self._caller
+        )
         if values[0] is None:
             raise no_such_job(job.id)
-        return progress.read(job.id, values, outcome.decode())
+        return progress.read(job.id, values, outcome.decode(), *results)
+
+
+def _parcel(job: AcceptedJob, spec: bytes, matrix: Matrix | None, room: int) -> list[Argument]:
+    """Fields and values for a task, so that its evaluator need not come back for them."""
+    if len(spec) > room:
+        return []
+    named = job.weights
+    values = spec, job.model, named.digest, named.candidates, job.num_params
+    parcel: list[Argument] = [
+        word for pair in zip(_DEFINITION, values, strict=True) for word in pair
+    ]
+    if matrix is not None and len(spec) + matrix.nbytes <= room:
+        parcel += ["weights", matrix.tobytes()]
+    return parcel
 
 
 def _attempt(task: Task) -> tuple[str, int, int]:
@@ -205,7 +274,3 @@ def _attempt(task: Task) -> tuple[str, int, int]:
 
 def _bounds(tasks: Sequence[range]) -> str:
     return json.dumps([tasks[0].start, *(task.stop for task in tasks)])
-
-
-def _cache_weight(job: AcceptedJob) -> int:
-    return 1 + len(job.spec.seeds or ()) // 4000

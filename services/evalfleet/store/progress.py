@@ -1,5 +1,6 @@
 """A job's stored fields, as a status."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
@@ -37,6 +38,7 @@ class Progress:
         gapless: The first episodes that a result would be made of.
         run_seconds: The workers' time in those that are.
         lifetime: The seconds from acceptance to the finish, once there is one.
+        results: The stored results' fields and values, if they came with the reply.
     """
 
     status: JobStatus
@@ -46,9 +48,12 @@ class Progress:
     gapless: int
     run_seconds: float
     lifetime: float
+    results: Sequence[bytes] = ()
 
 
-def read(job_id: str, values: list[bytes | None], outcome: str = "seen") -> Progress:
+def read(
+    job_id: str, values: list[bytes | None], outcome: str = "seen", results: Sequence[bytes] = ()
+) -> Progress:
     field: dict[str, Any] = {
         name: (value or b"").decode() for name, value in zip(FIELDS, values, strict=True)
     }
@@ -75,4 +80,5 @@ def read(job_id: str, values: list[bytes | None], outcome: str = "seen") -> Prog
         gapless=int(field["gapless"] or field["total"]),
         run_seconds=float(field["seconds"] or 0),
         lifetime=(int(field["finished"] or created) - created) / 1000,
+        results=results,
     )

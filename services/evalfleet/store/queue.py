@@ -1,7 +1,8 @@
 """The streams of tasks: claiming, leases and backlog."""
 
+import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evalfleet.core.spec import PRIORITIES
 from evalfleet.core.status import PoolStatus
@@ -17,6 +18,7 @@ class Task:
         attempt: The stream entry's id. A task that is put back gets a new one.
         losses: How many evaluators have died holding these episodes.
         engine: Set if the task must run on the engine that the rest of its job did.
+        parcel: What a small job's first tasks carry with them, for `Jobs.unpack`.
     """
 
     job_id: str
@@ -25,22 +27,22 @@ class Task:
     stream: str = ""
     losses: int = 0
     engine: str = ""
+    parcel: Sequence[bytes] = field(default=(), compare=False, repr=False)
 
 
 class Queue:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
 
-    def claim(self, evaluator: str, pools: Sequence[str]) -> Task | None:
-        """One task at a time, so that a burst of them spreads over the idle evaluators."""
-        streams = [keys.stream(pool, priority) for priority in PRIORITIES for pool in pools]
-        bells = [keys.bell(pool) for pool in pools]
-        claimed = self._redis.script("claim", streams + bells, evaluator, len(streams))
-        return _task(*claimed) if claimed else None
+    def claim(self, evaluator: str, pools: Sequence[str], wait: float = 0) -> Task | None:
+        """One task at a time, so that a burst of them spreads over the idle evaluators.
 
-    def wait_for_work(self, pools: Sequence[str], seconds: float) -> None:
-        """Block until a task is enqueued. One that came since the last claim counts."""
-        self._redis.command("BLPOP", *map(keys.bell, pools), seconds)
+        If none is waiting, it waits up to `wait` seconds for one.
+        """
+        # Redis goes from the ring to the claim by itself, with no trip back here.
+        waiting = [("BLPOP", *map(keys.bell, pools), wait)] if wait else []
+        claimed = self._redis.script("claim", _places(*pools), evaluator, before=waiting)
+        return _task(*claimed) if claimed else None
 
     def renew(self, evaluator: str, tasks: Sequence[Task]) -> list[Task]:
         """Gives the tasks that are no longer this evaluator's."""
@@ -75,7 +77,21 @@ class Queue:
         )
 
 
+@functools.lru_cache
+def _places(*pools: str) -> list[str]:
+    """Each stream in the order of claiming, followed by its bell."""
+    pairs = ((keys.stream(pool, rank), keys.bell(pool)) for rank in PRIORITIES for pool in pools)
+    return [key for pair in pairs for key in pair]
+
+
 def _task(stream: bytes, entry: bytes, pairs: list[bytes]) -> Task:
-    job_id, start, stop, losses, engine = (value.decode() for value in pairs[1::2])
-    episodes = range(int(start), int(stop))
-    return Task(job_id, entry.decode(), episodes, stream.decode(), int(losses), engine)
+    job_id, start, stop, losses, engine, *parcel = pairs[1::2]
+    return Task(
+        job_id.decode(),
+        entry.decode(),
+        range(int(start), int(stop)),
+        stream.decode(),
+        int(losses),
+        engine.decode(),
+        parcel,
+    )

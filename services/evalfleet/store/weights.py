@@ -12,6 +12,7 @@ from evalfleet.core.errors import UnavailableError, WeightsExpiredError
 from evalfleet.core.weights import FLOAT, Digester, Matrix, WeightsRef
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
+from evalfleet.store.sockets import Argument, Command
 
 CHUNK_BYTES = 64_000  # With Redis's header this fills an allocation of 64 KiB.
 CHUNKS_A_CALL = 64
@@ -32,7 +33,7 @@ class Weights:
         staging, count = keys.upload(secrets.token_hex(16)), 0
         try:
             for run in _runs_of_whole_chunks(pieces, digester):
-                numbered = [word for pair in enumerate(chunks(run), count) for word in pair]
+                numbered = _numbered(run, count)
                 self._redis.commands(
                     [("HSET", staging, *numbered), ("PEXPIRE", staging, ABANDONED_UPLOAD_MS)]
                 )
@@ -90,9 +91,30 @@ class Weights:
         return list(found.values())
 
 
-def chunks(data: bytes | memoryview) -> list[memoryview]:
+class Staging:
+    """Commands that put weights where a script can rename them. Lua would copy and hash them."""
+
+    def __init__(self, matrix: Matrix | None) -> None:
+        self.key = key = keys.upload(secrets.token_hex(16))
+        self.count = 0
+        self.writes: list[Command] = []
+        self.removal: list[Command] = []
+        if matrix is not None:
+            numbered = _numbered(matrix.data)
+            self.count = len(numbered) // 2
+            self.writes = [
+                ("HSET", key, "candidates", len(matrix), "num_params", matrix.shape[1]),
+                ("PEXPIRE", key, ABANDONED_UPLOAD_MS),
+                ("HSET", key, *numbered),
+            ]
+            self.removal = [("UNLINK", key)]
+
+
+def _numbered(data: bytes | memoryview, first: int = 0) -> list[Argument]:
+    """Chunks, each after its number."""
     view = memoryview(data).cast("B")
-    return [view[start : start + CHUNK_BYTES] for start in range(0, len(view), CHUNK_BYTES)]
+    chunks = (view[start : start + CHUNK_BYTES] for start in range(0, len(view), CHUNK_BYTES))
+    return [word for pair in enumerate(chunks, first) for word in pair]
 
 
 def expired(digest: str) -> WeightsExpiredError:

@@ -26,7 +26,7 @@ from evalfleet.v1 import job_pb2 as evalfleet_dot_v1_dot_job__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%evalfleet/v1/evaluation_service.proto\x12\x0c\x65valfleet.v1\x1a\x16\x65valfleet/v1/job.proto\x1a\x1egoogle/protobuf/duration.proto\"\x92\x01\n\x0f\x45valuateRequest\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.evalfleet.v1.JobSpec\x12&\n\x07weights\x18\x02 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05model\x18\x05 \x01(\t\"X\n\x10\x45valuateResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\"{\n\x14UploadWeightsRequest\x12\x12\n\ncandidates\x18\x01 \x01(\x03\x12\x12\n\nnum_params\x18\x02 \x01(\x03\x12\x0e\n\x06packed\x18\x03 \x01(\x0c\x12+\n\x08lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"\'\n\x15UploadWeightsResponse\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\"\x93\x01\n\x10SubmitJobRequest\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.evalfleet.v1.JobSpec\x12&\n\x07weights\x18\x02 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05model\x18\x05 \x01(\t\"3\n\x11SubmitJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"\x1b\n\rGetJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"0\n\x0eGetJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"5\n\x0fWatchJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0einclude_result\x18\x02 \x01(\x08\"X\n\x10WatchJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\" \n\x12\x46\x65tchResultRequest\x12\n\n\x02id\x18\x01 \x01(\t\";\n\x13\x46\x65tchResultResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.evalfleet.v1.Result\" \n\x0fListJobsRequest\x12\r\n\x05limit\x18\x01 \x01(\x05\"3\n\x10ListJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.evalfleet.v1.Job\"\x1c\n\x0eStopJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"1\n\x0fStopJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"\x1e\n\x10\x43\x61ncelJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"3\n\x11\x43\x61ncelJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"\x12\n\x10GetStatusRequest\"\x95\x01\n\x11GetStatusResponse\x12+\n\nevaluators\x18\x01 \x03(\x0b\x32\x17.evalfleet.v1.Evaluator\x12!\n\x05pools\x18\x02 \x03(\x0b\x32\x12.evalfleet.v1.Pool\x12\x14\n\x0credis_memory\x18\x03 \x01(\x03\x12\x1a\n\x12redis_memory_limit\x18\x04 \x01(\x03\"T\n\tEvaluator\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05pools\x18\x02 \x03(\t\x12\x0f\n\x07workers\x18\x03 \x01(\x05\x12\r\n\x05tasks\x18\x04 \x01(\x05\x12\x0c\n\x04host\x18\x05 \x01(\t\"\xef\x01\n\x04Pool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07workers\x18\x02 \x01(\x05\x12\x0c\n\x04jobs\x18\x03 \x01(\x05\x12\x10\n\x08\x65pisodes\x18\x04 \x01(\x03\x12\x15\n\rtasks_waiting\x18\x05 \x01(\x05\x12\x15\n\rtasks_running\x18\x06 \x01(\x05\x12\x14\n\x0cwork_seconds\x18\x07 \x01(\x01\x12\x14\n\x0cwait_seconds\x18\x08 \x01(\x01\x12\x15\n\repisodes_done\x18\t \x01(\x03\x12\x17\n\x0f\x65pisodes_failed\x18\n \x01(\x03\x12\r\n\x05steps\x18\x0b \x01(\x03\x12\x0f\n\x07retries\x18\x0c \x01(\x03\x32\x9f\x06\n\x11\x45valuationService\x12I\n\x08\x45valuate\x12\x1d.evalfleet.v1.EvaluateRequest\x1a\x1e.evalfleet.v1.EvaluateResponse\x12Z\n\rUploadWeights\x12\".evalfleet.v1.UploadWeightsRequest\x1a#.evalfleet.v1.UploadWeightsResponse(\x01\x12L\n\tSubmitJob\x12\x1e.evalfleet.v1.SubmitJobRequest\x1a\x1f.evalfleet.v1.SubmitJobResponse\x12\x43\n\x06GetJob\x12\x1b.evalfleet.v1.GetJobRequest\x1a\x1c.evalfleet.v1.GetJobResponse\x12K\n\x08WatchJob\x12\x1d.evalfleet.v1.WatchJobRequest\x1a\x1e.evalfleet.v1.WatchJobResponse0\x01\x12T\n\x0b\x46\x65tchResult\x12 .evalfleet.v1.FetchResultRequest\x1a!.evalfleet.v1.FetchResultResponse0\x01\x12I\n\x08ListJobs\x12\x1d.evalfleet.v1.ListJobsRequest\x1a\x1e.evalfleet.v1.ListJobsResponse\x12\x46\n\x07StopJob\x12\x1c.evalfleet.v1.StopJobRequest\x1a\x1d.evalfleet.v1.StopJobResponse\x12L\n\tCancelJob\x12\x1e.evalfleet.v1.CancelJobRequest\x1a\x1f.evalfleet.v1.CancelJobResponse\x12L\n\tGetStatus\x12\x1e.evalfleet.v1.GetStatusRequest\x1a\x1f.evalfleet.v1.GetStatusResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%evalfleet/v1/evaluation_service.proto\x12\x0c\x65valfleet.v1\x1a\x16\x65valfleet/v1/job.proto\x1a\x1egoogle/protobuf/duration.proto\"\x92\x01\n\x0f\x45valuateRequest\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.evalfleet.v1.JobSpec\x12&\n\x07weights\x18\x02 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05model\x18\x05 \x01(\t\"X\n\x10\x45valuateResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\"{\n\x14UploadWeightsRequest\x12\x12\n\ncandidates\x18\x01 \x01(\x03\x12\x12\n\nnum_params\x18\x02 \x01(\x03\x12\x0e\n\x06packed\x18\x03 \x01(\x0c\x12+\n\x08lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"\'\n\x15UploadWeightsResponse\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\"\xa3\x01\n\x10SubmitJobRequest\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.evalfleet.v1.JobSpec\x12&\n\x07weights\x18\x02 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05model\x18\x05 \x01(\t\x12\x0e\n\x06linger\x18\x0f \x01(\x08\"Y\n\x11SubmitJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\"\x1b\n\rGetJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"0\n\x0eGetJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"5\n\x0fWatchJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0einclude_result\x18\x02 \x01(\x08\"X\n\x10WatchJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\" \n\x12\x46\x65tchResultRequest\x12\n\n\x02id\x18\x01 \x01(\t\";\n\x13\x46\x65tchResultResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.evalfleet.v1.Result\" \n\x0fListJobsRequest\x12\r\n\x05limit\x18\x01 \x01(\x05\"3\n\x10ListJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.evalfleet.v1.Job\"\x1c\n\x0eStopJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"1\n\x0fStopJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"\x1e\n\x10\x43\x61ncelJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"3\n\x11\x43\x61ncelJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"\x12\n\x10GetStatusRequest\"\x95\x01\n\x11GetStatusResponse\x12+\n\nevaluators\x18\x01 \x03(\x0b\x32\x17.evalfleet.v1.Evaluator\x12!\n\x05pools\x18\x02 \x03(\x0b\x32\x12.evalfleet.v1.Pool\x12\x14\n\x0credis_memory\x18\x03 \x01(\x03\x12\x1a\n\x12redis_memory_limit\x18\x04 \x01(\x03\"T\n\tEvaluator\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05pools\x18\x02 \x03(\t\x12\x0f\n\x07workers\x18\x03 \x01(\x05\x12\r\n\x05tasks\x18\x04 \x01(\x05\x12\x0c\n\x04host\x18\x05 \x01(\t\"\xef\x01\n\x04Pool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07workers\x18\x02 \x01(\x05\x12\x0c\n\x04jobs\x18\x03 \x01(\x05\x12\x10\n\x08\x65pisodes\x18\x04 \x01(\x03\x12\x15\n\rtasks_waiting\x18\x05 \x01(\x05\x12\x15\n\rtasks_running\x18\x06 \x01(\x05\x12\x14\n\x0cwork_seconds\x18\x07 \x01(\x01\x12\x14\n\x0cwait_seconds\x18\x08 \x01(\x01\x12\x15\n\repisodes_done\x18\t \x01(\x03\x12\x17\n\x0f\x65pisodes_failed\x18\n \x01(\x03\x12\r\n\x05steps\x18\x0b \x01(\x03\x12\x0f\n\x07retries\x18\x0c \x01(\x03\x32\x9f\x06\n\x11\x45valuationService\x12I\n\x08\x45valuate\x12\x1d.evalfleet.v1.EvaluateRequest\x1a\x1e.evalfleet.v1.EvaluateResponse\x12Z\n\rUploadWeights\x12\".evalfleet.v1.UploadWeightsRequest\x1a#.evalfleet.v1.UploadWeightsResponse(\x01\x12L\n\tSubmitJob\x12\x1e.evalfleet.v1.SubmitJobRequest\x1a\x1f.evalfleet.v1.SubmitJobResponse\x12\x43\n\x06GetJob\x12\x1b.evalfleet.v1.GetJobRequest\x1a\x1c.evalfleet.v1.GetJobResponse\x12K\n\x08WatchJob\x12\x1d.evalfleet.v1.WatchJobRequest\x1a\x1e.evalfleet.v1.WatchJobResponse0\x01\x12T\n\x0b\x46\x65tchResult\x12 .evalfleet.v1.FetchResultRequest\x1a!.evalfleet.v1.FetchResultResponse0\x01\x12I\n\x08ListJobs\x12\x1d.evalfleet.v1.ListJobsRequest\x1a\x1e.evalfleet.v1.ListJobsResponse\x12\x46\n\x07StopJob\x12\x1c.evalfleet.v1.StopJobRequest\x1a\x1d.evalfleet.v1.StopJobResponse\x12L\n\tCancelJob\x12\x1e.evalfleet.v1.CancelJobRequest\x1a\x1f.evalfleet.v1.CancelJobResponse\x12L\n\tGetStatus\x12\x1e.evalfleet.v1.GetStatusRequest\x1a\x1f.evalfleet.v1.GetStatusResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -42,41 +42,41 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPLOADWEIGHTSRESPONSE']._serialized_start=475
   _globals['_UPLOADWEIGHTSRESPONSE']._serialized_end=514
   _globals['_SUBMITJOBREQUEST']._serialized_start=517
-  _globals['_SUBMITJOBREQUEST']._serialized_end=664
-  _globals['_SUBMITJOBRESPONSE']._serialized_start=666
-  _globals['_SUBMITJOBRESPONSE']._serialized_end=717
-  _globals['_GETJOBREQUEST']._serialized_start=719
-  _globals['_GETJOBREQUEST']._serialized_end=746
-  _globals['_GETJOBRESPONSE']._serialized_start=748
-  _globals['_GETJOBRESPONSE']._serialized_end=796
-  _globals['_WATCHJOBREQUEST']._serialized_start=798
-  _globals['_WATCHJOBREQUEST']._serialized_end=851
-  _globals['_WATCHJOBRESPONSE']._serialized_start=853
-  _globals['_WATCHJOBRESPONSE']._serialized_end=941
-  _globals['_FETCHRESULTREQUEST']._serialized_start=943
-  _globals['_FETCHRESULTREQUEST']._serialized_end=975
-  _globals['_FETCHRESULTRESPONSE']._serialized_start=977
-  _globals['_FETCHRESULTRESPONSE']._serialized_end=1036
-  _globals['_LISTJOBSREQUEST']._serialized_start=1038
-  _globals['_LISTJOBSREQUEST']._serialized_end=1070
-  _globals['_LISTJOBSRESPONSE']._serialized_start=1072
-  _globals['_LISTJOBSRESPONSE']._serialized_end=1123
-  _globals['_STOPJOBREQUEST']._serialized_start=1125
-  _globals['_STOPJOBREQUEST']._serialized_end=1153
-  _globals['_STOPJOBRESPONSE']._serialized_start=1155
-  _globals['_STOPJOBRESPONSE']._serialized_end=1204
-  _globals['_CANCELJOBREQUEST']._serialized_start=1206
-  _globals['_CANCELJOBREQUEST']._serialized_end=1236
-  _globals['_CANCELJOBRESPONSE']._serialized_start=1238
-  _globals['_CANCELJOBRESPONSE']._serialized_end=1289
-  _globals['_GETSTATUSREQUEST']._serialized_start=1291
-  _globals['_GETSTATUSREQUEST']._serialized_end=1309
-  _globals['_GETSTATUSRESPONSE']._serialized_start=1312
-  _globals['_GETSTATUSRESPONSE']._serialized_end=1461
-  _globals['_EVALUATOR']._serialized_start=1463
-  _globals['_EVALUATOR']._serialized_end=1547
-  _globals['_POOL']._serialized_start=1550
-  _globals['_POOL']._serialized_end=1789
-  _globals['_EVALUATIONSERVICE']._serialized_start=1792
-  _globals['_EVALUATIONSERVICE']._serialized_end=2591
+  _globals['_SUBMITJOBREQUEST']._serialized_end=680
+  _globals['_SUBMITJOBRESPONSE']._serialized_start=682
+  _globals['_SUBMITJOBRESPONSE']._serialized_end=771
+  _globals['_GETJOBREQUEST']._serialized_start=773
+  _globals['_GETJOBREQUEST']._serialized_end=800
+  _globals['_GETJOBRESPONSE']._serialized_start=802
+  _globals['_GETJOBRESPONSE']._serialized_end=850
+  _globals['_WATCHJOBREQUEST']._serialized_start=852
+  _globals['_WATCHJOBREQUEST']._serialized_end=905
+  _globals['_WATCHJOBRESPONSE']._serialized_start=907
+  _globals['_WATCHJOBRESPONSE']._serialized_end=995
+  _globals['_FETCHRESULTREQUEST']._serialized_start=997
+  _globals['_FETCHRESULTREQUEST']._serialized_end=1029
+  _globals['_FETCHRESULTRESPONSE']._serialized_start=1031
+  _globals['_FETCHRESULTRESPONSE']._serialized_end=1090
+  _globals['_LISTJOBSREQUEST']._serialized_start=1092
+  _globals['_LISTJOBSREQUEST']._serialized_end=1124
+  _globals['_LISTJOBSRESPONSE']._serialized_start=1126
+  _globals['_LISTJOBSRESPONSE']._serialized_end=1177
+  _globals['_STOPJOBREQUEST']._serialized_start=1179
+  _globals['_STOPJOBREQUEST']._serialized_end=1207
+  _globals['_STOPJOBRESPONSE']._serialized_start=1209
+  _globals['_STOPJOBRESPONSE']._serialized_end=1258
+  _globals['_CANCELJOBREQUEST']._serialized_start=1260
+  _globals['_CANCELJOBREQUEST']._serialized_end=1290
+  _globals['_CANCELJOBRESPONSE']._serialized_start=1292
+  _globals['_CANCELJOBRESPONSE']._serialized_end=1343
+  _globals['_GETSTATUSREQUEST']._serialized_start=1345
+  _globals['_GETSTATUSREQUEST']._serialized_end=1363
+  _globals['_GETSTATUSRESPONSE']._serialized_start=1366
+  _globals['_GETSTATUSRESPONSE']._serialized_end=1515
+  _globals['_EVALUATOR']._serialized_start=1517
+  _globals['_EVALUATOR']._serialized_end=1601
+  _globals['_POOL']._serialized_start=1604
+  _globals['_POOL']._serialized_end=1843
+  _globals['_EVALUATIONSERVICE']._serialized_start=1846
+  _globals['_EVALUATIONSERVICE']._serialized_end=2645
 # @@protoc_insertion_point(module_scope)

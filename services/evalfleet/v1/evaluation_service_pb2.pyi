@@ -161,12 +161,15 @@ class SubmitJobRequest(_message.Message):
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     DRY_RUN_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    LINGER_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Requests with the same id and content make one job."""
     dry_run: _builtins.bool
     """Takes no weights and runs no episode: builds the environment, and reports job.num_params."""
     model: _builtins.str
     """"NAME@NUMBER" or "NAME@latest", in place of spec.policy and weights."""
+    linger: _builtins.bool
+    """Holds the answer until the job ends, but for no more than a quarter of a second."""
     @_builtins.property
     def spec(self) -> _job_pb2.JobSpec:
         """What to run."""
@@ -183,10 +186,11 @@ class SubmitJobRequest(_message.Message):
         request_id: _builtins.str = ...,
         dry_run: _builtins.bool = ...,
         model: _builtins.str = ...,
+        linger: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "model", b"model", "request_id", b"request_id", "spec", b"spec", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "linger", b"linger", "model", b"model", "request_id", b"request_id", "spec", b"spec", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -199,18 +203,24 @@ class SubmitJobResponse(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     JOB_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def job(self) -> _job_pb2.Job:
         """Its state."""
+
+    @_builtins.property
+    def result(self) -> _job_pb2.Result:
+        """Its whole result, if the call lingered until there was one, and it fits."""
 
     def __init__(
         self,
         *,
         job: _job_pb2.Job | None = ...,
+        result: _job_pb2.Result | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,6 +1,6 @@
 """Supervised child processes that run batches, and are replaced when they fail."""
 
-from evalfleet.workers.pool import Order, WorkerPool
+from evalfleet.workers.pool import Ending, Order, WorkerPool
 from evalfleet.workers.worker import Abandoned, WorkerConfig
 
-__all__ = ["Abandoned", "Order", "WorkerConfig", "WorkerPool"]
+__all__ = ["Abandoned", "Ending", "Order", "WorkerConfig", "WorkerPool"]

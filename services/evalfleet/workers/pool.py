@@ -1,54 +1,65 @@
 """A queue of batches in front of the workers, with a thread to feed and watch each."""
 
-import itertools
+import logging
 import queue
 import threading
 import time
-from collections import Counter
+from collections import Counter, deque
+from collections.abc import Callable
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Rejection, Report
 from evalfleet.core.spec import PRIORITIES, Priority
 from evalfleet.workers import recovery
-from evalfleet.workers.device.owner import Owner, take_devices
+from evalfleet.workers.device.owner import take_devices
 from evalfleet.workers.process import ProcessWorker
 from evalfleet.workers.worker import Abandoned, Worker, WorkerConfig
 
-_NO_WEIGHTS = np.empty((0, 0), np.float32)
+log = logging.getLogger(__name__)
+
+# Abandoned comes once an order's `wanted` is cleared or the pool closes, and ConfigurationError if
+# no worker, or no process for a device, could be started.
+Ending = Report | Rejection | BaseException
 
 
 @dataclass(eq=False)
 class Order:
-    """A batch to run.
-
-    `done` gets the report. It gets Abandoned once `wanted` is cleared or the pool closes, and
-    ConfigurationError if no worker, or no process for a device, could be started.
-    """
+    """A batch to run. Its worker calls `on_end`, and takes no other order meanwhile."""
 
     job_id: str
     batch: Batch
     priority: Priority
+    on_end: Callable[["Order", Ending], None]
     wanted: bool = True
     started: bool = False
-    done: Future[Report | Rejection] = field(default_factory=Future)
+    ended: bool = False
+
+
+def own_worker(config: WorkerConfig) -> Worker:
+    if config.count:
+        return ProcessWorker(config)
+    from evalfleet.workers.inline import InlineWorker  # Brings in Gymnasium and Numba.
+
+    return InlineWorker(config)
 
 
 class WorkerPool:
     """Returns once every worker is ready. Raises ConfigurationError if one cannot be."""
 
-    def __init__(self, config: WorkerConfig) -> None:
+    def __init__(
+        self, config: WorkerConfig, new_worker: Callable[[WorkerConfig], Worker] = own_worker
+    ) -> None:
         self.size = max(config.count, 1)
-        self._orders: queue.PriorityQueue[tuple[int, int, Order | None]] = queue.PriorityQueue()
-        self._arrivals = itertools.count()
+        self._orders = {priority: deque[Order]() for priority in PRIORITIES}
+        # True for each order, and False for each thread that is to end.
+        self._calls: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._open = True
         self._owners = take_devices(config)
-        owners: list[Owner | None] = [*self._owners] or [None]
-        self._workers = [_worker(config, owners[k % len(owners)]) for k in range(self.size)]
-        self._busy_lock = threading.Lock()
+        configs = [replace(config, doors=(owner.door,)) for owner in self._owners] or [config]
+        self._workers = [new_worker(configs[k % len(configs)]) for k in range(self.size)]
+        self._lock = threading.Lock()
         self._busy_since: dict[Worker, float] = {}
         self._busy_before = 0.0
         starts: list[Future[None]] = [Future() for _ in range(self.size)]
@@ -66,7 +77,9 @@ class WorkerPool:
             raise
 
     def submit(self, order: Order) -> None:
-        self._orders.put((PRIORITIES.index(order.priority), next(self._arrivals), order))
+        with self._lock:
+            self._orders[order.priority].append(order)
+        self._calls.put(True)
 
     def restarts(self) -> Counter[str]:
         counts = [worker.restarts.copy() for worker in self._workers]
@@ -75,7 +88,7 @@ class WorkerPool:
 
     def busy_seconds(self) -> float:
         """The workers' time in batches so far, those still running included."""
-        with self._busy_lock:
+        with self._lock:
             now = time.monotonic()
             return self._busy_before + sum(now - since for since in self._busy_since.values())
 
@@ -86,7 +99,7 @@ class WorkerPool:
     def close(self) -> None:
         self._open = False
         for _ in self._threads:
-            self._orders.put((len(PRIORITIES), next(self._arrivals), None))
+            self._calls.put(False)
         for thread in self._threads:
             thread.join(timeout=10)  # Only an inline worker, stuck in a step, outlasts this.
         for owner in self._owners:
@@ -98,39 +111,35 @@ class WorkerPool:
         except BaseException as error:
             return start.set_exception(error)
         start.set_result(None)
-        while order := self._orders.get()[2]:
-            with self._busy_lock:
+        while self._calls.get():
+            with self._lock:
+                order = next(filter(None, self._orders.values())).popleft()
+                order.started = True
                 self._busy_since[worker] = time.monotonic()
-            self._run(worker, order)
-            with self._busy_lock:
+            ending = self._run(worker, order)
+            with self._lock:
+                order.ended = True
                 self._busy_before += time.monotonic() - self._busy_since.pop(worker)
+            try:
+                order.on_end(order, ending)
+            except Exception:
+                log.exception("the end of a task could not be handled", extra={"job": order.job_id})
+            del order, ending  # Or an idle worker would keep their arrays.
         worker.close()
 
-    def _run(self, worker: Worker, order: Order) -> None:
+    def _run(self, worker: Worker, order: Order) -> Ending:
         def wanted() -> bool:
             return self._open and order.wanted and not (self._owners and self._failure())
 
-        order.started = True
-        # An order and its callbacks refer to each other, so it lingers until a garbage collection.
-        batch, order.batch = order.batch, replace(order.batch, weights=_NO_WEIGHTS)
+        # An order and its callback refer to each other, so it lingers until a garbage collection.
+        batch = order.batch
+        del order.batch
         try:
             if not wanted():
                 raise Abandoned
-            report = recovery.finish(worker, batch, wanted, order.job_id)
+            return recovery.finish(worker, batch, wanted, order.job_id)
         except BaseException as error:
-            order.done.set_exception(self._failure() or error)
-        else:
-            order.done.set_result(report)
+            return self._failure() or error
 
     def _failure(self) -> Exception | None:
         return next((owner.failure for owner in self._owners if owner.failure), None)
-
-
-def _worker(config: WorkerConfig, owner: Owner | None) -> Worker:
-    if owner:
-        config = replace(config, doors=(owner.door,))
-    if config.count:
-        return ProcessWorker(config)
-    from evalfleet.workers.inline import InlineWorker  # Brings in Gymnasium and Numba.
-
-    return InlineWorker(config)

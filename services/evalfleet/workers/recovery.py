@@ -50,7 +50,7 @@ def finish(
             else:
                 pending.append((part[place : place + 1], strikes + 1))
             continue
-        if isinstance(report, Rejection):
+        if isinstance(report, Rejection) or len(part) == len(batch):
             return report
         outcomes.place(part.start, report.outcomes)
         last, seconds, failed_preparations = report, seconds + report.seconds, 0

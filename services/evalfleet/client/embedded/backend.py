@@ -6,7 +6,6 @@ import threading
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -30,7 +29,7 @@ from evalfleet.core.status import (
     no_such_job,
 )
 from evalfleet.core.weights import NO_WEIGHTS, Matrix
-from evalfleet.workers import Order, WorkerConfig, WorkerPool
+from evalfleet.workers import Ending, Order, WorkerConfig, WorkerPool
 
 PROGRESS_INTERVAL = 0.1
 _NO_MATRIX = np.empty((0, 0), np.float32)
@@ -70,6 +69,9 @@ class Embedded:
                 run.alarm.start()
             self._top_up(run)
         return job.id
+
+    def attempt(self, spec: JobSpec, weights: Matrix | Reference | None) -> tuple[str, None]:
+        return self.submit(spec, weights), None
 
     def wait(
         self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]
@@ -143,15 +145,16 @@ class Embedded:
         ):
             rows = job.rows_of(task)
             batch = job.batch(task, run.weights[rows.start : rows.stop])
-            order = Order(job.id, batch, job.spec.priority)
-            order.done.add_done_callback(functools.partial(self._commit, run, task, order))
+            order = Order(
+                job.id, batch, job.spec.priority, functools.partial(self._commit, run, task)
+            )
             run.orders.add(order)
             run.planned = task.stop
             self._pool.submit(order)
 
-    def _commit(self, run: Run, task: range, order: Order, _: Any) -> None:
-        error = order.done.exception()
-        report = Rejection(str(error) or repr(error)) if error else order.done.result()
+    def _commit(self, run: Run, task: range, order: Order, report: Ending) -> None:
+        if isinstance(report, BaseException):
+            report = Rejection(str(report) or repr(report))
         with self._lock:
             if run.status.finished:
                 return

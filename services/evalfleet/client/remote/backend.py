@@ -5,11 +5,12 @@ import time
 from collections.abc import Callable
 from typing import Any
 
+from evalfleet.client.backend import Ending
+from evalfleet.client.interrupts import cancel_briefly
 from evalfleet.client.remote.link import Link
 from evalfleet.client.remote.shelf import RemoteShelf
 from evalfleet.core.errors import UnavailableError
 from evalfleet.core.models import Reference
-from evalfleet.core.result import Result
 from evalfleet.core.spec import JobSpec
 from evalfleet.core.status import FleetStatus, JobStatus
 from evalfleet.core.weights import Matrix
@@ -25,19 +26,22 @@ class Remote:
         self.shelf = RemoteShelf(self._link)
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
-        dry_run = weights is None and not spec.lineages
-        request = pb.SubmitJobRequest(request_id=secrets.token_hex(16), dry_run=dry_run)
-        records.encode(spec, request.spec)
-        if isinstance(weights, Reference):
-            request.model = str(weights)
-            request.spec.ClearField("policy")
-        elif weights is not None:
-            return str(self._link.unary_with_weights("SubmitJob", request, weights).job.id)
-        return str(self._unary("SubmitJob", request).job.id)
+        return str(self._submit(pb.SubmitJobRequest(), spec, weights).job.id)
 
-    def wait(
-        self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]
-    ) -> tuple[JobStatus, Result | None]:
+    def attempt(
+        self, spec: JobSpec, weights: Matrix | Reference | None
+    ) -> tuple[str, Ending | None]:
+        request = pb.SubmitJobRequest(linger=True)
+        try:
+            answer = self._submit(request, spec, weights)
+        except KeyboardInterrupt:
+            request.linger = False  # The job's id is learnt by repeating the request.
+            cancel_briefly(lambda: self.cancel(self._unary("SubmitJob", request).job.id))
+            raise
+        status = _status(answer.job)
+        return status.id, self._ending(status, answer) if answer.HasField("result") else None
+
+    def wait(self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]) -> Ending:
         give_up = time.monotonic() + (1e9 if timeout is None else timeout)
         request = pb.WatchJobRequest(id=job_id, include_result=True)
         last: pb.WatchJobResponse | None = None
@@ -62,13 +66,7 @@ class Remote:
             if last is None or time.monotonic() < give_up:
                 raise
         assert last is not None
-        status: JobStatus = records.decode(last.job)
-        if status.state != "done" or not status.candidates:
-            return status, None
-        if last.HasField("result"):
-            return status, arrays.decode_result([last.result])
-        parts = self._link.stream("FetchResult", pb.FetchResultRequest(id=job_id))
-        return status, arrays.decode_result(part.result for part in parts)
+        return self._ending(_status(last.job), last)
 
     def look(self, job_id: str) -> JobStatus:
         return _status(self._unary("GetJob", pb.GetJobRequest(id=job_id)).job)
@@ -88,6 +86,27 @@ class Remote:
 
     def close(self) -> None:
         self._schedulers.close()
+
+    def _submit(
+        self, request: pb.SubmitJobRequest, spec: JobSpec, weights: Matrix | Reference | None
+    ) -> Any:
+        request.request_id = secrets.token_hex(16)
+        request.dry_run = weights is None and not spec.lineages
+        records.encode(spec, request.spec)
+        if isinstance(weights, Reference):
+            request.model = str(weights)
+            request.spec.ClearField("policy")
+        elif weights is not None:
+            return self._link.unary_with_weights("SubmitJob", request, weights)
+        return self._unary("SubmitJob", request)
+
+    def _ending(self, status: JobStatus, answer: Any) -> Ending:
+        if status.state != "done" or not status.candidates:
+            return status, None
+        if answer.HasField("result"):
+            return status, arrays.decode_result([answer.result])
+        parts = self._link.stream("FetchResult", pb.FetchResultRequest(id=status.id))
+        return status, arrays.decode_result(part.result for part in parts)
 
 
 def _status(message: Any) -> JobStatus:

@@ -1,16 +1,22 @@
 #!lua flags=allow-oom
 -- Leases a waiting task to an evaluator, from the first stream that has one.
--- KEYS: the streams, then the bells of their pools
--- ARGV: evaluator, number of streams
+-- KEYS: each stream, followed by the bell of its pool
+-- ARGV: evaluator
 -- Reply: {stream, entry, fields}, or nil
 
-local evaluator, streams = ARGV[1], tonumber(ARGV[2])
-for i = 1, streams do
-  local read = redis.call('EXISTS', KEYS[i]) == 1
-    and redis.call('XREADGROUP', 'GROUP', GROUP, evaluator, 'COUNT', 1, 'STREAMS', KEYS[i], '>')
-  if read then
-    return {KEYS[i], unpack(read[1][2][1])}
+local claimed
+for i = 1, #KEYS, 2 do
+  local stream, bell = KEYS[i], KEYS[i + 1]
+  if redis.call('XLEN', stream) > 0 then
+    if claimed then
+      ring(bell)
+    else
+      local read = redis.call('XREADGROUP', 'GROUP', GROUP, ARGV[1], 'COUNT', 1, 'STREAMS', stream, '>')
+      claimed = read and {stream, unpack(read[1][2][1])}
+      if claimed and redis.call('XRANGE', stream, '(' .. claimed[2], '+', 'COUNT', 1)[1] then
+        ring(bell)
+      end
+    end
   end
 end
--- Nothing is waiting, so a ring that is still there would wake someone for nothing.
-redis.call('DEL', unpack(KEYS, streams + 1))
+return claimed

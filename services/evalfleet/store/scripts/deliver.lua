@@ -1,18 +1,20 @@
 #!lua flags=allow-oom
--- Notes that a job's result has been handed over.
+-- Notes that jobs' results have been handed over.
 -- KEYS: the delivered jobs, the finished jobs
--- ARGV: id, how many delivered jobs to keep, how long to keep each in any case (ms)
+-- ARGV: how many delivered jobs to keep, how long to keep each in any case (ms), then the ids
 -- Reply: the ids of the jobs that are now to be deleted
 
 local delivered, finished = unpack(KEYS)
-local expiry = redis.call('ZSCORE', finished, ARGV[1])
-if not expiry then
-  return {}
+local time = now()
+for i = 3, #ARGV do
+  local expiry = redis.call('ZSCORE', finished, ARGV[i])
+  if expiry then
+    redis.call('ZADD', delivered, time, ARGV[i])
+    redis.call('PEXPIREAT', delivered, math.max(expiry, redis.call('PEXPIRETIME', delivered)))
+  end
 end
-redis.call('ZADD', delivered, now(), ARGV[1])
-redis.call('PEXPIREAT', delivered, math.max(expiry, redis.call('PEXPIRETIME', delivered)))
-local surplus = math.min(redis.call('ZCARD', delivered) - ARGV[2], 100)
-local ids = redis.call('ZRANGE', delivered, '-inf', now() - ARGV[3], 'BYSCORE',
+local surplus = math.min(redis.call('ZCARD', delivered) - ARGV[1], 100 + #ARGV)
+local ids = redis.call('ZRANGE', delivered, '-inf', time - ARGV[2], 'BYSCORE',
   'LIMIT', 0, math.max(surplus, 0))
 for _, id in ipairs(ids) do
   redis.call('ZREM', delivered, id)

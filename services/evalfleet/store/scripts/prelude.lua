@@ -9,6 +9,13 @@ local function now()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
+-- A ring wakes one idle evaluator, whose claim rings again if there is more to do.
+local function ring(bell)
+  if redis.call('EXISTS', bell) == 0 then
+    redis.call('LPUSH', bell, 1)
+  end
+end
+
 -- The entry's line in the pending list, or nil if no evaluator holds it.
 local function lease_of(stream, entry)
   if redis.call('EXISTS', stream) == 1 then

@@ -21,7 +21,7 @@ elseif engine ~= '' and (engine ~= chosen_engine or device ~= chosen_device) the
     finish('invalid', 'pool: the job began on ' .. chosen_device .. ', but the evaluators that ' ..
       'take its tasks run them on ' .. device .. '. Give each kind of evaluator its own pool')
   else
-    enqueue(start, stop, 0, chosen_engine)
+    enqueue({start, stop}, 0, chosen_engine)
     add_to_totals({retries = 1})
   end
   return reply('other-engine')
@@ -60,4 +60,4 @@ if redis.call('HINCRBY', JOB, 'done', stop - start) == total then
 else
   finish_if_enough()
 end
-return reply('committed')
+return (redis.call('HGET', JOB, 'watcher') == CALLER and reply_to_watcher or reply)('committed')

@@ -3,8 +3,9 @@
 -- ARGV: id, task bounds (JSON)
 -- Outcomes: extended, stale
 
-if not is_active() or tonumber(redis.call('HGET', JOB, 'planned')) ~= cjson.decode(ARGV[2])[1] then
+local bounds = cjson.decode(ARGV[2])
+if not is_active() or tonumber(redis.call('HGET', JOB, 'planned')) ~= bounds[1] then
   return reply('stale')
 end
-redis.call('HSET', JOB, 'planned', enqueue_between(ARGV[2], 0, ''))
+redis.call('HSET', JOB, 'planned', enqueue(bounds, 0, ''))
 return reply('extended')

@@ -1,13 +1,18 @@
 #!lua flags=allow-oom
 -- Reads a job's progress. First it ends the job if its deadline has passed, or if Redis has evicted
 -- a part of it, since it would then never finish.
--- ARGV: id
+-- ARGV: id, 1 if the caller waits for the job
 -- Outcomes: seen, overdue, damaged
 
+local watching = ARGV[2] == '1'
 if not is_active() then
-  return reply('seen')
+  return (watching and reply_to_watcher or reply)('seen')
 end
-local created, deadline, open = unpack(redis.call('HMGET', JOB, 'created', 'deadline', 'open'))
+local created, deadline, open, watcher =
+  unpack(redis.call('HMGET', JOB, 'created', 'deadline', 'open', 'watcher'))
+if watching and watcher ~= CALLER and watcher ~= SEVERAL then
+  redis.call('HSET', JOB, 'watcher', watcher and SEVERAL or CALLER)
+end
 if deadline and now() >= created + deadline then
   finish('overdue', '')
   return reply('overdue')

@@ -1,15 +1,27 @@
--- Goes before every script in this folder. They share their KEYS, and ARGV[1] is the job's id.
+-- Goes before every script in this folder. They share their KEYS, ARGV[1] is the job's id, and the
+-- last of ARGV names the calling process.
 -- Each replies {outcome, progress}: a word, and the job's fields that Progress is made from.
 
 local JOB, TASKS, RESULTS, STREAM, BELL, TOTALS, WEIGHTS, WEIGHTS_USERS,
   ACTIVE, FINISHED, QUEUED_EPISODES, UNSCORED, POOLS, FINISH_CHANNEL = unpack(KEYS)
-local ID = ARGV[1]
+local ID, CALLER = ARGV[1], table.remove(ARGV)
+local SEVERAL = '*' -- as a job's watcher
+local MOST_BYTES_IN_A_REPLY = 262144
 local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'full_digest', 'candidates',
   'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds', 'engine',
   'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless'}
 
 local function reply(outcome)
   return {outcome, redis.call('HMGET', JOB, unpack(PROGRESS))}
+end
+
+-- For a caller that waits for the job, a small result comes third and saves it a round trip.
+local function reply_to_watcher(outcome)
+  local answer = reply(outcome)
+  if answer[2][1] == 'done' and tonumber(redis.call('HGET', JOB, 'bytes')) <= MOST_BYTES_IN_A_REPLY then
+    answer[3] = redis.call('HGETALL', RESULTS)
+  end
+  return answer
 end
 
 local function is_active()
@@ -21,26 +33,20 @@ local function is_open(entry, start, stop)
   return is_active() and redis.call('HGET', TASKS, entry) == start .. ' ' .. stop
 end
 
-local function enqueue(start, stop, losses, engine)
+-- Enqueues the tasks between a list of episode indices. Any further arguments go in each entry.
+local function enqueue(bounds, losses, engine, ...)
   if redis.call('EXISTS', STREAM) == 0 then
     redis.call('XGROUP', 'CREATE', STREAM, GROUP, 0, 'MKSTREAM')
   end
   redis.call('SADD', POOLS, redis.call('HGET', JOB, 'pool'))
-  local entry = redis.call('XADD', STREAM, '*',
-    'job', ID, 'start', start, 'stop', stop, 'losses', losses, 'engine', engine)
-  redis.call('HSET', TASKS, entry, start .. ' ' .. stop)
-  redis.call('HINCRBY', JOB, 'open', 1)
-  -- One ring wakes one idle evaluator.
-  redis.call('LPUSH', BELL, 1)
-  redis.call('LTRIM', BELL, 0, 9999)
-end
-
--- Enqueues the tasks between the episode indices in a JSON list.
-local function enqueue_between(bounds, losses, engine)
-  bounds = cjson.decode(bounds)
   for i = 2, #bounds do
-    enqueue(bounds[i - 1], bounds[i], losses, engine)
+    local start, stop = bounds[i - 1], bounds[i]
+    local entry = redis.call('XADD', STREAM, '*',
+      'job', ID, 'start', start, 'stop', stop, 'losses', losses, 'engine', engine, ...)
+    redis.call('HSET', TASKS, entry, start .. ' ' .. stop)
   end
+  redis.call('HINCRBY', JOB, 'open', #bounds - 1)
+  ring(BELL)
   return bounds[#bounds]
 end
 
@@ -62,21 +68,25 @@ local function finish(state, message)
   for _, entry in ipairs(redis.call('HKEYS', TASKS)) do
     dequeue(entry)
   end
-  local total, retention = unpack(redis.call('HMGET', JOB, 'total', 'retention'))
-  redis.call('HSET', JOB, 'state', state, 'message', message, 'finished', now())
+  local total, retention, model, watcher =
+    unpack(redis.call('HMGET', JOB, 'total', 'retention', 'model', 'watcher'))
+  local time = now()
+  redis.call('HSET', JOB, 'state', state, 'message', message, 'finished', time)
   redis.call('PEXPIRE', JOB, retention)
   redis.call('PEXPIRE', RESULTS, state == 'done' and retention or 0)
   redis.call('ZREM', ACTIVE, ID)
-  redis.call('ZADD', FINISHED, now() + retention, ID)
+  redis.call('ZADD', FINISHED, time + retention, ID)
   if redis.call('DECRBY', QUEUED_EPISODES, total) <= 0 then
     redis.call('DEL', QUEUED_EPISODES)
   end
-  if state == 'done' and redis.call('HEXISTS', JOB, 'model') == 1 then
+  if state == 'done' and model then
     redis.call('SADD', UNSCORED, ID)
   end
   redis.call('SREM', WEIGHTS_USERS, ID)
   release_weights(WEIGHTS, WEIGHTS_USERS)
-  redis.call('PUBLISH', FINISH_CHANNEL, ID)
+  if watcher and watcher ~= CALLER then
+    redis.call('PUBLISH', FINISH_CHANNEL, ID)
+  end
 end
 
 -- An open-ended job's result is its `gapless` first episodes, once they are `enough`.

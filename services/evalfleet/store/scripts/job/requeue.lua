@@ -14,6 +14,6 @@ if not is_open(entry, start, stop) then -- Only eviction leaves such an entry be
   return reply('stale')
 end
 dequeue(entry)
-enqueue_between(bounds, losses, engine)
+enqueue(cjson.decode(bounds), losses, engine)
 add_to_totals({retries = 1})
 return reply('requeued')
