@@ -14,6 +14,7 @@ from evalfleet.workers.lifeline import die_with
 PARENT_VARIABLE = "EVALFLEET_PARENT_PID"
 
 _STANDARD = {*logging.makeLogRecord({}).__dict__, "message", "asctime"}
+_ENCODER = json.JSONEncoder(default=str)
 
 
 class JsonLines(logging.Formatter):
@@ -28,11 +29,14 @@ class JsonLines(logging.Formatter):
         }
         if record.exc_info:
             line["traceback"] = self.formatException(record.exc_info)
-        return json.dumps(line, default=str)
+        return _ENCODER.encode(line)
 
 
 def log_as_json(level: str) -> None:
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # Its own lines are plain text.
+    # No line shows these, and a scheduler writes two lines for each job.
+    logging.logThreads = logging.logProcesses = logging.logMultiprocessing = False
+    logging._srcfile = None
     handler = logging.StreamHandler()
     handler.setFormatter(JsonLines())
     logging.basicConfig(level=logging.WARNING, handlers=[handler])

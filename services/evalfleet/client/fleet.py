@@ -60,7 +60,7 @@ class Fleet:
 
         This is `submit(...).result(progress=progress)`, and raises what they do.
         """
-        return self._submit_to_wait(env, policy, weights, options).result(progress=progress)
+        return self._attempt(env, policy, weights, options).result(progress=progress)
 
     def submit(
         self, env: str, policy: Policy | str, weights: Any = None, **options: Unpack[Options]
@@ -72,7 +72,7 @@ class Fleet:
                 the length of a row, is raised by `Job.result`.
             FleetFullError: There is no room for the job now.
         """
-        return self._submit(env, policy, weights, options)
+        return Job(self._backend().submit(*_request(env, policy, weights, options)), self._backend)
 
     def collect(
         self,
@@ -87,7 +87,7 @@ class Fleet:
 
         It raises what `evaluate` does.
         """
-        job = self._submit_to_wait(env, policy, weights, options, collect=True)
+        job = self._attempt(env, policy, weights, options, collect=True)
         samples = job.result(progress=progress).samples
         assert samples is not None
         return samples
@@ -179,32 +179,46 @@ class Fleet:
     def _submit_to_wait(
         self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
     ) -> Job:
-        if options.get("until_stopped"):
-            raise InvalidJobError("until_stopped: expected it in submit, whose job can be stopped")
-        return self._submit(env, policy, weights, options, collect)
+        request = _request(env, policy, weights, _ending_by_itself(options), collect)
+        return Job(self._backend().submit(*request), self._backend)
 
-    def _submit(
+    def _attempt(
         self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
     ) -> Job:
-        is_version = isinstance(policy, str) and weights is None
-        # A version's own policy replaces this one when the job is accepted.
-        spec = JobSpec.from_options(env, MLP() if is_version else checked_policy(policy), options)
-        spec = replace(spec, collect=True) if collect else spec
-        source: Matrix | models.Reference | None
-        if is_version:
-            source = models.Reference.parse(policy)
-        elif populations := given.populations(spec.policy, weights):
-            lineages, source = end_to_end(populations)
-            spec = replace(spec, lineages=lineages)
-            check_size(spec, len(lineages[0]))
-        else:
-            source = given.matrix(spec.policy, weights, partial(check_size, spec))
-        return Job(self._backend().submit(spec, source), self._backend)
+        """As `_submit_to_wait`, but it may block for a moment, to save a call."""
+        request = _request(env, policy, weights, _ending_by_itself(options), collect)
+        job_id, ending = self._backend().attempt(*request)
+        return Job(job_id, self._backend, ending)
 
     def _backend(self) -> Backend:
         if self._open_backend is None:
             raise EvalfleetError("the fleet is closed")
         return self._open_backend
+
+
+def _request(
+    env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
+) -> tuple[JobSpec, Matrix | models.Reference | None]:
+    is_version = isinstance(policy, str) and weights is None
+    # A version's own policy replaces this one when the job is accepted.
+    spec = JobSpec.from_options(env, MLP() if is_version else checked_policy(policy), options)
+    spec = replace(spec, collect=True) if collect else spec
+    source: Matrix | models.Reference | None
+    if is_version:
+        source = models.Reference.parse(policy)
+    elif populations := given.populations(spec.policy, weights):
+        lineages, source = end_to_end(populations)
+        spec = replace(spec, lineages=lineages)
+        check_size(spec, len(lineages[0]))
+    else:
+        source = given.matrix(spec.policy, weights, partial(check_size, spec))
+    return spec, source
+
+
+def _ending_by_itself(options: Options) -> Options:
+    if options.get("until_stopped"):
+        raise InvalidJobError("until_stopped: expected it in submit, whose job can be stopped")
+    return options
 
 
 def local(

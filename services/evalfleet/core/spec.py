@@ -102,19 +102,20 @@ class JobSpec(Setup):
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
         if "resume" in given and not given["resume"]:  # On the wire it would be no `resume`.
             raise checks.invalid("resume", "an evalfleet.Bookmark for each candidate", [])
-        text = plain_json.to_json("env_kwargs", given.pop("env_kwargs", {}))
-        return cls(env=env, policy=policy, env_kwargs_json=text, **given)
+        if "env_kwargs" in given:
+            given["env_kwargs_json"] = plain_json.to_json("env_kwargs", given.pop("env_kwargs"))
+        return cls(env=env, policy=policy, **given)
 
     def __post_init__(self) -> None:
         _check_env_id(self.env)
         checked_policy(self.policy)
         if not isinstance(self.atari, Atari | None):
             raise checks.invalid("atari", "an evalfleet.Atari()", self.atari)
-        checks.settle(
-            self, env_kwargs_json=plain_json.checked_json("env_kwargs", self.env_kwargs_json)
-        )
+        if (text := self.env_kwargs_json) != Setup.env_kwargs_json:
+            checks.settle(self, env_kwargs_json=plain_json.checked_json("env_kwargs", text))
         for field, check in _CHECKS.items():
-            if (value := getattr(self, field)) is not None:
+            value = getattr(self, field)
+            if value is not None and value is not getattr(JobSpec, field):  # A default is valid.
                 checks.settle(self, **{field: check(field, value)})
         if self.seeds is not None:
             self._check_listed_seeds(self.seeds)
@@ -150,6 +151,12 @@ class JobSpec(Setup):
         if self.collect and self.steps:  # No sample is wanted from beyond, and it may be endless.
             values["max_steps"] = min(self.max_steps or limits.STEPS, self.steps + 1)
         return Setup(**values)
+
+    def reseeded(self, seed: int) -> JobSpec:
+        """A spec that has a seed, with another. The rest need not be checked again."""
+        copy = object.__new__(JobSpec)
+        vars(copy).update(vars(self), setup=self.setup, seed=_CHECKS["seed"]("seed", seed))
+        return copy
 
     def _check_listed_seeds(self, seeds: tuple[int, ...]) -> None:
         if not seeds:

@@ -12,7 +12,6 @@ from evalfleet.core import checks, weights
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.core.job import AcceptedJob
 from evalfleet.core.models import Reference
-from evalfleet.core.spec import JobSpec
 from evalfleet.core.weights import FLOAT, NO_WEIGHTS, Matrix, WeightsRef
 from evalfleet.policies import TorchModule
 from evalfleet.policies.wrappers import innermost
@@ -20,7 +19,7 @@ from evalfleet.store import Store
 from evalfleet.store.models import Stored
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2
-from evalfleet.wire import arrays, records
+from evalfleet.wire import arrays, specs
 
 Request = pb.EvaluateRequest | pb.SubmitJobRequest
 
@@ -36,7 +35,7 @@ def admit(
     if request.model:
         stored = _pin_model(request, store)
         model, named = stored.version.reference, stored.weights
-    spec: JobSpec = records.decode(request.spec)
+    spec = specs.decode(packed := request.spec.SerializeToString(deterministic=True))
     _refuse_files("env_kwargs", spec.env_kwargs_json, allowed)
     if isinstance(module := innermost(spec.policy), TorchModule):
         _refuse_files("arguments", module.arguments_json, allowed)
@@ -48,13 +47,13 @@ def admit(
         named = NO_WEIGHTS
     elif not model:
         named, matrix = weights_of(request.weights, store)
-    content = hashlib.sha256(request.spec.SerializeToString(deterministic=True))
+    content = hashlib.sha256(packed)
     content.update(f"{named.digest} {model} {request.request_id or secrets.token_hex(16)}".encode())
     return AcceptedJob(content.hexdigest()[:20], spec, named, model), matrix
 
 
 def _refuse_files(field: str, arguments_json: str, allowed: Collection[str]) -> None:
-    for name, value in json.loads(arguments_json).items():
+    for name, value in json.loads(arguments_json).items() if arguments_json != "{}" else ():
         if name not in allowed and _may_name_a_file(name, value):
             raise InvalidJobError(
                 f"{field}[{name!r:.60}]: a client may not name files or modules on an evaluator. "
@@ -82,11 +81,12 @@ def _pin_model(request: Request, store: Store) -> Stored:
 
 def weights_of(message: job_pb2.Weights, store: Store) -> tuple[WeightsRef, Matrix | None]:
     """The weights' name, and their values unless they were uploaded."""
-    given = [field.name for field, _ in message.ListFields() if field.name != "candidates"]
+    given = {field.name: value for field, value in message.ListFields()}
+    given.pop("candidates", None)
     if len(given) != 1:
-        raise checks.invalid("weights", "exactly one of values, packed and digest", given)
-    if given != ["digest"]:
-        matrix = _matrix(message)
+        raise checks.invalid("weights", "exactly one of values, packed and digest", list(given))
+    if "digest" not in given:
+        matrix = _matrix(message, given.get("packed"))
         return weights.name(matrix), matrix
     if not re.fullmatch(r"[0-9a-f]{64}", message.digest):
         raise checks.invalid("weights.digest", "64 hexadecimal digits", message.digest)
@@ -96,11 +96,11 @@ def weights_of(message: job_pb2.Weights, store: Store) -> tuple[WeightsRef, Matr
     return named, None
 
 
-def _matrix(message: job_pb2.Weights) -> Matrix:
-    if message.values:
+def _matrix(message: job_pb2.Weights, packed: bytes | None) -> Matrix:
+    if packed is None:
         values = np.array(message.values, FLOAT)
     else:
-        values = arrays.unpack("weights.packed", message.packed, FLOAT)
+        values = arrays.unpack("weights.packed", packed, FLOAT)
     candidates = message.candidates or 1
     if candidates < 0 or len(values) % candidates:
         expected = f"a positive number that divides the {len(values)} values"

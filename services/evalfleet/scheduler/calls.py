@@ -5,7 +5,6 @@ import inspect
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from typing import Any, TypeVar, cast
 
 import grpc
@@ -26,38 +25,39 @@ class Service:
 def rpc(method: Method) -> Method:
     @functools.wraps(method)
     def unary(service: Service, request: Any, context: grpc.ServicerContext) -> Any:
-        with _timed(service, method.__name__, context), _with_status(context):
+        with _Call(service.metrics, method.__name__, context):
             return method(service, request, context)
 
     @functools.wraps(method)
     def streaming(service: Service, request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
-        with _timed(service, method.__name__, context), _with_status(context):
+        with _Call(service.metrics, method.__name__, context):
             yield from method(service, request, context)
 
     return cast(Method, streaming if inspect.isgeneratorfunction(method) else unary)
 
 
-@contextmanager
-def _timed(service: Service, method: str, context: Any) -> Iterator[None]:
-    began, code = time.perf_counter(), grpc.StatusCode.CANCELLED
-    try:
-        yield
-        code = grpc.StatusCode.OK
-    finally:
-        calls = service.metrics.calls.labels(method, (context.code() or code).name)
-        calls.observe(time.perf_counter() - began)
+class _Call:
+    def __init__(self, metrics: Metrics, method: str, context: grpc.ServicerContext) -> None:
+        self._metrics, self._method, self._context = metrics, method, context
+
+    def __enter__(self) -> None:
+        self._began = time.perf_counter()
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        code, details = ("OK", None) if error is None else _ending(error)
+        self._metrics.calls(self._method, code).observe(time.perf_counter() - self._began)
+        if details is not None:
+            self._context.abort(grpc.StatusCode[code], details)
 
 
-@contextmanager
-def _with_status(context: grpc.ServicerContext) -> Iterator[None]:
-    try:
-        yield
-    except AccessDeniedError as error:  # It is this scheduler's Redis password, not the caller's.
-        context.abort(*codes.status_of(UnavailableError(str(error))))
-    except EvalfleetError as error:
-        context.abort(*codes.status_of(error))
-    except grpc.RpcError:
-        raise  # The caller hung up.
-    except Exception:
-        log.exception("a call failed")
-        context.abort(grpc.StatusCode.INTERNAL, "the scheduler failed; its log has the cause")
+def _ending(error: BaseException) -> tuple[str, str | None]:
+    """A code's name, and what to tell a caller that is still there."""
+    if isinstance(error, AccessDeniedError):  # It is our Redis password, not the caller's token.
+        error = UnavailableError(str(error))
+    if isinstance(error, EvalfleetError):
+        code, details = codes.status_of(error)
+        return code.name, details
+    if isinstance(error, grpc.RpcError) or not isinstance(error, Exception):
+        return "CANCELLED", None
+    log.error("a call failed", exc_info=error)
+    return "INTERNAL", "the scheduler failed; its log has the cause"

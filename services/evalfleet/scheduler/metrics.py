@@ -1,7 +1,8 @@
 """The scheduler's metrics. Counters are its own share; gauges describe the whole fleet."""
 
-from collections.abc import Collection, Iterator
-from typing import get_args
+import functools
+from collections.abc import Callable, Collection, Iterator
+from typing import TypeVar, get_args
 
 import grpc
 from prometheus_client import REGISTRY, Counter, Histogram
@@ -13,6 +14,8 @@ from evalfleet.core.report import KINDS, Report, kind_of
 from evalfleet.core.spec import EngineName
 from evalfleet.scheduler.survey import survey
 from evalfleet.store import Progress, Store
+
+Series = TypeVar("Series", Counter, Histogram)
 
 OTHER_POOL = "_other"
 MOST_UNSERVED_POOLS = 20
@@ -34,20 +37,25 @@ class Metrics(Collector):
         self._store = store
         self.pools = pools
         self.retries = Counter("evalfleet_task_retries", "Tasks put back in the queue.", ["cause"])
-        self.calls = Histogram(
-            "evalfleet_rpc_duration_seconds", "Time in calls.", ["method", "code"], buckets=_SECONDS
+        self.calls = _by_labels(
+            Histogram(
+                "evalfleet_rpc_duration_seconds",
+                "Time in calls.",
+                ["method", "code"],
+                buckets=_SECONDS,
+            )
         )
-        self._episodes = Counter("evalfleet_episodes", "Episodes committed.", ["pool", "engine"])
-        self._steps = Counter("evalfleet_steps", "Steps committed.", ["pool", "engine"])
-        self._failures = Counter(
-            "evalfleet_episode_failures", "Failed episodes.", ["pool", "cause"]
-        )
-        self._jobs = Counter("evalfleet_jobs", "Finished jobs.", ["pool", "state"])
-        self._durations = Histogram(
-            "evalfleet_job_duration_seconds",
-            "Time from a job's acceptance until it is done.",
-            ["pool"],
-            buckets=(*_SECONDS[2:], 300, 1800, 7200),
+        self._episodes = _counter("evalfleet_episodes", "Episodes committed.", "pool", "engine")
+        self._steps = _counter("evalfleet_steps", "Steps committed.", "pool", "engine")
+        self._failures = _counter("evalfleet_episode_failures", "Failed episodes.", "pool", "cause")
+        self._jobs = _counter("evalfleet_jobs", "Finished jobs.", "pool", "state")
+        self._durations = _by_labels(
+            Histogram(
+                "evalfleet_job_duration_seconds",
+                "Time from a job's acceptance until it is done.",
+                ["pool"],
+                buckets=(*_SECONDS[2:], 300, 1800, 7200),
+            )
         )
         self._start_series()
         REGISTRY.register(self)
@@ -56,20 +64,20 @@ class Metrics(Collector):
         outcomes = report.outcomes
         if not len(outcomes):
             return
-        self._episodes.labels(pool, report.engine or "none").inc(len(outcomes))
-        self._steps.labels(pool, report.engine or "none").inc(outcomes.steps)
+        self._episodes(pool, report.engine or "none").inc(len(outcomes))
+        self._steps(pool, report.engine or "none").inc(outcomes.steps)
         kinds = [kind_of(cause) for cause in outcomes.causes.values()] or ["error"]
         # Past the causes that a task keeps, its failures count as of the last kind.
         for failure in range(outcomes.failed):
-            self._failures.labels(pool, kinds[min(failure, len(kinds) - 1)]).inc()
+            self._failures(pool, kinds[min(failure, len(kinds) - 1)]).inc()
 
     def count_finish(self, pool: str, job: Progress) -> None:
-        self._jobs.labels(pool, job.status.state).inc()
+        self._jobs(pool, job.status.state).inc()
         if job.status.state == "done":
-            self._durations.labels(pool).observe(job.lifetime)
+            self._durations(pool).observe(job.lifetime)
 
     def count_refusal(self, code: grpc.StatusCode) -> None:
-        self.calls.labels("refused", code.name).observe(0)
+        self.calls("refused", code.name).observe(0)
 
     def describe(self) -> list[Gauge]:
         return []  # Or registering would collect, and Redis may not be there yet.
@@ -102,11 +110,20 @@ class Metrics(Collector):
         for cause in ("lease_expired", "other_engine"):
             self.retries.labels(cause)
         for pool in self.pools:
-            self._durations.labels(pool)
+            self._durations(pool)
             for engine in set(get_args(EngineName)) - {"auto"}:
-                self._episodes.labels(pool, engine)
-                self._steps.labels(pool, engine)
+                self._episodes(pool, engine)
+                self._steps(pool, engine)
             for kind in KINDS:
-                self._failures.labels(pool, kind)
+                self._failures(pool, kind)
             for state in ("done", "invalid", "cancelled", "overdue"):
-                self._jobs.labels(pool, state)
+                self._jobs(pool, state)
+
+
+def _by_labels(metric: Series) -> Callable[..., Series]:
+    """`labels` takes longer than the counting does."""
+    return functools.cache(metric.labels)
+
+
+def _counter(name: str, meaning: str, *labels: str) -> Callable[..., Counter]:
+    return _by_labels(Counter(name, meaning, labels))

@@ -26,7 +26,7 @@ from evalfleet.store.progress import Progress
 from evalfleet.store.queue import Task
 from evalfleet.store.sockets import Argument
 from evalfleet.v1 import job_pb2, report_service_pb2
-from evalfleet.wire import arrays, records
+from evalfleet.wire import arrays, records, specs
 
 # What an AcceptedJob is made from, among the stored fields.
 _DEFINITION = ("spec", "model", "digest", "rows", "num_params")
@@ -120,9 +120,7 @@ class Jobs:
         if spec is None:
             raise no_such_job(job_id)
         named = WeightsRef(digest.decode(), *map(int, shape))
-        job = AcceptedJob(
-            job_id, records.decode(job_pb2.JobSpec.FromString(spec)), named, (model or b"").decode()
-        )
+        job = AcceptedJob(job_id, specs.decode(spec), named, (model or b"").decode())
         self._remember(job, spec)
         return job
 
@@ -152,13 +150,13 @@ class Jobs:
         return self._change("supersede", job, message)
 
     def commit(self, job: AcceptedJob, task: Task, report: Report) -> Progress:
-        message = report_service_pb2.Report()
-        arrays.encode_report(report, message)
         return self._change(
             "commit",
             job,
             *_attempt(task),
-            message.outcomes.SerializeToString(),
+            arrays.encode_outcomes(
+                report.outcomes, report_service_pb2.Outcomes()
+            ).SerializeToString(),
             report.outcomes.failed,
             report.outcomes.steps,
             report.seconds,

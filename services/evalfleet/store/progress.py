@@ -14,17 +14,6 @@ FIELDS = (
     *("total", "planned", "open", "done", "failed", "steps", "seconds", "engine", "device"),
     *("message", "warning", "finished", "model", "budget", "gapless"),
 )
-_AS_THEY_ARE = (
-    "state",
-    "env",
-    "model",
-    "pool",
-    "priority",
-    "engine",
-    "device",
-    "message",
-    "warning",
-)
 
 
 @dataclass(frozen=True)
@@ -54,23 +43,28 @@ class Progress:
 def read(
     job_id: str, values: list[bytes | None], outcome: str = "seen", results: Sequence[bytes] = ()
 ) -> Progress:
-    field: dict[str, Any] = {
-        name: (value or b"").decode() for name, value in zip(FIELDS, values, strict=True)
-    }
+    field = dict(zip(FIELDS, [value.decode() if value else "" for value in values], strict=True))
     done, steps, created = int(field["done"] or 0), int(field["steps"] or 0), int(field["created"])
-    if field["state"] == "active":
-        field["state"] = "running" if done else "queued"
+    state: Any = field["state"]
     status = JobStatus(
         id=job_id,
+        state=state if state != "active" else "running" if done else "queued",
+        env=field["env"],
+        pool=field["pool"],
+        priority=field["priority"],
         create_time=datetime.fromtimestamp(created / 1000, UTC),
+        model=field["model"],
         candidates=int(field["candidates"]),
         num_params=int(field["num_params"]),
         episodes_total=horizon(int(field["total"]), int(field["budget"] or 0), done, steps),
         episodes_done=done,
         episodes_failed=int(field["failed"] or 0),
         steps=steps,
+        engine=field["engine"],
+        device=field["device"],
         weights_digest=field["full_digest"],
-        **{name: field[name] for name in _AS_THEY_ARE},
+        message=field["message"],
+        warning=field["warning"],
     )
     return Progress(
         status,

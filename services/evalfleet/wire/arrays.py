@@ -20,7 +20,12 @@ from evalfleet.wire import records
 PART_BYTES = 3_300_000
 EPISODES_A_PART = 100_000  # So many always fit, unless they have further columns or samples.
 
-_DTYPES = {"returns": "<f8", "lengths": "<i4", "truncated": "u1", "seeds": "<i8"}
+_DTYPES = {
+    "returns": np.dtype("<f8"),
+    "lengths": np.dtype("<i4"),
+    "truncated": np.dtype("u1"),
+    "seeds": np.dtype("<i8"),
+}
 _RANKS = {FINAL: 2, SUMS: 3}
 _ARRAY_DTYPES = (
     *("bool", "float16", "float32", "float64"),
@@ -39,13 +44,21 @@ def encode_report(source: Report, message: report_service_pb2.Report) -> None:
     message.engine, message.warning = source.engine, source.warning
     message.num_params, message.device = source.num_params, source.device
     records.encode(source.seconds, message.run_time)
+    encode_outcomes(source.outcomes, message.outcomes)
+
+
+def encode_outcomes(
+    source: Outcomes, message: report_service_pb2.Outcomes
+) -> report_service_pb2.Outcomes:
     for name in ("returns", "lengths", "truncated"):
-        setattr(message.outcomes, name, _pack(name, getattr(source.outcomes, name)))
-    message.outcomes.causes.update(source.outcomes.causes)
-    _encode_columns(source.outcomes.columns, message.outcomes.columns)
-    _encode_columns(source.outcomes.all_transitions(), message.outcomes.transitions)
-    for episode, bookmark in source.outcomes.bookmarks.items():
-        records.encode(bookmark, message.outcomes.bookmarks[episode])
+        setattr(message, name, _pack(name, getattr(source, name)))
+    if source.causes or source.columns or source.transitions or source.bookmarks:
+        message.causes.update(source.causes)
+        _encode_columns(source.columns, message.columns)
+        _encode_columns(source.all_transitions(), message.transitions)
+        for episode, bookmark in source.bookmarks.items():
+            records.encode(bookmark, message.bookmarks[episode])
+    return message
 
 
 def decode_report(message: report_service_pb2.Report) -> Report:
@@ -69,6 +82,8 @@ def decode_outcomes(message: report_service_pb2.Outcomes) -> Outcomes:
         raise checks.invalid("outcomes", "as many returns, lengths and flags", counts)
     if len(lengths) and lengths.min() < 0:
         raise checks.invalid("lengths", "no negative length", int(lengths.min()))
+    if not (message.causes or message.columns or message.transitions or message.bookmarks):
+        return Outcomes(returns, lengths, truncated != 0)
     causes = {
         checks.integer("causes", episode, 0, len(returns) - 1): report.shortened(cause)
         for episode, cause in message.causes.items()
@@ -118,6 +133,8 @@ def encode_result(result: Result) -> Iterator[job_pb2.Result]:
     for number, bookmarks in enumerate(_bookmarks_by_part(result)):
 
         def piece(values: NDArray[Any], number: int = number) -> NDArray[Any]:
+            if count == 1 and not number:
+                return values
             size = math.ceil(values.size / count)
             return values.reshape(-1)[number * size : (number + 1) * size]
 
@@ -132,7 +149,8 @@ def encode_result(result: Result) -> Iterator[job_pb2.Result]:
         for name in _DTYPES:
             setattr(part, name, _pack(name, piece(getattr(result, name))))
         for field, columns in _columns_of(result).items():
-            _encode_columns(columns, getattr(part, field), piece)
+            if columns:
+                _encode_columns(columns, getattr(part, field), piece)
         for failure in () if number else result.failures:
             records.encode(failure, part.failures.add())
         for bookmark in bookmarks:
@@ -142,11 +160,11 @@ def encode_result(result: Result) -> Iterator[job_pb2.Result]:
 
 def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
     parts = list(messages)
-    fitness = np.concatenate([np.array(part.fitness, np.float64) for part in parts])
+    fitness = np.array([value for part in parts for value in part.fitness[:]], np.float64)
 
     def joined(name: str, dtype: type) -> NDArray[Any]:
-        pieces = [unpack(name, getattr(part, name), _DTYPES[name]) for part in parts]
-        return np.concatenate(pieces).astype(dtype, copy=False).reshape(len(fitness), -1)
+        packed = b"".join([getattr(part, name) for part in parts])
+        return unpack(name, packed, _DTYPES[name]).astype(dtype).reshape(len(fitness), -1)
 
     def tables(field: str) -> Columns:
         columns = _decode_columns([getattr(part, field) for part in parts])
@@ -158,7 +176,7 @@ def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
     final, mean = seen.get("final"), seen.get("mean")
     return Result(
         fitness=fitness,
-        ok=np.concatenate([np.array(part.ok, np.bool_) for part in parts]),
+        ok=np.array([value for part in parts for value in part.ok[:]], np.bool_),
         returns=returns,
         lengths=lengths,
         truncated=joined("truncated", np.bool_),
@@ -204,7 +222,7 @@ def _encode_columns(columns: Columns, target: Any, piece: Any = np.ravel) -> Non
 
 def _decode_columns(parts: Sequence[Mapping[str, job_pb2.Array]], rows: int = -1) -> Columns:
     columns = {}
-    for name, first in sorted(parts[0].items()):
+    for name, first in sorted(parts[0].items()) if parts[0] else ():
         dtype = np.dtype(checks.choice("dtype", first.dtype, _ARRAY_DTYPES)).newbyteorder("<")
         values = np.concatenate([unpack("data", part[name].data, dtype) for part in parts])
         shape = checks.integers("row_shape", list(first.row_shape), 1, 2**31, most=8)

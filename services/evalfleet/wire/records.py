@@ -7,7 +7,8 @@ import dataclasses
 import functools
 import math
 import re
-from datetime import UTC
+from collections.abc import Callable
+from datetime import UTC, datetime, timedelta
 from typing import Any, TypeVar
 
 from google.protobuf.duration_pb2 import Duration
@@ -28,7 +29,10 @@ from evalfleet.policies.team import Member, Team
 from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized
 
 M = TypeVar("M", bound=Message)
+Setter = Callable[[Any, str, Any], object]
+Getter = Callable[[Any], object]
 
+_EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
 _POLICIES = {
     MLP: "mlp",
     CTRNN: "ctrnn",
@@ -78,14 +82,15 @@ def encode(record: Any, message: M) -> M:
         case "Duration":
             target.FromNanoseconds(math.ceil(record * 1e9))
         case "Timestamp":
-            target.FromDatetime(record)
+            target.seconds, micros = divmod((record - _EPOCH) // _MICROSECOND, 10**6)
+            target.nanos = 1000 * micros
         case "Policy":
             kind = next(name for cls, name in _POLICIES.items() if isinstance(record, cls))
             encode(record, getattr(message, kind))
         case _:
-            for field in message.DESCRIPTOR.fields:
-                if (value := getattr(record, field.name)) is not None:
-                    _set(message, field, value)
+            for name, setter, unset in _setters(message.DESCRIPTOR):
+                if (value := getattr(record, name)) is not None and value is not unset:
+                    setter(message, name, value)
     return message
 
 
@@ -96,11 +101,14 @@ def decode(message: Message) -> Any:
         case "Duration":
             return seconds(source)
         case "Timestamp":
-            return source.ToDatetime(UTC)
+            return _EPOCH + timedelta(0, source.seconds, source.nanos // 1000)
         case "Policy":
             kind = message.WhichOneof("kind")
             return decode(getattr(message, kind)) if kind else None
-    values = {field.name: _get(field, value) for field, value in message.ListFields()}
+    getters, values = _getters(message.DESCRIPTOR), {}
+    for field, value in message.ListFields():
+        key, getter = getters[field]
+        values[key] = getter(value) if getter else value
     if name == "TorchModule":
         return TorchModule.from_json(**values)
     if name == "Cnn":  # An empty list means no layers, not the usual ones.
@@ -122,33 +130,58 @@ def seconds(duration: Duration) -> float:
     return duration.seconds + duration.nanos / 1e9
 
 
-def _set(message: Message, field: Any, value: Any) -> None:
+@functools.cache
+def _setters(descriptor: Any) -> list[tuple[str, Setter, object]]:
+    """Each field's name, how to set it, and a value that needs no setting."""
+    return [
+        (field.name, _setter(field), () if field.is_repeated else None)
+        for field in descriptor.fields
+    ]
+
+
+def _setter(field: Any) -> Setter:
     if field.enum_type:
-        setattr(message, field.name, _prefix(field.enum_type.name) + value.upper())
-    elif field.is_repeated and field.message_type:
-        for item in value:
-            encode(item, getattr(message, field.name).add())
-    elif field.is_repeated:
-        getattr(message, field.name).extend(value.tolist() if hasattr(value, "tolist") else value)
-    elif field.message_type:
-        encode(value, getattr(message, field.name)).SetInParent()
-    else:
-        setattr(message, field.name, value)
-
-
-def _get(field: Any, value: Any) -> Any:
-    if enum := field.enum_type:
-        if value not in enum.values_by_number:
-            raise checks.invalid(field.name, f"one of {', '.join(enum.values_by_name)}", value)
-        return enum.values_by_number[value].name.removeprefix(_prefix(enum.name)).lower()
+        numbers = {word: number for number, word in _words(field.enum_type).items()}
+        return lambda message, name, word: setattr(message, name, numbers[word])
     if field.is_repeated:
-        return tuple(map(decode, value)) if field.message_type else tuple(value)
-    return decode(value) if field.message_type else value
+        return _add_each if field.message_type else _extend
+    if field.message_type:
+        return lambda message, name, value: encode(value, getattr(message, name)).SetInParent()
+    return setattr
+
+
+def _add_each(message: Message, name: str, records: Any) -> None:
+    for record in records:
+        encode(record, getattr(message, name).add())
+
+
+def _extend(message: Message, name: str, values: Any) -> None:
+    getattr(message, name).extend(values.tolist() if hasattr(values, "tolist") else values)
 
 
 @functools.cache
-def _prefix(enum: str) -> str:
-    return re.sub(r"(?<=.)(?=[A-Z])", "_", enum).upper() + "_"
+def _getters(descriptor: Any) -> dict[Any, tuple[str, Getter | None]]:
+    return {field: (field.name, _getter(field)) for field in descriptor.fields}
+
+
+def _getter(field: Any) -> Getter | None:
+    if enum := field.enum_type:
+        words = _words(enum)
+
+        def word_of(number: int) -> str:
+            if number not in words:
+                raise checks.invalid(field.name, f"one of {', '.join(enum.values_by_name)}", number)
+            return words[number]
+
+        return word_of
+    if field.is_repeated:
+        return (lambda items: tuple(map(decode, items))) if field.message_type else tuple
+    return decode if field.message_type else None
+
+
+def _words(enum: Any) -> dict[int, str]:
+    prefix = re.sub(r"(?<=.)(?=[A-Z])", "_", enum.name).upper() + "_"
+    return {value.number: value.name.removeprefix(prefix).lower() for value in enum.values}
 
 
 @functools.cache

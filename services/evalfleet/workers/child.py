@@ -7,6 +7,7 @@ import socket
 import sys
 
 from evalfleet.core.errors import ConfigurationError
+from evalfleet.core.job import Batch
 from evalfleet.workers.beacon import Beacon
 from evalfleet.workers.lifeline import die_with
 from evalfleet.workers.pipe import Pipe
@@ -29,8 +30,11 @@ def serve(pipe: Pipe, beacon: Beacon) -> None:
         return pipe.send(error)
     pipe.send(None)
     with contextlib.closing(Runner(device)) as runner:
+        setup = None
         while True:
-            batch = pipe.receive()
+            fields = pipe.receive()
+            setup = fields.setdefault("setup", setup)
+            batch = Batch(**fields)
             reply: object
             try:
                 reply = runner.run(batch, beacon)

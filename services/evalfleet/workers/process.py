@@ -16,6 +16,7 @@ import psutil
 from evalfleet.core.errors import ConfigurationError
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Rejection, Report, kind_of, timed_out
+from evalfleet.core.spec import Setup
 from evalfleet.workers.beacon import Beacon
 from evalfleet.workers.pipe import Pipe
 from evalfleet.workers.worker import PREPARING, Abandoned, WorkerConfig, WorkerLost
@@ -46,7 +47,7 @@ class ProcessWorker:
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> Report | Rejection:
         child = self._ready_child(wanted)
         try:
-            reply = child.ask(batch, wanted, batch.setup.episode_timeout)
+            reply = child.run(batch, wanted)
         except (WorkerLost, Abandoned) as why:
             self._replace(child, kind_of(why.cause) if isinstance(why, WorkerLost) else "cancelled")
             raise
@@ -112,6 +113,15 @@ class _Child:
             os.close(shared)
         self._vitals = psutil.Process(self._process.pid)
         self._weighed = 0.0
+        self._setup: Setup | None = None
+
+    def run(self, batch: Batch, wanted: Callable[[], bool]) -> object:
+        """The child is sent the batch's fields, less a setup that is the same as the last."""
+        fields = vars(batch).copy()
+        if batch.setup == self._setup:
+            del fields["setup"]
+        self._setup = batch.setup
+        return self.ask(fields, wanted, batch.setup.episode_timeout)
 
     def ask(self, message: object, wanted: Callable[[], bool], timeout: float | None) -> object:
         self._wanted, self._episode_timeout = wanted, timeout
