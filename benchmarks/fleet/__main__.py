@@ -21,7 +21,7 @@ def flood(rig: Rig, tasks: int, rounds: int) -> None:
     _row("Tasks a second", [tasks / run.wall for run in runs], ",.0f")
     _row("Scheduler's CPU for a task, ms", [1e3 * run.scheduler / tasks for run in runs])
     _row("Redis's CPU for a task, ms", [1e3 * run.redis / tasks for run in runs])
-    _row("An evaluator's CPU for a task, ms", [1e3 * run.stand_ins / tasks for run in runs])
+    _row("A stand-in's CPU for a task, ms", [1e3 * run.stand_ins / tasks for run in runs])
 
 
 def upkeep(rig: Rig, seconds: float, rounds: int) -> None:

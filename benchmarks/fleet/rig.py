@@ -62,9 +62,9 @@ class Rig(ExitStack):
         weights = np.random.default_rng().standard_normal((tasks, ROW), np.float32)
 
         def evaluate() -> None:
-            options = {"independent_seeds": True, "env_kwargs": {"seconds": seconds}}
-            result = self._fleet.evaluate("Sleep-v0", ef.MLP(), weights, progress=False, **options)
-            np.testing.assert_array_equal(result.returns, result.seeds)
+            options = {"env_kwargs": {"seconds": seconds}, "progress": False}
+            result = self._fleet.evaluate("Sleep-v0", ef.MLP(), weights, **options)
+            np.testing.assert_array_equal(result.fitness, np.arange(tasks))
 
         return self._metered(evaluate)
 

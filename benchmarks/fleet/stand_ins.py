@@ -1,61 +1,63 @@
-"""Many evaluators in one process. They are the real thing, but for their workers."""
+"""Many evaluators in one process. Each has one worker, which sleeps in place of computing."""
 
 import json
+import secrets
 import sys
 import threading
 import time
-from collections import Counter
-from collections.abc import Callable
-from functools import partial
 
 import numpy as np
 
 from evalfleet.cli import lifecycle
-from evalfleet.core.job import Batch
 from evalfleet.core.report import Outcomes, Report
-from evalfleet.evaluator import Evaluator, EvaluatorConfig
-from evalfleet.workers import WorkerConfig, WorkerPool
+from evalfleet.core.status import EvaluatorStatus
+from evalfleet.evaluator.evaluator import IDLE_WAIT, RENEW_INTERVAL
+from evalfleet.evaluator.reporter import Reporter
+from evalfleet.store import Store, Task
 
+POOLS = ("cpu",)
 # So long that a task is never more than one episode.
-REPORTED_SECONDS = 1.0
+REPORTED_SECONDS = 1000.0
 
 
-class Sleeper:
-    """An episode lasts the job's `env_kwargs["seconds"]`, and its return is its seed."""
+class StandIn:
+    """It has connections of its own, and makes an evaluator's calls through an evaluator's code.
 
-    def __init__(self, config: WorkerConfig) -> None:
-        self.restarts: Counter[str] = Counter()
+    A task lasts the job's `env_kwargs["seconds"]`, and each episode's return is its index.
+    """
 
-    def start(self) -> None:
-        pass
+    def __init__(self, redis: str, scheduler: str) -> None:
+        self._status = EvaluatorStatus(id=secrets.token_hex(8), pools=POOLS, workers=1)
+        self._store = Store(redis)
+        self._reporter = Reporter(scheduler, None, None)
 
-    def run(self, batch: Batch, wanted: Callable[[], bool]) -> Report:
-        count = len(batch)
-        time.sleep(count * json.loads(batch.setup.env_kwargs_json)["seconds"])
-        returns = batch.seeds.astype(np.float64)
-        outcomes = Outcomes(returns, np.ones(count, np.int32), np.zeros(count, np.bool_))
-        return Report(outcomes, "gymnasium", batch.weights.shape[1], count * REPORTED_SECONDS)
+    def serve(self) -> None:
+        self._reporter.get_in_touch()
+        while True:
+            self._store.roster.check_in(self._status)
+            if task := self._store.queue.claim(self._status.id, POOLS, IDLE_WAIT):
+                self._reporter.report(task, self._run(task))
 
-    def close(self) -> None:
-        pass
+    def _run(self, task: Task) -> Report:
+        job, _ = self._store.jobs.unpack(task)
+        self._store.weights.rows(job.weights, job.rows_of(task.episodes))
+        end = time.monotonic() + json.loads(job.spec.env_kwargs_json)["seconds"]
+        while (left := end - time.monotonic()) > RENEW_INTERVAL:
+            time.sleep(RENEW_INTERVAL)
+            self._store.queue.renew(self._status.id, [task])
+            self._store.roster.check_in(self._status)
+        time.sleep(max(left, 0))
+        (episode,) = task.episodes
+        outcomes = Outcomes(np.array([episode], float), np.ones(1, np.int32), np.zeros(1, bool))
+        return Report(outcomes, "gymnasium", job.num_params, REPORTED_SECONDS)
 
 
 def main(redis: str, scheduler: str, count: str) -> None:
     stopping = lifecycle.stop_on_signals()
-    lifecycle.log_as_json("warning")
-    config = EvaluatorConfig(
-        redis=redis,
-        scheduler=scheduler,
-        token=None,
-        tls=None,
-        pools=("cpu",),
-        workers=WorkerConfig.of(1),
-        grace=0,
-        metrics=None,
-    )
+    # Or hundreds of threads would spend the CPU on asking each other for the interpreter's lock.
+    sys.setswitchinterval(1.0)
     for _ in range(int(count)):
-        evaluator = Evaluator(config, partial(WorkerPool, new_worker=Sleeper))
-        threading.Thread(target=evaluator.serve, args=(stopping,), daemon=True).start()
+        threading.Thread(target=StandIn(redis, scheduler).serve, daemon=True).start()
     stopping.wait()
     lifecycle.leave()
 

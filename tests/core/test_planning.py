@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -56,3 +57,27 @@ def test_tasks_are_sized_from_measured_cost_and_shrink_toward_the_end():
 def test_a_task_of_large_rows_carries_few():
     tasks = tasks_of(job_of(500, 1, num_params=2**20), 2, seconds_an_episode=1e-6)
     assert max(map(len, tasks)) * 4 * 2**20 == planning.MOST_WEIGHT_BYTES
+
+
+@pytest.mark.parametrize(("seconds", "tasks"), [(0.003, 1), (0.005, 2), (0.11, 10)])
+def test_a_short_job_is_shared_among_only_as_many_workers_as_pay(seconds, tasks):
+    job, planner = job_of(1000, 1), planning.Planner()
+    planner.learn(job, Report(Outcomes.blank(1000), seconds=seconds))
+    assert len(planner.plan(job, 0, 0, workers=256)) == tasks
+
+
+def test_tasks_lengthen_in_a_large_fleet_so_that_their_rate_does_not_grow():
+    job, planner = job_of(100_000, 100), planning.Planner()
+    planner.learn(job, Report(Outcomes.blank(100), seconds=12.5))
+    for workers in (1_000, 10_000):
+        first = planner.plan(job, 0, 0, workers)[0]
+        assert workers / (len(first) / 8) == pytest.approx(1 / planning.HANDLING_SECONDS)
+
+
+@given(st.integers(0, 2000))
+def test_a_window_is_refilled_before_a_worker_runs_out_of_tasks(workers):
+    full = 2 * max(workers, 1)
+    refills = [n for n in range(full) if planning.is_time_to_refill(n, workers)]
+    assert refills[0] == 0
+    assert np.diff([*refills, full]).max() <= max(workers, 1)
+    assert len(refills) <= 2 * planning.REFILLS_A_ROUND

@@ -12,8 +12,8 @@ from evalfleet.core.report import Report
 # A longer task holds up other jobs and loses more to a fault; a shorter one is mostly overhead.
 LONGEST_SECONDS = 0.4
 SHORTEST_SECONDS = 0.015
-# Work this small is finished sooner than it is shared out.
-UNSHARED_SECONDS = 0.001
+# About what a task costs a scheduler, which takes them one at a time.
+HANDLING_SECONDS = 0.001
 
 REFILLS_A_ROUND = 8
 
@@ -102,12 +102,18 @@ def horizon(total: int, budget: int | None, done: int, steps: int) -> int:
 
 def _task_size(job: AcceptedJob, total: int, remaining: int, workers: int, cost: Cost) -> int:
     seconds = cost.seconds / cost.episodes
+    work = total * seconds
+    # Past so many, another worker would add more handling than it saved.
+    sharers = max(min(workers, int(math.sqrt(work / HANDLING_SECONDS))), 1)
+    # In a large fleet, tasks that are shorter than this would only wait to be committed.
+    a_round = sharers * HANDLING_SECONDS
     # Tasks are whole units, and the units come out even over the workers.
-    units = workers * max(total * seconds // (workers * SHORTEST_SECONDS), 1)
-    unit = math.ceil(max(total / units, UNSHARED_SECONDS / seconds))
+    units = sharers * max(work // (sharers * max(SHORTEST_SECONDS, a_round)), 1)
+    unit = math.ceil(total / units)
     # They shrink toward the end, so that the workers finish together.
-    size = unit * max(remaining // (2 * workers * unit), 1)
-    size = math.ceil(min(size, LONGEST_SECONDS / seconds, _within(job, MOST_WEIGHT_BYTES)))
+    size = unit * max(2 * remaining // (3 * sharers * unit), 1)
+    longest = max(LONGEST_SECONDS, a_round)
+    size = math.ceil(min(size, longest / seconds, _within(job, MOST_WEIGHT_BYTES)))
     full_batch = min(cost.batch, math.ceil(total / workers), _within(job, MOST_TORCH_WEIGHT_BYTES))
     reportable = math.ceil(MOST_REPORT_BYTES * cost.episodes / cost.report_bytes)
     return min(max(size, full_batch), reportable, MOST_EPISODES, remaining)

@@ -2,13 +2,11 @@
 
 import contextlib
 import logging
-import math
 import queue
 import secrets
 import socket
 import threading
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import cast
 
@@ -36,7 +34,6 @@ from evalfleet.workers import Abandoned, Ending, Order, WorkerConfig, WorkerPool
 log = logging.getLogger(__name__)
 
 RENEW_INTERVAL = 0.5
-CHECK_IN_INTERVAL = 1.0  # while there is nothing new to tell
 IDLE_WAIT = 0.5
 HAND_BACK_SECONDS = 3.0
 
@@ -56,9 +53,7 @@ class EvaluatorConfig:
 
 
 class Evaluator:
-    def __init__(
-        self, config: EvaluatorConfig, start_pool: Callable[[WorkerConfig], WorkerPool] = WorkerPool
-    ) -> None:
+    def __init__(self, config: EvaluatorConfig) -> None:
         self.id = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         self._config = config
         self._store = Store(config.redis)
@@ -66,12 +61,11 @@ class Evaluator:
         self._serving = False
         if config.metrics:  # Before the workers, which may take long, so that probes are answered.
             http.serve(config.metrics, lambda: self._serving)
-        self._pool = start_pool(config.workers)
-        self._metrics = Metrics(self._pool, self._store, exported=bool(config.metrics))
+        self._pool = WorkerPool(config.workers)
+        self._metrics = Metrics(self._pool, self._store)
         self._holdings = Holdings(self._pool.size)
         self._costs = Planner()
         self._unsettled: queue.SimpleQueue[tuple[Held, Ending]] = queue.SimpleQueue()
-        self._checked_in: tuple[int, float] = (0, -math.inf)  # with how many tasks, and when
         self._fatal: BaseException | None = None
 
     def serve(self, stopping: threading.Event) -> None:
@@ -195,9 +189,7 @@ class Evaluator:
                     self._check_in()
 
     def _check_in(self) -> None:
-        tasks, now = len(self._holdings.all()), time.monotonic()
-        if tasks == self._checked_in[0] and now - self._checked_in[1] < CHECK_IN_INTERVAL:
-            return
+        tasks = len(self._holdings.all())
         self._store.roster.check_in(
             EvaluatorStatus(
                 id=self.id,
@@ -207,7 +199,6 @@ class Evaluator:
                 tasks=tasks,
             )
         )
-        self._checked_in = tasks, now
 
     def _drain(self) -> None:
         """Tasks that have not begun go back at once, and running ones when the grace is over."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from prometheus_client import REGISTRY, CollectorRegistry, Counter, Histogram, Metric
+from prometheus_client import REGISTRY, Counter, Histogram, Metric
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
@@ -13,21 +13,15 @@ _RESTART_KINDS = ("crash", "hang", "timeout", "memory", "cancelled", "error")
 
 
 class Metrics(Collector):
-    def __init__(self, pool: WorkerPool, store: Store, exported: bool) -> None:
-        registry = REGISTRY if exported else CollectorRegistry()
+    def __init__(self, pool: WorkerPool, store: Store) -> None:
         self._pool = pool
         self._weights = store.weights
         self.batches = Histogram(
-            "evalfleet_batch_episodes",
-            "Episodes in a task.",
-            buckets=[4**k for k in range(9)],
-            registry=registry,
+            "evalfleet_batch_episodes", "Episodes in a task.", buckets=[4**k for k in range(9)]
         )
-        retries = Counter(
-            "evalfleet_task_retries", "Tasks put back in the queue.", ["cause"], registry=registry
-        )
+        retries = Counter("evalfleet_task_retries", "Tasks put back in the queue.", ["cause"])
         self.handed_back = retries.labels("handed_back")
-        registry.register(self)
+        REGISTRY.register(self)
 
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("evalfleet_workers", "Worker processes.", self._pool.size)

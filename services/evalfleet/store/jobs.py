@@ -257,7 +257,7 @@ def _parcel(job: AcceptedJob, spec: bytes, matrix: Matrix | None, room: int) -> 
     if len(spec) > room:
         return []
     named = job.weights
-    values = spec, job.model, named.digest, named.candidates, job.num_params
+    values: list[Argument] = [spec, job.model, named.digest, named.candidates, job.num_params]
     parcel: list[Argument] = [
         word for pair in zip(_DEFINITION, values, strict=True) for word in pair
     ]

@@ -8,6 +8,7 @@ from evalfleet.core.spec import PRIORITIES
 from evalfleet.core.status import PoolStatus
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
+from evalfleet.store.sockets import Command
 
 
 @dataclass(frozen=True)
@@ -40,7 +41,7 @@ class Queue:
         If none is waiting, it waits up to `wait` seconds for one.
         """
         # Redis goes from the ring to the claim by itself, with no trip back here.
-        waiting = [("BLPOP", *map(keys.bell, pools), wait)] if wait else []
+        waiting: list[Command] = [("BLPOP", *map(keys.bell, pools), wait)] if wait else []
         claimed = self._redis.script("claim", _places(*pools), evaluator, before=waiting)
         return _task(*claimed) if claimed else None
 

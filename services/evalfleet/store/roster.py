@@ -1,22 +1,28 @@
 """Which evaluators are alive."""
 
 import json
-from dataclasses import asdict
+import time
 
 from evalfleet.core.status import EvaluatorStatus
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 
 SILENCE_MS = 5_000
+REMINDER_SECONDS = 1.25
 
 
 class Roster:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
+        self._last: tuple[EvaluatorStatus | None, float] = None, 0.0
 
     def check_in(self, evaluator: EvaluatorStatus) -> None:
-        description = json.dumps(asdict(evaluator))
-        self._redis.script("check_in", [keys.EVALUATORS], evaluator.id, description, SILENCE_MS)
+        """Call it often. Redis hears only of a change, or now and then."""
+        (last, then), now = self._last, time.monotonic()
+        if evaluator != last or now - then > REMINDER_SECONDS:
+            description = json.dumps(vars(evaluator))
+            self._redis.script("check_in", [keys.EVALUATORS], evaluator.id, description, SILENCE_MS)
+            self._last = evaluator, now
 
     def check_out(self, evaluator_id: str) -> None:
         self._redis.command("HDEL", keys.EVALUATORS, evaluator_id)

@@ -15,6 +15,7 @@ TRUSTED_SECONDS = 1.0
 
 Argument = str | bytes | int | float | memoryview
 Command = tuple[Argument, ...]
+_pack: Any = hiredis.pack_command  # Its stub allows only commands of one word.
 
 
 class Sockets:
@@ -35,7 +36,7 @@ class Sockets:
 
     def exchange(self, commands: Sequence[Command]) -> list[Any]:
         """One round trip. Every command runs, and then the first refusal is raised."""
-        packed = b"".join(map(hiredis.pack_command, commands))
+        packed = b"".join(map(_pack, commands))
         try:
             self._permits.get(timeout=WAIT_SECONDS)
         except queue.Empty:

@@ -20,7 +20,7 @@ from evalfleet.wire import records
 PART_BYTES = 3_300_000
 EPISODES_A_PART = 100_000  # So many always fit, unless they have further columns or samples.
 
-_DTYPES = {
+_DTYPES: dict[str, np.dtype[Any]] = {
     "returns": np.dtype("<f8"),
     "lengths": np.dtype("<i4"),
     "truncated": np.dtype("u1"),

@@ -6,12 +6,17 @@ from evalfleet.core.errors import ConfigurationError
 
 # A frozen peer is noticed within a ping's interval and its time-out.
 _PING_MS = 3_000
-_PINGS = [
+_COMMON = [
     ("grpc.keepalive_permit_without_calls", 1),
     ("grpc.http2.max_pings_without_data", 0),
+    # A fixed window. To fit one to the network, gRPC would answer most messages with a ping.
+    ("grpc.http2.bdp_probe", 0),
+    ("grpc.http2.lookahead_bytes", 4 * 2**20),
+    ("grpc.http2.max_frame_size", 4 * 2**20),
+    ("grpc.enable_channelz", 0),
 ]
 CLIENT_OPTIONS = [
-    *_PINGS,
+    *_COMMON,
     ("grpc.keepalive_time_ms", _PING_MS),
     ("grpc.keepalive_timeout_ms", _PING_MS),
     ("grpc.http2.ping_timeout_ms", _PING_MS),
@@ -23,7 +28,7 @@ CLIENT_OPTIONS = [
     ("grpc.use_local_subchannel_pool", 1),
 ]
 SERVER_OPTIONS = [
-    *_PINGS,
+    *_COMMON,
     ("grpc.keepalive_time_ms", 30_000),
     ("grpc.http2.min_ping_interval_without_data_ms", _PING_MS // 2),
     # Clients learn of new schedulers only when a connection closes.

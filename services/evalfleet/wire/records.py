@@ -105,7 +105,8 @@ def decode(message: Message) -> Any:
         case "Policy":
             kind = message.WhichOneof("kind")
             return decode(getattr(message, kind)) if kind else None
-    getters, values = _getters(message.DESCRIPTOR), {}
+    getters = _getters(message.DESCRIPTOR)
+    values: dict[str, Any] = {}
     for field, value in message.ListFields():
         key, getter = getters[field]
         values[key] = getter(value) if getter else value
@@ -115,12 +116,12 @@ def decode(message: Message) -> Any:
         values = dict.fromkeys(("channels", "kernels", "strides", "hidden"), ()) | values
     for required in _required(name):
         if required not in values:
-            field = message.DESCRIPTOR.fields_by_name[required]
+            absent = message.DESCRIPTOR.fields_by_name[required]
             values[required] = (
                 ()
-                if field.is_repeated
+                if absent.is_repeated
                 else None
-                if field.message_type
+                if absent.message_type
                 else getattr(message, required)
             )
     return _CLASSES[name](**values)

@@ -15,7 +15,7 @@ def _reduce_array(array: NDArray[Any]) -> Any:
     """NumPy's own way looks up three globals for an array, and pickles its dtype."""
     if array.dtype.kind not in "biuf" or not array.flags.c_contiguous:
         return array.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
-    return np.ndarray, (array.shape, array.dtype.str, pickle.PickleBuffer(array))
+    return np.ndarray, (array.shape, array.dtype.str, pickle.PickleBuffer(array.data))
 
 
 class _Pickler(pickle.Pickler):

@@ -37,20 +37,10 @@ class Order:
     ended: bool = False
 
 
-def own_worker(config: WorkerConfig) -> Worker:
-    if config.count:
-        return ProcessWorker(config)
-    from evalfleet.workers.inline import InlineWorker  # Brings in Gymnasium and Numba.
-
-    return InlineWorker(config)
-
-
 class WorkerPool:
     """Returns once every worker is ready. Raises ConfigurationError if one cannot be."""
 
-    def __init__(
-        self, config: WorkerConfig, new_worker: Callable[[WorkerConfig], Worker] = own_worker
-    ) -> None:
+    def __init__(self, config: WorkerConfig) -> None:
         self.size = max(config.count, 1)
         self._orders = {priority: deque[Order]() for priority in PRIORITIES}
         # True for each order, and False for each thread that is to end.
@@ -58,7 +48,7 @@ class WorkerPool:
         self._open = True
         self._owners = take_devices(config)
         configs = [replace(config, doors=(owner.door,)) for owner in self._owners] or [config]
-        self._workers = [new_worker(configs[k % len(configs)]) for k in range(self.size)]
+        self._workers = [_worker(configs[k % len(configs)]) for k in range(self.size)]
         self._lock = threading.Lock()
         self._busy_since: dict[Worker, float] = {}
         self._busy_before = 0.0
@@ -143,3 +133,11 @@ class WorkerPool:
 
     def _failure(self) -> Exception | None:
         return next((owner.failure for owner in self._owners if owner.failure), None)
+
+
+def _worker(config: WorkerConfig) -> Worker:
+    if config.count:
+        return ProcessWorker(config)
+    from evalfleet.workers.inline import InlineWorker  # Brings in Gymnasium and Numba.
+
+    return InlineWorker(config)
