@@ -21,6 +21,8 @@ def invalid(field: str, expected: str, got: object) -> InvalidJobError:
 
 
 def integer(field: str, value: object, low: int, high: int) -> int:
+    if type(value) is int and low <= value <= high:  # Far sooner known than Integral.
+        return value
     if isinstance(value, bool) or not isinstance(value, Integral) or not low <= int(value) <= high:
         raise invalid(field, f"an integer from {low:,} to {high:,}", value)
     return int(value)

@@ -54,11 +54,11 @@ class Outcomes:
 
     @property
     def steps(self) -> int:
-        return int(self.lengths.sum(dtype=np.int64))
+        return int(np.add.reduce(self.lengths, dtype=np.int64))
 
     @property
     def failed(self) -> int:
-        return int(np.isnan(self.returns).sum())
+        return int(np.count_nonzero(np.isnan(self.returns)))
 
     @property
     def nbytes(self) -> int:

@@ -89,19 +89,26 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
     returns, lengths = table(outcomes.returns), table(outcomes.lengths).astype(np.int64)
     seeds = job.seeds_of(range(count))
     # A running sum adds in episode order; `sum` would choose an order of its own.
-    fitness = np.cumsum(returns, axis=1)[:, -1] / each if each else np.full(1, np.nan)
-    ok = np.asarray(~np.isnan(returns).any(axis=1))
+    fitness = np.add.accumulate(returns, axis=1)[:, -1] / each if each else np.full(1, np.nan)
+    failed = np.isnan(returns)
+    ok = np.asarray(~np.logical_or.reduce(failed, axis=1))
     if spec.failure_fitness is not None:
         fitness[~ok] = spec.failure_fitness
     columns = {name: table(values) for name, values in outcomes.columns.items()}
     blank_info = {wanted.name: np.full(returns.shape, np.nan) for wanted in spec.info}
-    # Past a failed episode that ended the job, there may be steps of others.
-    kept = spec.steps if spec.steps and ok.all() else lengths.sum()
-    steps = {name: rows[:kept] for name, rows in outcomes.all_transitions().items()}
+    samples = moments = final = None
+    if outcomes.transitions and (steps := outcomes.all_transitions()):
+        # Past a failed episode that ended the job, there may be steps of others.
+        kept = spec.steps if spec.steps and ok.all() else lengths.sum()
+        rows = {name: values[:kept] for name, values in steps.items()}
+        samples = Samples.of(rows, returns[0], lengths[0])
     # If every episode failed, no worker has said how many inputs there are.
-    sums = columns.get(SUMS, np.empty((*returns.shape, 2, 0)))[~np.isnan(returns)].sum(axis=0)
-    final = columns.get(FINAL, np.empty((*returns.shape, 0)))
-    final[np.isnan(returns)] = np.nan
+    if spec.moments:
+        sums = columns.get(SUMS, np.empty((*returns.shape, 2, 0)))[~failed].sum(axis=0)
+        moments = Moments.of_sums(int(lengths.sum()), sums)
+    if spec.final_observations:
+        final = columns.get(FINAL, np.empty((*returns.shape, 0)))
+        final[failed] = np.nan
     return Result(
         fitness=fitness,
         ok=ok,
@@ -120,9 +127,9 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
         ),
         info=blank_info | with_prefix(columns, INFO),
         agent_returns=with_prefix(columns, AGENT),
-        samples=Samples.of(steps, returns[0], lengths[0]) if steps else None,
-        moments=Moments.of_sums(int(lengths.sum()), sums) if spec.moments else None,
-        final_observations=final if spec.final_observations else None,
+        samples=samples,
+        moments=moments,
+        final_observations=final,
         bookmarks=tuple(outcomes.bookmarks.get(i, Bookmark()) for i in range(len(spec.resume))),
     )
 
@@ -141,7 +148,7 @@ def _episodes_that_count(spec: JobSpec, outcomes: Outcomes) -> int:
 
 def raise_if_unscored(result: Result, ran: NDArray[np.bool_] | None = None) -> None:
     """Raise EvaluationError unless every candidate has a fitness. All episodes ran, by default."""
-    if not np.isnan(result.fitness[~result.ok]).any():
+    if not np.count_nonzero(np.isnan(result.fitness) & ~result.ok):
         return
     returns = result.returns if ran is None else result.returns[ran]
     failed = int(np.isnan(returns).sum())

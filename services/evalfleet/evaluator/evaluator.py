@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from typing import cast
 
 from evalfleet.core import checks, limits
+from evalfleet.core.allocator import keep_buffers
 from evalfleet.core.errors import (
     AccessDeniedError,
     ConfigurationError,
@@ -54,6 +55,7 @@ class EvaluatorConfig:
 
 class Evaluator:
     def __init__(self, config: EvaluatorConfig) -> None:
+        keep_buffers()
         self.id = f"{socket.gethostname()}-{secrets.token_hex(3)}"
         self._config = config
         self._store = Store(config.redis)
@@ -131,6 +133,8 @@ class Evaluator:
                 break
         if stopping.is_set():
             return None  # The drain hands it back.
+        if not self._reporter.in_touch:  # It was lost while the claim waited.
+            return self._settle(held, Abandoned())
         batch = job.batch(task.episodes, rows)
         if task.engine:
             batch = replace(batch, setup=replace(batch.setup, engine=cast(EngineName, task.engine)))

@@ -9,6 +9,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from evalfleet.core.allocator import keep_buffers
 from evalfleet.core.errors import ConfigurationError
 from evalfleet.metrics import http
 from evalfleet.scheduler.access import ROLES, Access, Gate, is_loopback
@@ -45,6 +46,7 @@ class Scheduler:
     """Raises ConfigurationError if it may not, or cannot, listen where it is told to."""
 
     def __init__(self, config: SchedulerConfig) -> None:
+        keep_buffers()
         access = config.access
         host, _ = endpoint.split_address("--listen", config.listen)
         access.check_listener(host)

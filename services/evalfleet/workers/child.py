@@ -6,6 +6,7 @@ import os
 import socket
 import sys
 
+from evalfleet.core.allocator import keep_buffers
 from evalfleet.core.errors import ConfigurationError
 from evalfleet.core.job import Batch
 from evalfleet.workers.beacon import Beacon
@@ -28,6 +29,7 @@ def serve(pipe: Pipe, beacon: Beacon) -> None:
         import_env_modules(config.env_modules)
     except ConfigurationError as error:
         return pipe.send(error)
+    keep_buffers()
     pipe.send(None)
     with contextlib.closing(Runner(device)) as runner:
         setup = None

@@ -13,6 +13,7 @@ from evalfleet.client.embedded.run import Run
 from evalfleet.client.embedded.shelf import MemoryShelf
 from evalfleet.core import limits
 from evalfleet.core import weights as core_weights
+from evalfleet.core.allocator import keep_buffers
 from evalfleet.core.errors import FleetFullError
 from evalfleet.core.job import AcceptedJob, check_stoppable
 from evalfleet.core.models import Reference, is_superseded, score_of
@@ -39,6 +40,7 @@ class Embedded:
     """Its workers serve every pool."""
 
     def __init__(self, config: WorkerConfig) -> None:
+        keep_buffers()
         self.shelf = MemoryShelf()
         self._pool = WorkerPool(config)
         self._planner = Planner()

@@ -9,6 +9,7 @@ from evalfleet.client.backend import Ending
 from evalfleet.client.interrupts import cancel_briefly
 from evalfleet.client.remote.link import Link
 from evalfleet.client.remote.shelf import RemoteShelf
+from evalfleet.core.allocator import keep_buffers
 from evalfleet.core.errors import UnavailableError
 from evalfleet.core.models import Reference
 from evalfleet.core.spec import JobSpec
@@ -21,6 +22,7 @@ from evalfleet.wire.tls import Tls
 
 class Remote:
     def __init__(self, address: str, token: str | None, tls: Tls | None, patience: float) -> None:
+        keep_buffers()
         self._link = Link(address, token, tls, patience)
         self._schedulers, self._unary = self._link.schedulers, self._link.unary
         self.shelf = RemoteShelf(self._link)
