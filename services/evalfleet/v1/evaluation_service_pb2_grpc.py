@@ -110,8 +110,8 @@ class EvaluationServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def SubmitJob(self, request, context):
-        """Accepts a job and returns at once. Fails with RESOURCE_EXHAUSTED if there is no room, and with
-        FAILED_PRECONDITION if uploaded weights have expired.
+        """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
+        if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -43,8 +43,8 @@ class EvaluationServiceStub:
     UploadWeights: _grpc.StreamUnaryMultiCallable[_evaluation_service_pb2.UploadWeightsRequest, _evaluation_service_pb2.UploadWeightsResponse]
     """Stores weights that are too large for one message, or that several jobs will share."""
     SubmitJob: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.SubmitJobRequest, _evaluation_service_pb2.SubmitJobResponse]
-    """Accepts a job and returns at once. Fails with RESOURCE_EXHAUSTED if there is no room, and with
-    FAILED_PRECONDITION if uploaded weights have expired.
+    """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
+    if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
     """
     GetJob: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.GetJobRequest, _evaluation_service_pb2.GetJobResponse]
     """Returns a job's progress."""
@@ -76,8 +76,8 @@ class EvaluationServiceAsyncStub(EvaluationServiceStub):
     UploadWeights: _aio.StreamUnaryMultiCallable[_evaluation_service_pb2.UploadWeightsRequest, _evaluation_service_pb2.UploadWeightsResponse]  # type: ignore[assignment]
     """Stores weights that are too large for one message, or that several jobs will share."""
     SubmitJob: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.SubmitJobRequest, _evaluation_service_pb2.SubmitJobResponse]  # type: ignore[assignment]
-    """Accepts a job and returns at once. Fails with RESOURCE_EXHAUSTED if there is no room, and with
-    FAILED_PRECONDITION if uploaded weights have expired.
+    """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
+    if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
     """
     GetJob: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.GetJobRequest, _evaluation_service_pb2.GetJobResponse]  # type: ignore[assignment]
     """Returns a job's progress."""
@@ -124,8 +124,8 @@ class EvaluationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _evaluation_service_pb2.SubmitJobRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_evaluation_service_pb2.SubmitJobResponse, _abc.Awaitable[_evaluation_service_pb2.SubmitJobResponse]]:
-        """Accepts a job and returns at once. Fails with RESOURCE_EXHAUSTED if there is no room, and with
-        FAILED_PRECONDITION if uploaded weights have expired.
+        """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
+        if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
         """
 
     @_abc_1.abstractmethod

@@ -1,6 +1,6 @@
 """Whether time and memory grow in proportion: a million episodes, and a gigabyte of weights.
 
-Run it as `python -m benchmarks.scale`. It fails if a target is missed.
+Run it as `python -m benchmarks.large_jobs`. It fails if a target is missed.
 """
 
 import statistics
