@@ -150,6 +150,7 @@ def test_the_top_half_takes_the_final_test_each_for_its_own_return(local_fleet):
     ("arguments", "message"),
     [
         ({"population": 5}, "population: expected an even number"),
+        ({"population": 100_000}, "population: expected an integer from 2 to 50,000"),
         ({"transfer": ["memory"]}, "steps: expected a number, to transfer"),
         ({"transfer": ["memory"], "steps": 5, "episodes": 2}, "episodes: expected 1, to transfer"),
         ({"transfer": ["genes"]}, "transfer: expected one of 'environment'"),

@@ -51,3 +51,5 @@ def test_moments_add_up():
     total = nothing + of(ROWS[:2]) + of(ROWS[2:]) + nothing
     assert total.count == 5
     assert [total.mean, total.variance] == pytest.approx(np.array([ROWS.mean(0), ROWS.var(0)]))
+    with pytest.raises(ef.InvalidJobError, match="moments: expected those of 10 inputs, got 1"):
+        total + of(ROWS[:, :1])

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
+from evalfleet.core import racing
 
 POLICY = ef.MLP(hidden=(16,))
 
@@ -63,6 +64,28 @@ def test_a_failure_names_the_callers_own_candidate(local_fleet):
     ]
     race = local_fleet.race(*job, best=1, seeds=[8], failure_fitness=-1, info={"cost": "sum"})
     assert race.fitness.tolist() == [-1] * 3
+
+
+def test_the_next_best_are_recalled_when_leaders_fail_late():
+    def run(running, seeds):
+        """Each earns its number. The best two fail at the last seed, and the next one too."""
+        returns = np.where((running[:, None] >= 3) & (seeds == 11), np.nan, running[:, None])
+        ok, steps = ~np.isnan(returns).any(axis=1), np.ones(returns.shape, int)
+        arrays = {"returns": returns, "lengths": steps, "truncated": steps < 0, "seeds": steps}
+        return ef.Result(fitness=ok, ok=ok, engine="", device="", weights_digest="", **arrays)
+
+    race = racing.race(run, 6, np.arange(12), best=2, confidence=0.99, failure_fitness=-1)
+    assert race.best.tolist() == [2, 1]
+    assert race.episodes.tolist() == race.lengths.sum(axis=1).tolist() == [4, 12, 12, 12, 12, 12]
+    assert race.fitness.tolist() == [0, 1, 2, -1, -1, -1]
+
+
+def test_a_team_races_against_a_fixed_opponent(local_fleet):
+    job = "training/Duel-v0", ef.Team(dict.fromkeys(["left", "right"], ef.MLP()))
+    weights = {"right": [1, 2], "left": ef.Population.around([0, 0], 1, range(5))}
+    race = local_fleet.race(*job, weights, best=2, episodes=6)
+    assert race.fitness == pytest.approx(local_fleet.evaluate(*job, weights).fitness)
+    assert sorted(race.episodes) == [4, 4, 4, 6, 6]
 
 
 def test_a_failed_candidate_ranks_last(local_fleet):

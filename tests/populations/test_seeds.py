@@ -6,12 +6,16 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import evalfleet as ef
+from evalfleet.client.weights import populations
+from evalfleet.core import limits
 from evalfleet.populations.nursery import Nursery
 from evalfleet.populations.population import end_to_end
 from tests.support import stock
 
 POLICY, N = ef.MLP(hidden=(4,)), 21
 CENTRE = np.linspace(-1, 1, N, dtype=np.float32)
+SAVED = ef.Population.around(CENTRE, 1, [1, 2]).to_arrays()
+DUEL = "training/Duel-v0", ef.Team(dict.fromkeys(["left", "right"], ef.MLP()))
 
 
 def by_hand(chain, sigma, n=N):
@@ -97,6 +101,42 @@ def test_a_population_survives_being_saved(tmp_path):
             assert np.array_equal(ef.Population.from_arrays(saved), population.weights())
 
 
+@pytest.mark.parametrize("which", [1, -1, np.array(2), [], [True, False, True], slice(1, None)])
+def test_candidates_are_selected_as_rows_are(which):
+    population = ef.Population.around(CENTRE, 1, range(3))
+    assert np.array_equal(population[which], np.atleast_2d(population.weights()[which]))
+
+
+@pytest.mark.parametrize("opponent", [[1, 2], ef.Population.around([1, 2], 1, [7])])
+def test_one_opponent_serves_a_population_that_still_travels_as_seeds(fleet, opponent):
+    seeds = {"left": ef.Population.zeros(4, 2).mutated(range(4), 1), "right": opponent}
+    rows = {agent: np.asarray(own) for agent, own in seeds.items()}
+    assert [part.shape for part in populations(DUEL[1], seeds)] == [(4, 2), (4, 2)]
+    assert np.array_equal(fleet.evaluate(*DUEL, seeds).returns, fleet.evaluate(*DUEL, rows).returns)
+
+
+@pytest.mark.parametrize(
+    ("left", "message"),
+    [
+        (ef.Population.zeros(2, 2), r"weights: expected as many rows .*, got \[2, 3\]"),
+        (ef.Population.zeros(2, 2)[[]], r"weights \(candidates\): expected an integer from 1"),
+        ([np.nan, 0], "weights: expected finite .*, for 'left'"),
+    ],
+)
+def test_parts_that_do_not_fit_are_named(local_fleet, left, message):
+    with pytest.raises(ef.InvalidJobError, match=message):
+        local_fleet.evaluate(*DUEL, {"left": left, "right": ef.Population.zeros(3, 2)})
+
+
+def test_chains_that_outgrow_a_job_say_so(monkeypatch):
+    monkeypatch.setattr(limits, "MUTATIONS", 5)
+    message = "population: expected at most 5 mutations, .* got 6"
+    with pytest.raises(ef.InvalidJobError, match=message):
+        ef.Population.of_chains([[1, 2, 3], [1, 2, 4]], 1, N).mutated([5, 6], 1)
+    with pytest.raises(ef.InvalidJobError, match=message):
+        ef.Population.of_chains([[1, 2, 3], [4, 5, 6]], 1, N)
+
+
 def test_a_row_of_the_wrong_length_is_refused(fleet):
     with pytest.raises(ef.InvalidJobError, match=r"expected shape \(3, 21\).*got \(3, 20\)"):
         fleet.evaluate("Pendulum-v1", POLICY, ef.Population.zeros(3, 20))
@@ -114,6 +154,9 @@ def test_a_row_of_the_wrong_length_is_refused(fleet):
         (lambda: ef.Population.of_chains([1, 2], 1, N), r"chains\[0\]: expected a list"),
         (lambda: ef.Population.zeros(2, N).mutated([1], 1), "seeds: expected 2, one for each"),
         (lambda: ef.Population.zeros(2, 0), "num_params: expected an integer"),
+        (lambda: ef.Population.zeros(2, N)[[[0, 1]]], "indices: expected an integer, a slice"),
+        (lambda: ef.Population.from_arrays(SAVED | {"num_params": 3}), r"origin: .* \(1, 3\)"),
+        (lambda: ef.Population.from_arrays(SAVED | {"scales": np.eye(2)}), "parents and scales"),
     ],
 )
 def test_bad_input_is_named(make, message):

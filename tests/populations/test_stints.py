@@ -1,11 +1,16 @@
 """A fixed number of steps, which can go on where another left off."""
 
 import dataclasses
+import zlib
 
+import gymnasium
 import numpy as np
 import pytest
+from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 
 import evalfleet as ef
+from tests.support.training_envs import Stand
 
 LSTM = ef.LSTM(hidden=4)
 NEW = ef.Bookmark()
@@ -45,6 +50,35 @@ def test_stints_that_resume_are_one_unbroken_episode(fleet, env, policy):
     assert total == pytest.approx(whole.fitness)
 
 
+@pytest.mark.parametrize(
+    "space",
+    [
+        spaces.Discrete(3, start=-1),
+        spaces.MultiDiscrete([[2, 3], [4, 2]], start=[[1, 0], [-2, 5]]),
+        spaces.Box(-1, 1, (), np.float64),
+        spaces.Box(-5, 5, (2, 2), np.int32),
+        spaces.Dict(a=spaces.Tuple([spaces.MultiBinary(2), spaces.Discrete(2)])),
+    ],
+    ids=str,
+)
+def test_actions_are_replayed_with_the_types_that_they_had(inline_fleet, monkeypatch, space):
+    played = []
+
+    class Notes(Stand):
+        action_space = space
+
+        def reward(self, action):
+            played.append(repr(action))
+            return 0.0
+
+    monkeypatch.setitem(gymnasium.registry, "Notes-v0", EnvSpec("Notes-v0", lambda: Notes(9)))
+    job = "Notes-v0", LSTM, rows(inline_fleet, "Notes-v0", LSTM, 1)
+    first = inline_fleet.evaluate(*job, stint=3, resume=[NEW], reuse_envs=False)
+    inline_fleet.evaluate(*job, stint=1, resume=first.bookmarks, reuse_envs=False)
+    assert len(played) == 7
+    assert played[3:6] == played[:3]
+
+
 def test_the_environment_and_the_memory_transfer_apart(local_fleet):
     def stint(resume):
         weights = rows(local_fleet, "Pendulum-v1", LSTM, 1).repeat(len(resume), axis=0)
@@ -82,6 +116,8 @@ def test_bookmarks_beyond_one_message_arrive_in_order(service_fleet):
         (ef.Bookmark(memories=[b"1234"]), "resume: expected memories of [0] bytes, got [4]"),
         (ef.Bookmark(memories=[b"", b""]), "resume: expected memories of [0] bytes, got [0, 0]"),
         (ef.Bookmark(1, b"not zlib"), "resume: expected actions compressed with zlib"),
+        (ef.Bookmark(1, zlib.compress(np.float64(0.1).tobytes())), "expected actions of Box("),
+        (ef.Bookmark(1, zlib.compress(np.float64("nan").tobytes())), "expected actions of Box("),
     ],
 )
 def test_a_bookmark_that_does_not_fit_fails_its_episode(local_fleet, bookmark, cause):

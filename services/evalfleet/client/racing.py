@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -18,6 +17,7 @@ from evalfleet.core.racing import Indices, Race, Seeds
 from evalfleet.core.result import Result, raise_if_unscored
 from evalfleet.core.seeds import episode_seeds
 from evalfleet.core.spec import JobSpec, Options
+from evalfleet.policies import Team
 
 if TYPE_CHECKING:
     from evalfleet.client.fleet import Fleet
@@ -41,16 +41,17 @@ def race(
     if spec.episodes is None and spec.seeds is None:
         raise InvalidJobError("episodes: expected the most that a candidate may have, got none")
     parts = given.populations(policy, weights)
-    weights = weights if parts else given.matrix(policy, weights)
-    count = len(parts[0] if parts else weights)
+    whole = parts[0] if parts else given.matrix(policy, weights)
+    count = len(whole)
     check_size(spec, count)
     give_up = time.monotonic() + (spec.deadline or math.inf)
 
     def run(running: Indices, seeds: Seeds) -> Result:
-        if isinstance(weights, Mapping):
-            rows: Any = {agent: part[running] for agent, part in weights.items()}
+        if isinstance(policy, Team) and len(parts) > 1:
+            members = zip(policy.members, parts, strict=True)
+            rows: Any = {member.agent: part[running] for member, part in members}
         else:
-            rows = weights[running]
+            rows = whole[running]
         if (left := give_up - time.monotonic()) <= 0:
             raise DeadlineExceededError(f"the race passed its deadline of {spec.deadline:g} s")
         own = Options(seeds=seeds.tolist(), seed=None, episodes=None, failure_fitness=0)

@@ -1,7 +1,7 @@
 """Where a stint left off, as plain data."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from evalfleet.core import checks, limits
 
@@ -15,13 +15,13 @@ class Bookmark:
 
     Attributes:
         seed: What the episode was reset with, or None for a new episode.
-        actions: Its actions so far, flattened to little-endian float64 and compressed with zlib.
+        actions: Its actions so far, a little-endian float64 for each number, compressed with zlib.
         memories: Each agent's memory as little-endian float32. An empty or absent one is fresh.
     """
 
     seed: int | None = None
-    actions: bytes = b""
-    memories: tuple[bytes, ...] = ()
+    actions: bytes = field(default=b"", repr=False)
+    memories: tuple[bytes, ...] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
         if self.seed is not None:
@@ -38,9 +38,9 @@ class Bookmark:
         return 32 + len(self.actions) + sum(4 + len(memory) for memory in self.memories)
 
 
-def checked(field: str, bookmarks: object) -> tuple[Bookmark, ...]:
+def checked(name: str, bookmarks: object) -> tuple[Bookmark, ...]:
     if not isinstance(bookmarks, Sequence) or not all(type(b) is Bookmark for b in bookmarks):
-        raise checks.invalid(field, "an evalfleet.Bookmark for each candidate", bookmarks)
+        raise checks.invalid(name, "an evalfleet.Bookmark for each candidate", bookmarks)
     if (size := sum(bookmark.nbytes for bookmark in bookmarks)) > limits.RESUME_BYTES:
-        raise checks.invalid(field, f"at most {limits.RESUME_BYTES:,} bytes", size)
+        raise checks.invalid(name, f"at most {limits.RESUME_BYTES:,} bytes", size)
     return tuple(bookmarks)

@@ -31,8 +31,8 @@ class Lineage:
         count = len(seeds)
         parents = checks.integer_array("parents", self.parents, 0, count, most=count)
         scales = np.array(self.scales, np.float32)
-        if not len(parents) == len(scales) == count:
-            lengths = len(parents), len(scales)
+        if not parents.shape == scales.shape == (count,):
+            lengths = len(parents), *scales.shape
             raise checks.invalid("parents and scales", f"{count} each, one a seed", lengths)
         if (late := np.flatnonzero(parents > np.arange(count))).size:
             first = int(late[0])
@@ -68,6 +68,7 @@ class Lineage:
 
     def extend(self, seeds: NDArray[np.int64], scales: NDArray[np.float32]) -> Lineage:
         """A child of each candidate, in its place."""
+        check_mutations(len(self.seeds) + len(seeds))
         return Lineage(
             num_params=self.num_params,
             parents=np.concatenate([self.parents, self.candidates]),
@@ -82,6 +83,12 @@ class Lineage:
         return whole.astype("<i8").tobytes() + self.scales.astype("<f4").tobytes()
 
 
+def check_mutations(count: int) -> None:
+    if count > limits.MUTATIONS:
+        expected = f"at most {limits.MUTATIONS:,} mutations, counting a shared ancestor once"
+        raise checks.invalid("population", expected, count)
+
+
 def checked(field: str, lineages: object) -> tuple[Lineage, ...]:
     """A candidate's row is its row of each lineage, end to end."""
     assert isinstance(lineages, tuple)
@@ -91,6 +98,5 @@ def checked(field: str, lineages: object) -> tuple[Lineage, ...]:
     checks.integer(f"{field} (their number)", len(lineages), 0, limits.AGENTS)
     length = sum(lineage.num_params for lineage in lineages)
     checks.integer(f"{field} (parameters a candidate)", length, 0, limits.POLICY_PARAMETERS)
-    mutations = sum(len(lineage.seeds) for lineage in lineages)
-    checks.integer(f"{field} (mutations)", mutations, 0, limits.MUTATIONS)
+    check_mutations(sum(len(lineage.seeds) for lineage in lineages))
     return lineages

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from evalfleet.core import checks
+
 
 @dataclass(frozen=True, eq=False)
 class Moments:
@@ -28,6 +30,8 @@ class Moments:
     def __add__(self, other: Moments) -> Moments:
         if not self.count or not other.count:
             return self if self.count else other
+        if len(other.mean) != len(self.mean):  # NumPy would spread one value over all of them.
+            raise checks.invalid("moments", f"those of {len(self.mean)} inputs", len(other.mean))
         share, gap = other.count / (self.count + other.count), other.mean - self.mean
         within = (1 - share) * self.variance + share * other.variance
         variance = within + share * (1 - share) * gap**2

@@ -54,27 +54,37 @@ def race(
     returns = np.full((candidates, len(seeds)), np.nan)
     episodes, ok = np.zeros(candidates, np.int64), np.ones(candidates, np.bool_)
     rounds: list[tuple[Indices, int, Result]] = []
-    running, had = np.arange(candidates), 0
-    for until in _round_ends(len(seeds)):
-        if len(running) <= best:
-            until = len(seeds)
+
+    def advance(running: Indices, until: int) -> None:
+        had = int(episodes[running[0]])
         result = run(running, seeds[had:until])
         rounds.append((running, had, result))
         returns[running, had:until], ok[running] = result.returns, result.ok
-        episodes[running] = had = until
-        running = running[result.ok]
-        if had == len(seeds) or not len(running):
+        episodes[running] = until
+
+    running = np.arange(candidates)
+    for end in _round_ends(len(seeds)):
+        until = end if len(running) > best else len(seeds)
+        advance(running, until)
+        running = running[ok[running]]
+        if until == len(seeds) or not len(running):
             break
-        running = running[_may_win(returns[running, :had], len(seeds), best, confidence)]
-    sums = np.cumsum(returns, axis=1)[np.arange(candidates), episodes - 1]
-    fitness = np.where(ok, sums / episodes, failure_fitness)
-    ranking = np.lexsort((-fitness, -episodes, ~ok))
+        running = running[_may_win(returns[running, :until], len(seeds), best, confidence)]
+    while True:
+        sums = np.cumsum(returns, axis=1)[np.arange(candidates), episodes - 1]
+        fitness = np.where(ok, sums / episodes, failure_fitness)
+        winners = np.lexsort((-fitness, -episodes, ~ok))[:best]
+        # One that was dropped has a place again if leaders have failed since.
+        recalled = winners[ok[winners] & (episodes[winners] < len(seeds))]
+        if not len(recalled):
+            break
+        advance(recalled[episodes[recalled] == episodes[recalled[0]]], len(seeds))
     return Race(
         fitness=fitness,
         ok=ok,
         returns=returns,
         seeds=np.tile(seeds, (candidates, 1)),
-        best=ranking[:best],
+        best=winners,
         episodes=episodes,
         **_gathered(rounds, returns.shape),
     )

@@ -11,10 +11,11 @@ from numpy.typing import NDArray
 
 from evalfleet.core import checks, limits
 from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.lineage import Lineage
+from evalfleet.core.lineage import Lineage, check_mutations
 from evalfleet.core.weights import FLOAT, Matrix, as_matrix
 
 _NONE = np.empty(0, np.int64)
+_NO_ORIGIN = np.empty((0, 0), FLOAT)
 _LARGEST_SIGMA = 1e30
 
 
@@ -43,7 +44,7 @@ class Population:
     def zeros(cls, candidates: int, num_params: int) -> Population:
         """Rows of zeros. No weights travel with these or their descendants."""
         checks.integer("candidates", candidates, 1, limits.CANDIDATES)
-        return cls(np.empty((0, 0), FLOAT), _unmutated(candidates, num_params))
+        return cls(_NO_ORIGIN, _unmutated(candidates, num_params))
 
     @classmethod
     def around(
@@ -78,6 +79,7 @@ class Population:
             for seed in _seeds(f"chains[{number}]", chain).tolist():
                 row = rows.setdefault((row, seed), len(rows) + 1)
             ends.append(row)
+        check_mutations(len(rows))
         parents, seeds = np.array(list(rows), np.int64).reshape(-1, 2).T
         lineage = Lineage(
             num_params=num_params,
@@ -86,7 +88,7 @@ class Population:
             scales=np.full(len(rows), _sigma(sigma), FLOAT),
             candidates=np.array(ends),
         )
-        return cls(np.empty((0, 0), FLOAT), lineage)
+        return cls(_NO_ORIGIN, lineage)
 
     def mutated(self, seeds: Sequence[int] | NDArray[Any], sigma: float) -> Population:
         """Each candidate plus `sigma` times the noise of its own seed."""
@@ -112,9 +114,12 @@ class Population:
         names = ["origin", *Lineage.__annotations__]
         if sorted(arrays) != sorted(names):
             raise checks.invalid("arrays", f"those of to_arrays: {', '.join(names)}", list(arrays))
-        values: dict[str, Any] = {**arrays, "num_params": arrays["num_params"].item()}
-        origin = values.pop("origin")
-        return cls(as_matrix(origin) if len(origin) else origin, Lineage(**values))
+        values: dict[str, Any] = {name: np.asarray(arrays[name]) for name in names}
+        origin, num_params = values.pop("origin"), values.pop("num_params").tolist()
+        lineage = Lineage(num_params=num_params, **values)
+        if origin.size and origin.shape != (1, num_params):
+            raise checks.invalid("origin", f"shape (1, {num_params}), or no values", origin.shape)
+        return cls(as_matrix(origin) if origin.size else _NO_ORIGIN, lineage)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -124,14 +129,21 @@ class Population:
         return len(self._lineage)
 
     def __getitem__(self, which: Any) -> Population:
-        which = [which] if isinstance(which, int | np.integer) else which
-        return Population(self._origin, self._lineage.select(which))
+        chosen = np.atleast_1d(np.arange(len(self))[which])
+        if chosen.ndim > 1:
+            raise checks.invalid("indices", "an integer, a slice, a flat list or a mask", which)
+        return Population(self._origin, self._lineage.select(chosen))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
         return np.asarray(self.weights(), dtype)
 
     def __repr__(self) -> str:
         return f"<Population of shape {self.shape}, from {len(self._lineage.seeds)} mutations>"
+
+
+def of_row(row: Matrix) -> Population:
+    """One candidate, whose weights are the `(1, n)` row."""
+    return Population(row, _unmutated(1, row.shape[1]))
 
 
 def end_to_end(parts: Sequence[Population]) -> tuple[tuple[Lineage, ...], Matrix | None]:

@@ -6,14 +6,14 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-from gymnasium import spaces
 
 from evalfleet.core import limits
 from evalfleet.core.bookmark import Bookmark
 from evalfleet.core.report import Outcomes
 from evalfleet.core.seeds import episode_seeds
 from evalfleet.core.weights import FLOAT, Matrix
-from evalfleet.engines.environment import Env
+from evalfleet.engines import spaces
+from evalfleet.engines.environment import Env, discard
 from evalfleet.engines.teams import TeamEnv
 
 MOST_ACTION_BYTES = 2**28  # of one bookmark, unpacked
@@ -27,6 +27,7 @@ class Stint:
         memories: Views of each agent's memory, as they are at the start of an episode.
         start: Where to go on from. With one, the stint leaves a bookmark of its own.
         busy: Called at each step that is replayed.
+        renew: Builds an instance for each later episode, if a used one will not do.
     """
 
     def __init__(
@@ -37,8 +38,9 @@ class Stint:
         memories: list[Matrix],
         start: Bookmark | None,
         busy: Callable[[], None],
+        renew: Callable[[], Env] | None = None,
     ) -> None:
-        self.env = env
+        self.env, self._renew = env, renew
         self._left, self._limit, self._start, self._busy = steps, limit, start, busy
         self._memories, self._fresh = memories, [memory.copy() for memory in memories]
         self._stint_seed = self._seed = self._length = self._resets = 0
@@ -50,7 +52,7 @@ class Stint:
         observation = self._begin(seed if start.seed is None else start.seed)
         for action in self._actions_of(start):
             self._busy()
-            observation, _, over, _ = self._step(spaces.unflatten(self.env.action_space, action))
+            observation, _, over, _ = self._step(action)
             if over:
                 raise ValueError(
                     f"resume: the episode ended at step {self._length} of its bookmark. It comes "
@@ -83,6 +85,9 @@ class Stint:
 
     def _begin_next(self) -> Any:
         earned = self.env.agent_returns if isinstance(self.env, TeamEnv) else {}
+        if self._renew:
+            discard(self.env)
+            self.env = self._renew()
         seed = int(episode_seeds(self._stint_seed, np.array([self._resets]))[0])
         observation, self._resets = self._begin(seed), self._resets + 1
         if isinstance(self.env, TeamEnv):
@@ -93,22 +98,29 @@ class Stint:
 
     def _step(self, action: Any) -> tuple[Any, Any, bool, Any]:
         if self._start:  # Before the step, which may change it.
-            flat = spaces.flatten(self.env.action_space, action)
-            self._actions += np.asarray(flat, "<f8").tobytes()
+            self._actions += _packed(action)
         observation, reward, terminated, truncated, info = self.env.step(action)
         self._length += 1
         return observation, reward, terminated or truncated or self._length == self._limit, info
 
     def _actions_of(self, start: Bookmark) -> Any:
+        """Decoded as a policy's are: a NumPy integer in place of an int can change a rounding."""
+        if not start.actions:
+            return []
         unpacker = zlib.decompressobj()
         with contextlib.suppress(zlib.error):
-            packed = unpacker.decompress(start.actions or zlib.compress(b""), MOST_ACTION_BYTES)
+            packed = unpacker.decompress(start.actions, MOST_ACTION_BYTES)
         if not unpacker.eof:
             raise ValueError("resume: expected actions compressed with zlib, got other bytes")
-        size = spaces.flatdim(self.env.action_space)
+        size = len(spaces.interface(self.env.observation_space, self.env.action_space).controls)
         if len(packed) % (8 * size):
             raise ValueError(f"resume: expected actions of {8 * size} bytes, got {len(packed)}")
-        return np.frombuffer(packed, "<f8").reshape(-1, size).copy()
+        values = np.frombuffer(packed, "<f8").reshape(-1, size)
+        if np.isfinite(values).all():
+            actions = spaces.decoder(self.env.action_space)(values)
+            if b"".join(map(_packed, actions)) == packed:
+                return actions
+        raise ValueError(f"resume: expected actions of {self.env.action_space}, got another's")
 
     def _remember(self, memories: tuple[bytes, ...]) -> None:
         sizes, given = [m.nbytes for m in self._memories], [len(m) for m in memories]
@@ -127,3 +139,11 @@ class Stint:
                 f"an episode of {self._length:,} steps is too long for a bookmark: set max_steps"
             )
         return bookmark
+
+
+def _packed(action: Any) -> bytes:
+    if isinstance(action, dict):
+        action = tuple(action.values())
+    if isinstance(action, tuple):
+        return b"".join(map(_packed, action))
+    return np.asarray(action, "<f8").tobytes()

@@ -19,6 +19,8 @@ from evalfleet.evolve.optimiser import (
 )
 
 SOLE = ""  # the name of a population that is the only one
+# The chains of P agents hold about 2 P ln(generations) mutations, and a job carries only so many.
+MOST_AGENTS = limits.MUTATIONS // 20
 
 
 class TruncationGA(Optimiser):
@@ -45,7 +47,7 @@ class TruncationGA(Optimiser):
         sizes = dict(num_params) if isinstance(num_params, Mapping) else {SOLE: num_params}
         checks.integer("num_params (their number)", len(sizes), 1, limits.AGENTS)
         self._seed, self._sigma = checked_seed(seed), checks.positive("sigma", sigma, 1e6)
-        self._size = checks.integer("population", population, 2, limits.MUTATIONS // 2)
+        self._size = checks.integer("population", population, 2, MOST_AGENTS)
         if self._size % 2:
             raise checks.invalid("population", "an even number", population)
         self._selected = {name: Population.zeros(self._size, n) for name, n in sizes.items()}
