@@ -79,6 +79,21 @@ def test_actions_are_replayed_with_the_types_that_they_had(inline_fleet, monkeyp
     assert played[3:6] == played[:3]
 
 
+def test_a_later_episode_of_box2d_is_resumed_exactly(local_fleet):
+    """A used world is not a new one, and a bookmark is replayed on a new one."""
+    job = "BipedalWalker-v3", ef.MLP(), rows(local_fleet, "BipedalWalker-v3", ef.MLP(), 6)
+    options = {"max_steps": 60, "final_observations": True}
+    whole = local_fleet.evaluate(*job, stint=100, **options)
+    bookmarks = local_fleet.evaluate(*job, stint=95, resume=[NEW] * 6, **options).bookmarks
+    rest = local_fleet.evaluate(*job, stint=5, resume=bookmarks, **options)
+    assert rest.final_observations.tobytes() == whole.final_observations.tobytes()
+
+
+def test_without_reuse_each_episode_of_a_stint_has_a_new_instance(local_fleet):
+    job = "test/Remembers-v0", ef.MLP(), [0, 0]
+    assert local_fleet.evaluate(*job, stint=4, reuse_envs=False).fitness.tolist() == [4]
+
+
 def test_the_environment_and_the_memory_transfer_apart(local_fleet):
     def stint(resume):
         weights = rows(local_fleet, "Pendulum-v1", LSTM, 1).repeat(len(resume), axis=0)
@@ -143,6 +158,7 @@ def test_a_bookmark_past_the_end_of_its_episode_fails(local_fleet):
         ({"stint": 5, "resume": [NEW], "episodes": 2}, "got stint=5, episodes=2"),
         ({"stint": 5, "resume": [NEW] * 2}, "resume: expected 1 bookmarks"),
         ({"stint": 5, "resume": []}, "resume: expected an evalfleet.Bookmark for each"),
+        ({"stint": 5, "resume": np.array([NEW] * 2)}, "resume: expected an evalfleet.Bookmark"),
         ({"stint": 5, "resume": NEW}, "resume: expected an evalfleet.Bookmark for each"),
     ],
 )

@@ -17,7 +17,7 @@ ENV_KWARGS_DEPTH = 8
 
 # So many fit one request, beside an origin.
 MUTATIONS = 1_000_000
-RESUME_BYTES = 24 * 2**20
+RESUME_BYTES = 8 * 2**20
 BOOKMARK_BYTES = 3_000_000
 
 INFO_VALUES = 32

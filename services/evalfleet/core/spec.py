@@ -100,7 +100,8 @@ class JobSpec(Setup):
     def from_options(cls, env: str, policy: Policy, options: Options) -> JobSpec:
         checks.known_keys("option", options, Options.__annotations__)
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
-        if "resume" in given and not given["resume"]:  # On the wire it would be no `resume`.
+        # On the wire an empty one would be no `resume`.
+        if "resume" in given and not bookmark.checked("resume", given["resume"]):
             raise checks.invalid("resume", "an evalfleet.Bookmark for each candidate", [])
         if "env_kwargs" in given:
             given["env_kwargs_json"] = plain_json.to_json("env_kwargs", given.pop("env_kwargs"))

@@ -132,7 +132,9 @@ class Dealer:
         setup, environment = self._setup, self._environment
         if setup.stint:
             limit = environment.step_limit(setup.max_steps)
-            env = Stint(env, setup.stint, limit, self._memories(seat), start, busy)
+            # Not `_reuse`, which depends on what this worker has met so far.
+            renew = None if setup.reuse_envs and not environment.known_to_leak else environment.new
+            env = Stint(env, setup.stint, limit, self._memories(seat), start, busy, renew)
         if setup.info or setup.collect or setup.moments or setup.final_observations:
             env = Recorder(env, setup, environment.original.encode or np.ravel)
         return env

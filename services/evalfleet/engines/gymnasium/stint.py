@@ -38,7 +38,7 @@ class Stint:
         memories: list[Matrix],
         start: Bookmark | None,
         busy: Callable[[], None],
-        renew: Callable[[], Env] | None = None,
+        renew: Callable[[], Env] | None,
     ) -> None:
         self.env, self._renew = env, renew
         self._left, self._limit, self._start, self._busy = steps, limit, start, busy
