@@ -19,7 +19,7 @@ from tests.support.cluster import Cluster, clean_environment
 from tests.support.waiting import eventually
 
 STAND_INS_A_PROCESS = 128  # Each has several sockets, and a process may be allowed only 1,024.
-ROW = 100  # parameters
+ROW = 4  # parameters. Each stand-in keeps the weights that it fetches, and all share a machine.
 
 
 @dataclass(frozen=True)

@@ -23,7 +23,7 @@ class Sockets:
 
     def __init__(self, url: str) -> None:
         self._settings = redis.ConnectionPool.from_url(
-            url, protocol=2, socket_timeout=5, socket_connect_timeout=3
+            url, protocol=2, socket_timeout=5, socket_connect_timeout=3, socket_read_size=2**18
         )
         self._idle = [(self.new(), 0.0)]  # Making one refuses unknown URL options now.
         self._permits: queue.SimpleQueue[None] = queue.SimpleQueue()

@@ -58,11 +58,13 @@ class Weights:
         """Raises WeightsExpiredError if they are no longer stored."""
         start, stop = rows.start * weights.row_bytes, rows.stop * weights.row_bytes
         needed = range(start // CHUNK_BYTES, -(-stop // CHUNK_BYTES))
-        data = bytearray()
+        data, filled = np.empty(len(needed) * CHUNK_BYTES, np.uint8).data, 0
         for first in range(0, len(needed), CHUNKS_A_CALL):
             for chunk in self._fetch(weights.digest, needed[first : first + CHUNKS_A_CALL]):
-                data += chunk
-        values = np.frombuffer(data, FLOAT, len(rows) * weights.num_params, start % CHUNK_BYTES)
+                data[filled : (filled := filled + len(chunk))] = chunk
+        values = np.frombuffer(
+            data[:filled], FLOAT, len(rows) * weights.num_params, start % CHUNK_BYTES
+        )
         return values.reshape(len(rows), weights.num_params)
 
     def download(self, weights: WeightsRef) -> Iterator[bytes]:

@@ -98,6 +98,7 @@ class _Child:
         shared = Beacon.new_descriptor()
         self._beacon = Beacon(shared)
         ours.settimeout(TICK)
+        ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)  # A batch goes in one piece.
         self._pipe = Pipe(ours, self._check)
         arguments = map(str, (os.getpid(), theirs.fileno(), shared))
         try:
