@@ -95,15 +95,13 @@ class EvaluationService(Service, EvaluationServiceServicer):
         self, request: pb.SubmitJobRequest, context: ServicerContext
     ) -> pb.SubmitJobResponse:
         job, matrix = admission.admit(request, self._store, self._allowed)
-        if request.linger:
-            with self._waiting_for(job) as inbox:
-                progress = self._dispatcher.submit(job, matrix, watch=True)
-                if not progress.status.finished:
-                    progress = self._next(job, inbox)
-        else:
-            progress = self._dispatcher.submit(job, matrix)
-        result = self._if_small(job, progress) if request.linger else None
-        return pb.SubmitJobResponse(job=_job(progress.status), result=result)
+        if not request.linger:
+            return pb.SubmitJobResponse(job=_job(self._dispatcher.submit(job, matrix).status))
+        with self._waiting_for(job) as inbox:
+            progress = self._dispatcher.submit(job, matrix, watch=True)
+            if not progress.status.finished:
+                progress = self._next(job, inbox)
+        return pb.SubmitJobResponse(job=_job(progress.status), result=self._if_small(job, progress))
 
     @rpc
     def GetJob(self, request: pb.GetJobRequest, context: ServicerContext) -> pb.GetJobResponse:

@@ -3,14 +3,8 @@
 import functools
 import json
 import math
-import re
 import secrets
-import threading
 from collections.abc import Iterator, Sequence
-from operator import itemgetter
-
-import numpy as np
-from cachetools import LRUCache
 
 from evalfleet.core import limits
 from evalfleet.core.errors import FleetFullError
@@ -19,21 +13,15 @@ from evalfleet.core.planning import split
 from evalfleet.core.report import Outcomes, Report
 from evalfleet.core.result import Result, assemble
 from evalfleet.core.status import no_such_job
-from evalfleet.core.weights import FLOAT, Matrix, WeightsRef
+from evalfleet.core.weights import Matrix
 from evalfleet.store import keys, progress, weights
 from evalfleet.store.connection import Connection
+from evalfleet.store.definitions import Definitions, parcel
 from evalfleet.store.progress import Progress
 from evalfleet.store.queue import Task
 from evalfleet.store.sockets import Argument
 from evalfleet.v1 import job_pb2, report_service_pb2
-from evalfleet.wire import arrays, records, specs
-
-# What an AcceptedJob is made from, among the stored fields.
-_DEFINITION = ("spec", "model", "digest", "rows", "num_params")
-# A job's first tasks carry its definition, and its weights too, if all the copies fit in this.
-PARCEL_BYTES = 16_384
-CACHE_JOBS = 1024
-CACHE_BYTES = 64 * 2**20  # of specs, as they are stored
+from evalfleet.wire import arrays, records
 
 
 class Jobs:
@@ -42,9 +30,8 @@ class Jobs:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
         self._caller = secrets.token_hex(8)
-        self._lock = threading.Lock()
-        # An id is a hash of the job's content, so a cached job is never out of date.
-        self._cache: LRUCache[str, tuple[AcceptedJob, int]] = LRUCache(CACHE_BYTES, itemgetter(1))
+        self._definitions = Definitions(connection)
+        self.get, self.unpack = self._definitions.get, self._definitions.unpack
 
     def submit(
         self,
@@ -93,7 +80,7 @@ class Jobs:
             limits.QUEUED_JOBS,
             limits.QUEUED_EPISODES,
             upload.count,
-            *_parcel(job, spec, matrix, PARCEL_BYTES // len(tasks)),
+            *parcel(job, spec, matrix, len(tasks)),
             self._caller,
         )
         try:
@@ -106,32 +93,8 @@ class Jobs:
             raise FleetFullError(limits.QUEUE_FULL)
         if outcome == b"no-weights":
             raise weights.expired(job.weights.digest)
-        self._remember(job, spec)
+        self._definitions.remember(job, spec)
         return progress.read(job.id, values, outcome.decode())
-
-    def get(self, job_id: str, definition: Sequence[bytes] = ()) -> AcceptedJob:
-        with self._lock:
-            if cached := self._cache.get(job_id):
-                return cached[0]
-        if not re.fullmatch(r"[0-9a-f]{1,64}", job_id):
-            raise no_such_job(job_id)
-        stored = definition or self._redis.command("HMGET", keys.job(job_id), *_DEFINITION)
-        spec, model, digest, *shape = stored
-        if spec is None:
-            raise no_such_job(job_id)
-        named = WeightsRef(digest.decode(), *map(int, shape))
-        job = AcceptedJob(job_id, specs.decode(spec), named, (model or b"").decode())
-        self._remember(job, spec)
-        return job
-
-    def unpack(self, task: Task) -> tuple[AcceptedJob, Matrix | None]:
-        """A task's job, and the whole of its weights if they came with the task."""
-        job = self.get(task.job_id, task.parcel[: len(_DEFINITION)])
-        if len(task.parcel) <= len(_DEFINITION):
-            return job, None
-        return job, np.frombuffer(bytearray(task.parcel[-1]), FLOAT).reshape(
-            -1, job.weights.num_params
-        )
 
     def look(self, job: AcceptedJob, watch: bool = False) -> Progress:
         """With `watch`, its end reaches this process's `Events`, unless this process ends it."""
@@ -222,10 +185,6 @@ class Jobs:
             self._redis.command("ZREM", key, *gone)
         return [progress.read(i, row) for i, row in zip(ids, rows, strict=True) if row[0]]
 
-    def _remember(self, job: AcceptedJob, spec: bytes) -> None:
-        with self._lock:
-            self._cache[job.id] = job, min(len(spec) + CACHE_BYTES // CACHE_JOBS, CACHE_BYTES)
-
     def _pages(self, key: str) -> Iterator[Sequence[bytes]]:
         """A hash's fields and values, a few at a time."""
         cursor, count = b"0", 32
@@ -250,20 +209,6 @@ class Jobs:
         if values[0] is None:
             raise no_such_job(job.id)
         return progress.read(job.id, values, outcome.decode(), *results)
-
-
-def _parcel(job: AcceptedJob, spec: bytes, matrix: Matrix | None, room: int) -> list[Argument]:
-    """Fields and values for a task, so that its evaluator need not come back for them."""
-    if len(spec) > room:
-        return []
-    named = job.weights
-    values: list[Argument] = [spec, job.model, named.digest, named.candidates, job.num_params]
-    parcel: list[Argument] = [
-        word for pair in zip(_DEFINITION, values, strict=True) for word in pair
-    ]
-    if matrix is not None and len(spec) + matrix.nbytes <= room:
-        parcel += ["weights", matrix.tobytes()]
-    return parcel
 
 
 def _attempt(task: Task) -> tuple[str, int, int]:

@@ -19,7 +19,7 @@ class Task:
         attempt: The stream entry's id. A task that is put back gets a new one.
         losses: How many evaluators have died holding these episodes.
         engine: Set if the task must run on the engine that the rest of its job did.
-        parcel: What a small job's first tasks carry with them, for `Jobs.unpack`.
+        parcel: What a small job's first tasks carry with them, for `Definitions.unpack`.
     """
 
     job_id: str

@@ -60,4 +60,4 @@ if redis.call('HINCRBY', JOB, 'done', stop - start) == total then
 else
   finish_if_enough()
 end
-return (redis.call('HGET', JOB, 'watcher') == CALLER and reply_to_watcher or reply)('committed')
+return reply('committed', redis.call('HGET', JOB, 'watcher') == CALLER)

@@ -6,7 +6,7 @@
 
 local watching = ARGV[2] == '1'
 if not is_active() then
-  return (watching and reply_to_watcher or reply)('seen')
+  return reply('seen', watching)
 end
 local created, deadline, open, watcher =
   unpack(redis.call('HMGET', JOB, 'created', 'deadline', 'open', 'watcher'))

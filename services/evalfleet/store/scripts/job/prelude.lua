@@ -11,17 +11,14 @@ local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'full_digest', 
   'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds', 'engine',
   'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless'}
 
-local function reply(outcome)
-  return {outcome, redis.call('HMGET', JOB, unpack(PROGRESS))}
-end
-
 -- For a caller that waits for the job, a small result comes third and saves it a round trip.
-local function reply_to_watcher(outcome)
-  local answer = reply(outcome)
-  if answer[2][1] == 'done' and tonumber(redis.call('HGET', JOB, 'bytes')) <= MOST_BYTES_IN_A_REPLY then
-    answer[3] = redis.call('HGETALL', RESULTS)
+local function reply(outcome, caller_waits)
+  local progress = redis.call('HMGET', JOB, unpack(PROGRESS))
+  if caller_waits and progress[1] == 'done'
+      and tonumber(redis.call('HGET', JOB, 'bytes')) <= MOST_BYTES_IN_A_REPLY then
+    return {outcome, progress, redis.call('HGETALL', RESULTS)}
   end
-  return answer
+  return {outcome, progress}
 end
 
 local function is_active()

@@ -1,0 +1,73 @@
+"""What a job is, as against how it is doing. That never changes, so it is read once at most."""
+
+import re
+import threading
+from collections.abc import Sequence
+from operator import itemgetter
+
+import numpy as np
+from cachetools import LRUCache
+
+from evalfleet.core.job import AcceptedJob
+from evalfleet.core.status import no_such_job
+from evalfleet.core.weights import FLOAT, Matrix, WeightsRef
+from evalfleet.store import keys
+from evalfleet.store.connection import Connection
+from evalfleet.store.queue import Task
+from evalfleet.store.sockets import Argument
+from evalfleet.wire import specs
+
+FIELDS = ("spec", "model", "digest", "rows", "num_params")
+# A job's first tasks carry those, and its weights too, if all the copies fit in this.
+PARCEL_BYTES = 16_384
+CACHE_JOBS = 1024
+CACHE_BYTES = 64 * 2**20  # of specs, as they are stored
+
+
+class Definitions:
+    """Raises JobNotFoundError for a job that is not stored."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+        self._lock = threading.Lock()
+        # An id is a hash of the job's content, so a cached job is never out of date.
+        self._cache: LRUCache[str, tuple[AcceptedJob, int]] = LRUCache(CACHE_BYTES, itemgetter(1))
+
+    def get(self, job_id: str, at_hand: Sequence[bytes] = ()) -> AcceptedJob:
+        with self._lock:
+            if cached := self._cache.get(job_id):
+                return cached[0]
+        if not re.fullmatch(r"[0-9a-f]{1,64}", job_id):
+            raise no_such_job(job_id)
+        stored = at_hand or self._redis.command("HMGET", keys.job(job_id), *FIELDS)
+        spec, model, digest, *shape = stored
+        if spec is None:
+            raise no_such_job(job_id)
+        named = WeightsRef(digest.decode(), *map(int, shape))
+        job = AcceptedJob(job_id, specs.decode(spec), named, (model or b"").decode())
+        self.remember(job, spec)
+        return job
+
+    def unpack(self, task: Task) -> tuple[AcceptedJob, Matrix | None]:
+        """A task's job, and the whole of its weights if they came with the task."""
+        job = self.get(task.job_id, task.parcel[: len(FIELDS)])
+        if len(task.parcel) <= len(FIELDS):
+            return job, None
+        values = np.frombuffer(bytearray(task.parcel[-1]), FLOAT)
+        return job, values.reshape(-1, job.weights.num_params)
+
+    def remember(self, job: AcceptedJob, spec: bytes) -> None:
+        with self._lock:
+            self._cache[job.id] = job, min(len(spec) + CACHE_BYTES // CACHE_JOBS, CACHE_BYTES)
+
+
+def parcel(job: AcceptedJob, spec: bytes, matrix: Matrix | None, tasks: int) -> list[Argument]:
+    """Fields and values for each task, so that its evaluator need not come back for them."""
+    if (room := PARCEL_BYTES // tasks - len(spec)) < 0:
+        return []
+    named = job.weights
+    values: list[Argument] = [spec, job.model, named.digest, named.candidates, job.num_params]
+    words = [word for pair in zip(FIELDS, values, strict=True) for word in pair]
+    if matrix is not None and matrix.nbytes <= room:
+        words += ["weights", matrix.tobytes()]
+    return words
