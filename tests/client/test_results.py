@@ -163,11 +163,11 @@ def test_when_everything_fails_the_first_hundred_causes_are_kept(fleet):
 
 @pytest.mark.parametrize("engine", ["gymnasium", "compiled"])
 def test_a_network_that_overflows_fails_and_spares_its_neighbours(fleet, engine):
-    policy = ef.MLP(hidden=(2,), activation="relu")
+    policy = ef.MLP(hidden=(2, 2), activation="relu")
     weights = population(fleet, "CartPole-v1", policy, 40)
     options = {"engine": engine, "failure_fitness": -1, "max_steps": 20}
     before = fleet.evaluate("CartPole-v1", policy, weights, **options)
-    weights[17] = [*[0] * 8, 3e38, 3e38, 3e38, -3e38, 0, 0, 0, 0]  # inf - inf
+    weights[17] = [*[0] * 8, *[3e38] * 8, 1, -1, 0, 0, 0, 0]  # inf - inf
     after = fleet.evaluate("CartPole-v1", policy, weights, **options)
     assert np.flatnonzero(~after.ok).tolist() == [17]
     assert "NaN" in after.failures[0].cause

@@ -117,5 +117,7 @@ class _Shifted:
     def stepping(self, episode: int) -> None:
         self._pulse.stepping(self._start + episode)
 
+    turn = stepping
+
     def busy(self, episode: int = NO_EPISODE) -> None:
         self._pulse.busy(self._start + episode if episode >= 0 else episode)

@@ -100,4 +100,4 @@ class _Preparing:
     def busy(self, episode: int = PREPARING) -> None:
         self._pulse.busy(PREPARING)
 
-    stepping = busy
+    stepping = turn = busy

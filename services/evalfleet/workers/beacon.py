@@ -35,6 +35,12 @@ class Beacon:
         if slots[_STOP]:
             raise Abandoned
 
+    def turn(self, episode: int) -> None:
+        slots = self._slots
+        slots[_EPISODE] = episode
+        if slots[_STOP]:
+            raise Abandoned
+
     def busy(self, episode: int = NO_EPISODE) -> None:
         self.stepping(episode)
         self._slots[_TIMED] = 0
@@ -58,5 +64,6 @@ class Beacon:
         return bool(self._slots[_TIMED])
 
     @property
-    def beats(self) -> int:
-        return self._slots[_BEATS]
+    def beats(self) -> tuple[int, int]:
+        """Changes at each sign of life."""
+        return self._slots[_BEATS], self._slots[_EPISODE]

@@ -48,4 +48,4 @@ class _Pulse:
         if not self._wanted():
             raise Abandoned
 
-    busy = stepping
+    busy = turn = stepping

@@ -1,5 +1,6 @@
 """What gives a table's seats their actions."""
 
+import math
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.core.weights import Matrix
-from evalfleet.engines.engine import Pulse
+from evalfleet.engines.engine import NOT_A_NUMBER, Pulse
 from evalfleet.policies.kernels.act import act_each, addresses, begin_one
 from evalfleet.policies.kernels.lanes import allocate
 from evalfleet.policies.network import Network
@@ -21,7 +22,7 @@ class Actors(Protocol):
     Attributes:
         inputs: `(seats, at least inputs)`. An observation goes at the head of its row.
         actions: `(seats, controls)`, written by `act`.
-        failures: Why a seat's action is NaN, where more is known than that.
+        failures: Each seat whose new action is NaN, and why. Whoever reads it empties it.
     """
 
     inputs: NDArray[Any]
@@ -37,6 +38,14 @@ class Actors(Protocol):
 
     def act(self) -> list[int]:
         """Gives the seats that have a new action. Each is stepped or ended before the next call."""
+
+
+def note_nans(actors: Actors, seats: list[int]) -> None:
+    """Add to the failures those of these seats whose action is NaN."""
+    values = actors.actions
+    if math.isnan(values.flat[values.argmax()]):  # It finds a NaN, and sooner than `max`.
+        for seat in filter(np.isnan(values.max(axis=1)).__getitem__, seats):
+            actors.failures.setdefault(seat, NOT_A_NUMBER)
 
 
 class CompiledActors:
@@ -75,7 +84,8 @@ class CompiledActors:
         self._seats.remove(seat)
 
     def act(self) -> list[int]:
-        self._act()
+        if self._act():
+            note_nans(self, [seat for seat in self._seats if self.playing[seat]])
         return self._seats.copy()
 
     def memories(self, seat: int) -> list[Matrix]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import isfinite, isnan
+from math import isfinite
 from time import perf_counter
 from typing import Any
 
@@ -12,7 +12,7 @@ from numpy import ndarray
 from evalfleet.core import limits
 from evalfleet.core.report import timed_out
 from evalfleet.core.spec import Setup
-from evalfleet.engines.engine import ENDLESS, NOT_A_NUMBER, Pulse, describe
+from evalfleet.engines.engine import ENDLESS, Pulse, describe
 from evalfleet.engines.environment import Env, Environment
 from evalfleet.engines.gymnasium.actors import Actors
 
@@ -25,6 +25,7 @@ class Play:
     row: int
     seed: int
     env: Any = None
+    inputs: Any = None  # its seat's
     total: float = 0.0
     length: int = 0
     seconds: float = 0.0
@@ -41,6 +42,8 @@ class Table:
             self._actors.inputs[:, : environment.interface.inputs - environment.context]
         )
         self._limit = setup.stint or environment.step_limit(setup.max_steps)
+        # The length of an observation that can be copied as it is.
+        self._flat_size = 0 if environment.encode else len(self._inputs[0])
         self._timeout = setup.episode_timeout or 0.0
         self._plays: dict[int, Play] = {}
         self._over: list[Play] = []
@@ -52,7 +55,7 @@ class Table:
 
     def begin(self, play: Play, obtain_env: Callable[[int], Env], pulse: Pulse) -> None:
         seat = self._free_seats.pop()
-        self._plays[seat] = play
+        self._plays[seat], play.inputs = play, self._inputs[seat]
         self._actors.begin(seat, play.row, play.seed)
         try:
             play.env = obtain_env(seat)
@@ -79,42 +82,46 @@ class Table:
 
     def _decide(self) -> tuple[list[int], Any]:
         """The seats whose turn it is, and every seat's action."""
-        seats = self._actors.act()
-        values = self._actors.actions
-        if isnan(values.flat[values.argmax()]):  # It finds a NaN, and sooner than `max`.
-            spoilt = np.isnan(values.max(axis=1))
-            values[spoilt] = 0
-            for seat in filter(spoilt.__getitem__, seats):
-                self._end(seat, self._actors.failures.pop(seat, NOT_A_NUMBER))
-            seats = [seat for seat in seats if not spoilt[seat]]
-        return seats, self._environment.decode(values)
+        actors = self._actors
+        seats = actors.act()
+        while actors.failures:
+            seat, cause = actors.failures.popitem()
+            actors.actions[seat] = 0
+            seats.remove(seat)
+            self._end(seat, cause)
+        return seats, self._environment.decode(actors.actions)
 
     def _step_all(self, seats: list[int], actions: Any, pulse: Pulse) -> None:
-        """The hot loop: whatever is done here is added to every step of every environment."""
-        stepping, plays, inputs, timeout = pulse.stepping, self._plays, self._inputs, self._timeout
-        flat_shape = None if self._environment.encode else inputs[0].shape
+        """The hot loop. Each `step` empties the caches, so a line here costs thrice its usual."""
+        turn, plays, size, timeout = pulse.turn, self._plays, self._flat_size, self._timeout
         last_step = self._limit or limits.ENDLESS_STEPS
+        if seats:
+            pulse.stepping(plays[seats[0]].episode)
         for seat in seats:
             play = plays[seat]
-            stepping(play.episode)
+            turn(play.episode)
             began = timeout and perf_counter()
             try:
                 observation, reward, terminated, truncated, _ = play.env.step(actions[seat])
-                if type(observation) is ndarray and observation.shape == flat_shape:
-                    inputs[seat][...] = observation
-                else:
+                try:
+                    if copied := size and len(observation) == size:
+                        play.inputs[...] = observation
+                except (TypeError, ValueError):
+                    copied = False
+                if not copied:
                     self._observe(seat, observation)
-                total = play.total + float(reward.item() if type(reward) is ndarray else reward)
-                play.total, play.length = total, play.length + 1
+                gain = reward.item() if type(reward) is ndarray else reward
+                play.total = total = play.total + float(gain)
+                play.length = length = play.length + 1
                 if timeout:
                     play.seconds += perf_counter() - began
                     if play.seconds > timeout:
                         self._end(seat, timed_out(timeout))
                         continue
                 if not isfinite(total):
-                    self._end(seat, f"the reward at step {play.length} is {reward}")
-                elif terminated or truncated or play.length == last_step:
-                    play.truncated = bool(truncated) or play.length == self._limit
+                    self._end(seat, f"the reward at step {length} is {reward}")
+                elif terminated or truncated or length == last_step:
+                    play.truncated = bool(truncated) or length == self._limit
                     self._end(seat, "" if terminated or play.truncated else ENDLESS)
             except (Exception, SystemExit) as error:
                 self._end(seat, describe(error))

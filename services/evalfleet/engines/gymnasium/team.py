@@ -110,6 +110,8 @@ class TeamActors:
             member.playing[:] = in_play[:, k]
             member.act()
             self.actions[:, role.controls] = np.where(in_play[:, k, None], member.actions, 0)
+            self.failures.update(member.failures)
+            member.failures.clear()
         return self._seats.copy()
 
     def memories(self, seat: int) -> list[Matrix]:

@@ -12,6 +12,7 @@ from evalfleet.core.seeds import scramble
 from evalfleet.core.weights import Matrix
 from evalfleet.engines.device import Arrays, Device
 from evalfleet.engines.engine import Pulse
+from evalfleet.engines.gymnasium.actors import note_nans
 from evalfleet.engines.torch.blueprint import Blueprint
 from evalfleet.policies.interface import OUTPUTS, Interface
 from evalfleet.policies.kernels.act import decide_each, draw_each
@@ -93,6 +94,7 @@ class TorchActors:
             self._noise,
             self._actions,
         )
+        note_nans(self, seats)
         return seats
 
     def _send(self, seats: list[int]) -> None:

@@ -1,6 +1,7 @@
 """From observations to actions, for any policy."""
 
 import functools
+import math
 from collections.abc import Callable
 
 import numpy as np
@@ -62,13 +63,18 @@ def begin_one(
 
 def _act_each(
     forward: int, decide: int, program: Program, slots: Lanes, playing: NDArray[np.bool_]
-) -> None:
-    shared = reference(program)
+) -> bool:
+    """Each slot is one lane. Gives whether any new action is NaN."""
+    shared, spoilt = reference(program), False
     for k in range(len(playing)):
         if playing[k]:
             own = Lanes(slots.cells[k], slots.signals[k], slots.noise[k], slots.actions[k], 1)
-            call(forward, shared, reference(own))
-            call(decide, shared, reference(own))
+            its_lanes = reference(own)
+            call(forward, shared, its_lanes)
+            call(decide, shared, its_lanes)
+            for control in range(len(own.actions)):
+                spoilt |= math.isnan(own.actions[control, 0])
+    return spoilt
 
 
 _SLOTS = record(
