@@ -6,7 +6,7 @@ import numba
 import numpy as np
 import pytest
 
-from evalfleet.jit import maths
+from evalfleet.jit import maths, vectors
 from tests.support import reference
 
 
@@ -15,6 +15,14 @@ def tanh(values):
     found = np.empty_like(values)
     for i in range(len(values)):
         found[i] = maths.tanh(values[i])
+    return found
+
+
+@numba.njit
+def loose_tanh_in_vectors(values):
+    found = np.empty_like(values)
+    for i in range(0, len(values), vectors.WIDTH):
+        vectors.store(found, i, maths.loose_tanh(vectors.load(values, i)))
     return found
 
 
@@ -41,6 +49,9 @@ def test_tanh_is_within_4e_7_odd_and_never_beyond_1():
         found = tanh(values)
         assert np.abs(found - np.tanh(values, dtype=np.float64)).max() <= 4e-7
         assert found.max() <= 1
+        loose = loose_tanh_in_vectors(values)
+        assert (np.minimum(loose, 1) == found).all()
+        assert loose.max() <= 1 + 4e-7
         assert (tanh(-values[::64]) == -found[::64]).all()
 
 

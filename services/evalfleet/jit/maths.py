@@ -18,8 +18,10 @@ inline(scramble)
 _NO_FRACTION = 1.5 * 2**52  # A float64 this large has no bits left for a fraction.
 
 # A minimax fit of tanh(x) / x in x**2 on [0, 9]. Beyond 9, tanh is 1 in float32.
-_TANH_TOP = (f32(1.3419828e-08), f32(2.0661266e-05), f32(0.0034989964), f32(0.1338398), f32(1))
-_TANH_BOTTOM = (f32(7.8047316e-07), f32(3.2910387e-04), f32(0.025890207), f32(0.467173), f32(1))
+_TOP = 1.3419828e-08, 2.0661266e-05, 0.0034989964, 0.1338398, 1
+_BOTTOM = 7.8047316e-07, 3.2910387e-04, 0.025890207, 0.467173, 1
+# A leading 1 saves a multiplication.
+_TANH_TOP, _TANH_BOTTOM = (tuple(f32(c / _TOP[0]) for c in part) for part in (_TOP, _BOTTOM))
 
 # Taylor series, highest power first and less the leading term.
 _SINE = tuple((-1) ** k / math.factorial(2 * k + 1) for k in range(8, 0, -1))

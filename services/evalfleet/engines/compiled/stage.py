@@ -18,28 +18,25 @@ from evalfleet.policies.network import Kind, Network
 SLICE_SECONDS = 0.02
 MOST_ROUNDS = 2**15
 
-# Side by side, networks larger than this no longer fit the processor's cache.
-MOST_WIDE_CELLS = 2_000
-FEWEST_WIDE_EPISODES = 4
-# A larger network's lanes share its weights, if each candidate has episodes to fill so many.
-FEWEST_SHARING_EPISODES = 24
-
 
 class Layout(NamedTuple):
     width: int
     seats: int  # the lanes that are used
-    shared: bool = False
+    shared: bool = False  # whether they hold one copy of the weights
 
     @classmethod
     def best(cls, network: Network, episodes: Episodes, most_seats: int) -> "Layout":
-        count = len(episodes.seeds)
+        """The one with the fewest nanoseconds a step, by a rough fit to an AVX2 core."""
+        count, candidates, cells = len(episodes.seeds), len(episodes.cells), network.cells
         seats = min(count, most_seats, WIDTH)
-        if network.cells <= MOST_WIDE_CELLS and seats >= FEWEST_WIDE_EPISODES:
-            return cls(WIDTH, seats)
-        sharing = min(seats, count // len(episodes.cells))
-        if sharing >= FEWEST_SHARING_EPISODES and network.program.kind != Kind.CTRNN:
-            return cls(WIDTH, seats, shared=True)
-        return cls(1, 1)
+        costs = {cls(1, 1): 100 + cells / 12}
+        if seats > 1:
+            costs[cls(WIDTH, seats)] = (6 + cells / 8) * WIDTH / seats
+        if seats > 1 and network.program.kind != Kind.CTRNN:
+            # Between two candidates, all lanes wait for the longest episode.
+            busy = seats if candidates == 1 else min(seats, count / candidates) / 2
+            costs[cls(WIDTH, seats, shared=True)] = (6 + cells / 28) * WIDTH / busy
+        return min(costs, key=costs.__getitem__)
 
 
 def compiled_parts(network: Network, dynamics: Dynamics) -> Parts:
