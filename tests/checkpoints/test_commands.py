@@ -286,7 +286,8 @@ def test_models_are_imported_listed_exported_and_deleted(evalfleet, tmp_path, na
         ("replay result.json --episode 5", 1, "--episode: expected 0 to 4"),
         ("replay result.json --out a.txt", 1, "--out: expected"),
         ("replay result.json --out absent/a.gif", 1, "cannot write it"),
-        ("replay bad.safetensors", 1, "bad.safetensors: expected what"),
+        ("replay bad.safetensors", 2, "expected --env"),
+        ("replay result.json --env CartPole-v1", 2, "--env goes with a safetensors file"),
         ("plot result.json --x epoch", 1, "'epoch' of version 1: expected a number"),
     ],
 )

@@ -47,9 +47,17 @@ def test_a_run_writes_its_folder_and_its_models_can_be_scored_and_replayed(evalf
     again = json.loads(evalfleet(f"{suggested} --seed {test['seed']} --json").stdout)
     assert again["summary"]["mean"] == pytest.approx(test["finalists"][0]["fitness"])
     member = next(folder.glob("hall_of_fame/*"))
-    scored = evalfleet(f"evaluate {member} --env Pendulum-v1 --episodes 2 --json").stdout
+    scored = evalfleet(f"evaluate {member} {suggested.split(maxsplit=2)[2]} --json").stdout
     (tmp_path / "result.json").write_text(scored)
-    assert "as recorded" in evalfleet("replay result.json").stdout
+    replayed = evalfleet("replay result.json --episode 3").stdout
+    assert "as recorded" in replayed
+    assert evalfleet(f"replay {member} --episode 3").stdout == replayed
+
+
+def test_a_model_that_names_no_environment_needs_the_flag_to_be_replayed(evalfleet):
+    ef.save_model("model.safetensors", ef.MLP(), [0] * 10)
+    assert "expected --env" in evalfleet("replay model.safetensors", status=2).stderr
+    assert "as recorded" in evalfleet("replay model.safetensors --env CartPole-v1").stdout
 
 
 def test_a_retired_environment_points_at_the_flag_and_idle_keys_are_listed(evalfleet, tmp_path):

@@ -8,18 +8,20 @@ import click
 import numpy as np
 
 from evalfleet.cli import options, subject
-from evalfleet.cli.record import Record
+from evalfleet.cli.record import EPISODE_OPTIONS, Record
 from evalfleet.core import checks
 
 FORMATS = (".gif", ".mp4")
+MODEL_EPISODES = 10
 
 
 @click.command()
-@click.argument("result", type=options.FILE)
+@click.argument("result", type=options.FILE, metavar="RESULT|MODEL")
 @click.option(
     "--episode", default="0", metavar="N|best|worst|median", help="Which one, counted from 0."
 )
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A .gif or an .mp4.")
+@click.option("--env", metavar="ID", help="For a MODEL.  [default: the one that it was evolved on]")
 @click.option("--model", help="The model, if it is no longer where the result says.")
 @subject.vecnormalize_flag()
 @click.option("--pool", help="The evaluators to run on.  [default: cpu]")
@@ -28,15 +30,24 @@ def replay(
     result: str,
     episode: str,
     out: Path | None,
+    env: str | None,
     model: str | None,
     vecnormalize: str | None,
     pool: str | None,
     **flags: Any,
 ) -> None:
-    """Run an episode of `evaluate --json` again, check its return, and film it."""
+    """Run an episode of `evaluate --json` again, check its return, and film it.
+
+    A safetensors MODEL is first scored on ten episodes.
+    """
     if out and out.suffix.lower() not in FORMATS:
         raise checks.invalid("--out", "a name that ends in " + " or ".join(FORMATS), out.name)
-    record = Record.read(result)
+    if subject.is_safetensors(Path(result)):
+        record = _scored(subject.find(result, vecnormalize), env, pool, flags)
+    elif env:
+        raise click.UsageError(f"--env goes with a safetensors file; {result} has its own.")
+    else:
+        record = Record.read(result)
     index = _choose(episode, record.returns)
     seed, recorded = record.seeds[index], record.returns[index]
     found = subject.find(
@@ -78,6 +89,20 @@ def replay(
             f"the film shows another episode: expected the return {recorded}, got {filmed}. "
             "Evaluate with --engine gymnasium on this machine for a film that is exact."
         )
+
+
+def _scored(
+    model: subject.Subject, env: str | None, pool: str | None, flags: dict[str, Any]
+) -> Record:
+    """Under the conditions that `evolve` noted in the file, unless `env` is another."""
+    own = model.metadata.get("env")
+    if not (env := env or own):
+        raise click.UsageError(f"expected --env, since {model.name} names no environment.")
+    noted = model.metadata.get("options") if env == own else None
+    job = {name: noted.get(name) for name in EPISODE_OPTIONS} if isinstance(noted, dict) else {}
+    with subject.open_fleet(flags, model) as fleet:
+        result = fleet.evaluate(env, *model.arguments, episodes=MODEL_EPISODES, pool=pool, **job)
+    return Record.of(model, env, job, result)
 
 
 def _choose(episode: str, returns: list[float]) -> int:

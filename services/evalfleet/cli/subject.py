@@ -56,7 +56,7 @@ def find(name: str, vecnormalize: str | None) -> Subject:
         raise click.UsageError(
             f"expected a model.zip, a safetensors file or NAME@VERSION, got {name!r}: no such file"
         )
-    if is_version or _is_safetensors(path):
+    if is_version or is_safetensors(path):
         if vecnormalize:
             raise click.UsageError(f"--vecnormalize goes with a model.zip; {name} has its own.")
         if is_version:
@@ -102,7 +102,7 @@ def _output_to_stderr() -> Iterator[None]:
         os.close(original)
 
 
-def _is_safetensors(path: Path) -> bool:
+def is_safetensors(path: Path) -> bool:
     try:
         with path.open("rb") as file:
             start = file.read(9)

@@ -45,7 +45,7 @@ class Journal:
             for fitness, generation, candidate, contender in members:
                 if not (path := self._file_of(generation, candidate)).exists():
                     about = {"fitness": fitness, "generation": generation, "candidate": candidate}
-                    contender.save(path, {"env": self._evolution.scoring.env, **about})
+                    contender.save(path, self._evolution.scoring.conditions | about)
             state = {"log_bytes": self._log_bytes, "hall": [member[:3] for member in members]}
             checkpoint.save(self._folder / CHECKPOINT, self._evolution.state() | state)
             self._prune_hall()

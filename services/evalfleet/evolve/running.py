@@ -80,7 +80,7 @@ def _evolve(
 def _test(evolution: Evolution, experiment: Experiment, folder: Path) -> None:
     episodes = experiment.config["test_episodes"]
     finalists = evolution.test(episodes)
-    about = {"env": experiment.env, "generation": evolution.generation}
+    about = evolution.scoring.conditions | {"generation": evolution.generation}
     winner = finalists[0]
     winner.contender.save(folder / BEST, about | {"name": winner.name})
     scores = [{"name": f.name, "fitness": f.fitness, "std": f.returns.std()} for f in finalists]

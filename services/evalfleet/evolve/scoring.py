@@ -85,6 +85,13 @@ class Scoring(ABC):
             returns.append(result.agent_returns[agent] if agent else result.returns)
         return np.concatenate(returns)
 
+    @property
+    def conditions(self) -> dict[str, Any]:
+        """What a model file notes, for `evalfleet replay`."""
+        names = ("env_kwargs", "max_steps", "actions", "epsilon")
+        options = {name: self.options[name] for name in names if name in self.options}
+        return {"env": self.env, "options": options}
+
     def state(self) -> State:
         """What it carries from one generation to the next, as plain data."""
         return {}
