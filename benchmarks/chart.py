@@ -15,11 +15,11 @@ TITLES = {
     "hopper": "A population on Hopper",
     "cheetah": "A population on HalfCheetah",
     "any-env": "An environment in Python",
-    "checkpoint": "One checkpoint, 1,024 episodes",
+    "checkpoint": "One checkpoint on Pendulum",
 }
 OURS = {"service": "evalfleet service", "local": "evalfleet local()"}
 NAMES = OURS | {
-    "rollout": "mujoco.rollout, no policy",
+    "rollout": "mujoco.rollout (limit)",
     "pool": "process pool",
     "gymnax": "gymnax",
     "envpool": "EnvPool",
@@ -48,7 +48,8 @@ def draw(results: Path, chart: Path) -> None:
         for number, (workload, entries) in enumerate(panels.items(), 1):
             _panel(figure.add_subplot(rows, 2, number), TITLES[workload], entries, most)
         cores = run["machine"]["cores"]
-        figure.suptitle(f"Steps a second on {cores} cores: the median, and the range over rounds")
+        caption = f"Steps a second on {cores} cores: the median, and the range over rounds"
+        figure.supxlabel(caption, fontsize=10)
         figure.savefig(chart, transparent=True, metadata={"Date": None})
 
 

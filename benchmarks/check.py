@@ -17,7 +17,7 @@ STEPS = 12
 
 
 def agrees(workload: Workload) -> bool:
-    workload = replace(workload, candidates=CANDIDATES, max_steps=STEPS)
+    workload = replace(workload, candidates=CANDIDATES, max_steps=STEPS, calls=1)
     weights = workload.draw(np.random.default_rng(0))[0]
     theirs = [run(Task(workload, row[None], SEEDS)).reward for row in weights]
     with ef.local(workers=0) as fleet:

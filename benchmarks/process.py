@@ -64,6 +64,8 @@ class ContestantProcess:
         return calls
 
     def stop(self) -> None:
+        if self._pipe.closed:
+            return
         try:
             with suppress(OSError, subprocess.TimeoutExpired):
                 self._pipe.send([])

@@ -42,18 +42,24 @@ def race(
                 entry.versions = process.start()
                 entry.startup_seconds = time.perf_counter() - began
                 entry.first_call_seconds = process.time(cold_job)[0].seconds
-                runners.append((process, entry))
+                runners.append((process, entry, contestant.most_rounds or rounds))
 
         for number in range(rounds + 1 if runners else 0):
             progress(f"{workload.name}: " + (f"round {number}/{rounds}" if number else "warm-up"))
             round_jobs = next(jobs)
-            for process, entry in runners:
+            for process, entry, last_round in runners:
                 with _noting_trouble(entry):
                     calls = process.time(round_jobs)
                     if number:
                         entry.rounds.append(calls)
+                if number == last_round < rounds:
+                    process.stop()  # Or its daemons would take time from the others' rounds.
             # Rotating the order spreads any drift of the machine over all contestants.
-            runners = [pair for pair in runners[1:] + runners[:1] if pair[1].status == "measured"]
+            runners = [
+                (process, entry, last_round)
+                for process, entry, last_round in runners[1:] + runners[:1]
+                if entry.status == "measured" and number < last_round
+            ]
     return entries
 
 

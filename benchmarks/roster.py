@@ -20,6 +20,8 @@ class Contestant:
     isolated: bool = False
     # From a workload's name to fewer episodes a candidate than the workload has.
     episodes: Mapping[str, int] = field(default_factory=dict)
+    # A slow contestant that no target comes close to sits out the rounds after these.
+    most_rounds: int | None = None
     environ: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -54,10 +56,14 @@ CONTESTANTS = {
         Contestant("gymnax", ("gymnax", "jax"), _CLASSIC, environ=_JAX),
         Contestant("envpool", ("envpool", "numpy"), (*_CLASSIC, *_MUJOCO), environ=_ONE_THREAD),
         Contestant(
-            "sb3", ("stable-baselines3", "torch", *_GYM), ("checkpoint",), environ=_ONE_THREAD
+            "sb3",
+            ("stable-baselines3", "torch", *_GYM),
+            ("checkpoint",),
+            most_rounds=3,
+            environ=_ONE_THREAD,
         ),
         _on_ray("evotorch", ("evotorch", "torch", "ray", *_GYM), ("any-env",)),
-        _on_ray("ray", ("ray", *_GYM), _ANY, episodes=_ONE_EPISODE),
+        _on_ray("ray", ("ray", *_GYM), _ANY, episodes=_ONE_EPISODE, most_rounds=3),
         _on_ray("ray_empty", ("ray",), ("round-trip",)),
         Contestant(
             "dask",
@@ -65,6 +71,7 @@ CONTESTANTS = {
             _ANY,
             isolated=True,
             episodes=_ONE_EPISODE,
+            most_rounds=3,
             environ=_ONE_THREAD,
         ),
     )
