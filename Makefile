@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
 .PHONY: demo test lint format protos chaos bench test-gpu bench-gpu clean
 
-demo: .venv/.product  ## Score a population, with no server
+demo: .venv/.product  ## Evolve a controller, with no server
 	@$(BIN)/evalfleet demo
 
 test: .venv/.dev  ## Run the tests, on a Redis of their own
@@ -30,7 +30,7 @@ chaos: .venv/.dev  ## Kill and freeze every part, 200 times, under continuous jo
 	@scripts/obtain redis-server
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: .venv/.dev .venv-peers/.peers  ## Time the service beside its peers
+bench: .venv/.dev .venv-peers/.peers  ## Time the service beside its peers: a table and a chart in build/benchmarks
 	@scripts/obtain redis-server
 	$(BIN)/python -m benchmarks $(ARGS)
 
@@ -55,7 +55,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,atari,kubernetes,sb3,plot,video,teams]"
+	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,atari,kubernetes,sb3,video,teams]"
 	@touch $@ .venv/.product
 
 .venv-gpu/.gpu: pyproject.toml benchmarks/requirements-gpu.txt

@@ -1,7 +1,7 @@
 """What a run measures."""
 
 from dataclasses import dataclass, field
-from statistics import fmean, median
+from statistics import median
 from typing import Literal, NamedTuple
 
 from benchmarks.workloads import WORKLOADS
@@ -48,8 +48,8 @@ class Entry:
         return median(call.seconds for calls in self.rounds for call in calls)
 
     def mean_return(self) -> float:
-        """Over each round's first job, which every contestant runs."""
-        return fmean(calls[0].mean_return for calls in self.rounds)
+        """Of the first timed job, which every contestant runs."""
+        return self.rounds[0][0].mean_return
 
     def times_as_fast_as(self, other: "Entry") -> float:
         ratio = self.spread().median / other.spread().median
