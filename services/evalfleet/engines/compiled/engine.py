@@ -53,6 +53,7 @@ class CompiledEngine:
             # Raw observations are kept only where they are normalised. These change nothing.
             self._statistics = np.repeat([[0.0], [1.0], [np.inf]], self._inputs, axis=1)
         self._stage: Stage | None = None
+        self._starts = b"", np.empty((0, 0))
         self._parts = compiled_parts(network, self._dynamics)
 
     def run(self, batch: Batch, pulse: Pulse) -> Outcomes:
@@ -62,7 +63,7 @@ class CompiledEngine:
             np.ascontiguousarray(self._network.unpack(batch.weights), np.float32),
             np.ascontiguousarray(batch.rows, np.int64),
             np.ascontiguousarray(batch.seeds, np.int64),
-            np.ascontiguousarray(self._dynamics.starts(self._env, seeds), np.float64),
+            self._starts_from(seeds),
             start_rows,
             outcomes.returns,
             outcomes.lengths,
@@ -86,6 +87,13 @@ class CompiledEngine:
             if self._setup.final_observations:
                 outcomes.column(FINAL, self._inputs)[ok] = episodes.seen[ok, 2]
         return outcomes
+
+    def _starts_from(self, seeds: NDArray[np.int64]) -> Doubles:
+        """The last are kept, since a job's tasks often have the same and a reset can be slow."""
+        if self._starts[0] != (key := seeds.tobytes()):
+            starts = self._dynamics.starts(self._env, seeds)
+            self._starts = key, np.ascontiguousarray(starts, np.float64)
+        return self._starts[1]
 
     def _play(self, episodes: Episodes, pulse: Pulse) -> list[int]:
         """Gives the episodes that ran out of time."""
