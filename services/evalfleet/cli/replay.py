@@ -99,7 +99,9 @@ def _scored(
     if not (env := env or own):
         raise click.UsageError(f"expected --env, since {model.name} names no environment.")
     noted = model.metadata.get("options") if env == own else None
-    job = {name: noted.get(name) for name in EPISODE_OPTIONS} if isinstance(noted, dict) else {}
+    job: dict[str, Any] = {}
+    if isinstance(noted, dict):
+        job = {name: noted.get(name) for name in EPISODE_OPTIONS}
     with subject.open_fleet(flags, model) as fleet:
         result = fleet.evaluate(env, *model.arguments, episodes=MODEL_EPISODES, pool=pool, **job)
     return Record.of(model, env, job, result)
