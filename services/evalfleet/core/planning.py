@@ -11,7 +11,7 @@ from evalfleet.core.report import Report
 
 # A longer task holds up other jobs and loses more to a fault; a shorter one is mostly overhead.
 LONGEST_SECONDS = 0.4
-SHORTEST_SECONDS = 0.015
+SHORTEST_SECONDS = 0.025
 # About what a task costs a scheduler, which takes them one at a time.
 HANDLING_SECONDS = 0.001
 
@@ -111,7 +111,7 @@ def _task_size(job: AcceptedJob, total: int, remaining: int, workers: int, cost:
     units = sharers * max(work // (sharers * max(SHORTEST_SECONDS, a_round)), 1)
     unit = math.ceil(total / units)
     # They shrink toward the end, so that the workers finish together.
-    size = unit * max(2 * remaining // (3 * sharers * unit), 1)
+    size = unit * max(round(remaining / (1.5 * sharers * unit)), 1)
     longest = max(LONGEST_SECONDS, a_round)
     size = math.ceil(min(size, longest / seconds, _within(job, MOST_WEIGHT_BYTES)))
     full_batch = min(cost.batch, math.ceil(total / workers), _within(job, MOST_TORCH_WEIGHT_BYTES))
