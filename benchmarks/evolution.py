@@ -70,8 +70,8 @@ def turns(
 
 
 @click.command(help=__doc__)
-@click.option("--generations", type=click.IntRange(1), default=300, help="How many to evolve.")
-@click.option("--every", type=click.IntRange(1), default=20, help="The pool scores one in these.")
+@click.option("--generations", type=click.IntRange(1), default=50, help="How many to evolve.")
+@click.option("--every", type=click.IntRange(1), default=5, help="The pool scores one in these.")
 def main(generations: int, every: int) -> None:
     if every > generations:
         raise click.BadParameter(f"expected at most {generations}", param_hint="--every")
