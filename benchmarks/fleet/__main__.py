@@ -46,7 +46,7 @@ def _row(name: str, values: list[float], form: str = ".2f") -> None:
     "--evaluators",
     type=click.IntRange(1),
     multiple=True,
-    default=[1, 4, 16, 64, 256],
+    default=[1, 16, 64, 256],
     help="A size of fleet. Repeatable. The costs are measured on the largest.",
 )
 @click.option("--tasks-each", type=click.IntRange(1), default=10, help="For the efficiency.")

@@ -36,8 +36,15 @@ class Rig(ExitStack):
     def __enter__(self) -> Self:
         with ExitStack() as stack:
             folder = stack.enter_context(tempfile.TemporaryDirectory())
+            # Children inherit these: the scheduler gets one core, and all else the others.
+            me = psutil.Process()
+            own, *others = cores = me.cpu_affinity()
+            stack.callback(me.cpu_affinity, cores)
+            me.cpu_affinity(others or cores)
             self._cluster = stack.enter_context(Cluster(folder))
+            me.cpu_affinity([own])
             self._scheduler = self._cluster.add_scheduler()
+            me.cpu_affinity(others or cores)
             self.push(stack.pop_all())
         self._fleet = self._cluster.connect()
         self._stand_ins: list[subprocess.Popen[bytes]] = []
