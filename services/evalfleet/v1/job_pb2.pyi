@@ -425,9 +425,7 @@ class Bookmark(_message.Message):
     seed: _builtins.int
     """What the episode was reset with."""
     actions: _builtins.bytes
-    """Its actions so far, as gymnasium.spaces.flatten gives them, in little-endian float64 and
-    compressed with zlib.
-    """
+    """Its actions so far, a little-endian float64 for each number, compressed with zlib."""
     @_builtins.property
     def memories(self) -> _containers.RepeatedScalarFieldContainer[_builtins.bytes]:
         """Each agent's memory as little-endian float32. An empty or absent one is fresh."""
