@@ -10,8 +10,8 @@ from evalfleet.core import checks, limits
 class Bookmark:
     """An episode in progress. `Bookmark()` is a new episode with fresh memory.
 
-    An environment's state is named by how it was reached, which needs no pickle and nothing from
-    the environment but that it repeats itself.
+    An environment's state is named by how it was reached, which takes only numbers. It asks
+    nothing of the environment but that it repeats itself.
 
     Attributes:
         seed: What the episode was reset with, or None for a new episode.
