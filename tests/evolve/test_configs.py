@@ -27,6 +27,7 @@ NESTED = TOP | {
 }
 FLAT = TOP | BRAIN | {"population_size": 6, "sigma": 0.5}
 FLAT |= {"trainer_type": "CMA_ES", "neural_network_type": "CTRNN"}
+RACE_FOR_81 = {"type": "race", "best": 81, "episodes": 4}
 OURS = config()
 MU_ES = {"type": "MU_ES", "mu": 4, "lambda_": 9, "mutpb": 0.7, "initial_gene_range": 2}
 MU_LAMBDA = {"mu": 0.5, "lambda": 2.0, "mutpb": 0.7, "initial_gene_range": 2, "tournsize": 3}
@@ -220,6 +221,8 @@ def test_keys_with_no_effect_are_listed_once_each():
         (OURS, {"policy.activation": "elu"}, "policy.activation: expected one of"),
         (OURS, {"policy": {"type": "ctrnn", "neurons": 2, "w_mask": "dense"}}, "policy.w_mask: "),
         (OURS, {"scoring.type": "race"}, "scoring.best: expected a value"),
+        (OURS, {"scoring": {"type": "race", "best": 999, "episodes": 4}}, "scoring.best: expected"),
+        (OURS, {"optimiser": {"type": "mu+lambda"}, "scoring": RACE_FOR_81}, "1 to 80, got 81"),
         (OURS, {"scoring.max_steps_penalty": -1}, "max_steps_penalty: expected 0, with no max_st"),
         (OURS, {"scoring.type": "trials"}, "scoring.type: expected another, since only the GA"),
         (DUELS, {"scoring.agents": "left"}, "scoring.agents: expected the names"),

@@ -93,9 +93,16 @@ def build(config: Section, fleet: Fleet) -> Evolution:
         optimiser = OPTIMISERS[kind](num_params, seed=config["seed"], **arguments)
     kind, arguments = config["scoring"]["type"], sections.arguments(config["scoring"])
     with sections.within("scoring", arguments):
+        if kind == "race":
+            checks.integer("best", arguments["best"], 1, _candidates(config["optimiser"]))
         needs = {"optimiser": optimiser} if kind == "trials" else {}
         scoring = SCORINGS[kind](fleet, env, policy, options, **needs, **arguments)
     return Evolution(optimiser, scoring, seed=config["seed"], hall_of_fame=config["hall_of_fame"])
+
+
+def _candidates(optimiser: Section) -> int:
+    """In a generation."""
+    return int(optimiser.get("population") or optimiser["parents"] + optimiser["children"])
 
 
 def _num_params(
