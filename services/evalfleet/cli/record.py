@@ -11,7 +11,7 @@ from evalfleet.core import checks, limits
 from evalfleet.core.errors import CheckpointError
 from evalfleet.core.result import Result
 from evalfleet.core.statistics import summarize
-from evalfleet.importers.files import reading
+from evalfleet.importers.files import check_version, reading
 
 FORMAT, FORMAT_VERSION = "evalfleet-result", 1
 
@@ -65,9 +65,7 @@ class Record:
             document = json.loads(Path(path).read_bytes())
             if not isinstance(document, dict) or document.get("format") != FORMAT:
                 raise CheckpointError("expected what `evalfleet evaluate --json` prints")
-            if (version := document.get("format_version")) != FORMAT_VERSION:
-                expected = f"{FORMAT_VERSION} (a later one needs a later evalfleet)"
-                raise checks.invalid("format_version", expected, version)
+            check_version(document.get("format_version"), FORMAT_VERSION)
             if missing := [name for name in cls.__dataclass_fields__ if name not in document]:
                 raise CheckpointError(f"expected a field {missing[0]!r}, got none")
             record = cls(**{name: document[name] for name in cls.__dataclass_fields__})

@@ -8,7 +8,7 @@ import numpy as np
 
 from evalfleet.core import checks
 from evalfleet.evolve.optimiser import State
-from evalfleet.importers.files import reading, replacing
+from evalfleet.importers.files import check_version, reading, replacing
 
 FORMAT_VERSION = 1
 
@@ -50,9 +50,3 @@ def load(path: Path) -> State:
             return arrays[value["$array"]] if "$array" in value else value
 
         return dict(json.loads(arrays["state"].tobytes(), object_hook=put_back))
-
-
-def check_version(version: object, known: int) -> None:
-    if version != known:
-        expected = f"{known} (a later one needs a later evalfleet)"
-        raise checks.invalid("format_version", expected, version)

@@ -3,15 +3,13 @@
 import contextlib
 import fcntl
 import json
-import math
 import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
 from evalfleet.core.errors import CheckpointError, ConfigurationError
-from evalfleet.evolve.checkpoint import check_version
-from evalfleet.importers.files import reading, replacing
+from evalfleet.importers.files import check_version, reading, replacing
 
 FORMAT, FORMAT_VERSION = "evalfleet-run", 1
 MARKER, CONFIG, LOG, CHECKPOINT = "run.json", "config.json", "log.jsonl", "checkpoint.npz"
@@ -52,10 +50,6 @@ def to_json(value: object, indent: int | None = None) -> bytes:
     """JSON has no infinity and no NaN, so they become null."""
     strict = json.loads(json.dumps(value), parse_constant=lambda _: None)
     return json.dumps(strict, indent=indent).encode() + b"\n"
-
-
-def or_nan(number: float | None) -> float:
-    return math.nan if number is None else number
 
 
 def write_json(path: Path, value: object) -> None:

@@ -34,6 +34,12 @@ def reading(name: object, expected: str) -> Iterator[None]:
         ) from error
 
 
+def check_version(version: object, known: int | str) -> None:
+    if version != known:
+        expected = f"{known!r} (a later one needs a later evalfleet)"
+        raise checks.invalid("format_version", expected, version)
+
+
 def refuse_lfs_pointer(path: Path) -> None:
     with path.open("rb") as file:
         if file.read(64).startswith(b"version https://git-lfs"):

@@ -11,9 +11,16 @@ from google.protobuf import json_format
 
 from evalfleet.core import checks
 from evalfleet.core.errors import CheckpointError
-from evalfleet.core.policy import Policy
+from evalfleet.core.policy import Policy, checked_policy
 from evalfleet.core.weights import Matrix, as_matrix
-from evalfleet.importers.files import File, as_path, reading, refuse_lfs_pointer, replacing
+from evalfleet.importers.files import (
+    File,
+    as_path,
+    check_version,
+    reading,
+    refuse_lfs_pointer,
+    replacing,
+)
 from evalfleet.v1 import policy_pb2
 from evalfleet.wire import records
 
@@ -29,8 +36,7 @@ def save_model(
         InvalidJobError: An argument is wrong.
         CheckpointError: The file cannot be written.
     """
-    if not isinstance(policy, Policy):
-        raise checks.invalid("policy", "a policy such as evalfleet.MLP()", policy)
+    checked_policy(policy)
     row = _one_row(weights)
     header = {
         "format": FORMAT,
@@ -71,9 +77,7 @@ def load_model(path: File) -> tuple[Policy, Matrix, dict[str, Any]]:
 def _check_format(header: Mapping[str, str]) -> None:
     if header.get("format") != FORMAT:
         raise CheckpointError("expected a file from save_model, got tensors with no policy")
-    if (version := header.get("format_version")) != FORMAT_VERSION:
-        expected = f"{FORMAT_VERSION!r} (a later one needs a later evalfleet)"
-        raise checks.invalid("format_version", expected, version)
+    check_version(header.get("format_version"), FORMAT_VERSION)
 
 
 def _one_row(weights: Any) -> Matrix:
