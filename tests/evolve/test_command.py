@@ -1,6 +1,7 @@
 import json
 import shlex
 import subprocess
+import sys
 
 import pytest
 from click.testing import CliRunner
@@ -8,6 +9,7 @@ from click.testing import CliRunner
 import evalfleet as ef
 from evalfleet.cli import main
 from evalfleet.evolve import Experiment, run
+from tests.support import scripts
 from tests.support.cluster import ENVS, ROOT, clean_environment, evalfleet_command
 from tests.support.runs import DUELS, config, log_of, outcome
 from tests.support.waiting import eventually
@@ -98,6 +100,20 @@ def test_after_kill_9_a_run_ends_as_if_never_stopped(evalfleet, local_fleet, tmp
     )
     run(local_fleet, Experiment(settings, generations=generations), tmp_path / "whole")
     assert outcome(tmp_path / "run") == outcome(tmp_path / "whole")
+
+
+def test_an_env_module_is_found_in_the_current_folder(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import gymnasium\n"
+        "gymnasium.register('Mine-v0', 'gymnasium.envs.classic_control:CartPoleEnv')"
+    )
+    settings = config() | {"env": "Mine-v0", "generations": 1, "options": {"max_steps": 5}}
+    (tmp_path / "c.json").write_text(json.dumps(settings))
+    # Like the installed command, -P leaves the current folder off the path.
+    command = [sys.executable, "-P", "-m", "evalfleet"]
+    for line in ("evolve c.json --out run", "replay run/best.safetensors"):
+        scripts.run([*command, *line.split(), "--workers=1", "--env-module=mine"], tmp_path)
+    assert len(log_of(tmp_path / "run")) == 1
 
 
 @pytest.fixture(scope="module")

@@ -1,8 +1,5 @@
 """`evalfleet compile`."""
 
-import os
-import sys
-
 import click
 import numpy as np
 
@@ -24,7 +21,6 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
     """
     from evalfleet.engines.compiled.catalogue import MODULES
 
-    sys.path.append(os.getcwd())  # As `python -m` would find a module.
     with local(workers=0, env_modules=env_module) as fleet:
         for family in (CTRNN(1), GRU(1)):  # The other recurrent policies share the GRU's kernel.
             row = np.zeros(fleet.num_params("Pendulum-v1", family))

@@ -1,7 +1,9 @@
 """Flags that several commands share. Each also reads its EVALFLEET_* variable."""
 
 import math
+import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
@@ -49,6 +51,13 @@ class Seconds(click.FloatRange):
 
 def pools(names: Sequence[str]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(checks.name("--pool", name) for name in names))
+
+
+def _findable(_: click.Context, __: click.Parameter, modules: tuple[str, ...]) -> tuple[str, ...]:
+    """Look for them in the current folder too, as `python -m` would."""
+    if modules:
+        sys.path.append(os.getcwd())
+    return modules
 
 
 def variable_of(flag: str) -> str:
@@ -102,6 +111,7 @@ env_module = option(
     "A module that registers environments. Repeatable.",
     metavar="MODULE",
     multiple=True,
+    callback=_findable,
 )
 worker_limits = together(
     option(
