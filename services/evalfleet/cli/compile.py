@@ -8,6 +8,7 @@ from evalfleet.client import local
 from evalfleet.core.errors import InvalidJobError
 from evalfleet.engines import forms
 from evalfleet.policies import CTRNN, GRU, MLP
+from evalfleet.populations import Population
 
 
 @click.command("compile")
@@ -23,7 +24,8 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
 
     with local(workers=0, env_modules=env_module) as fleet:
         for family in (CTRNN(1), GRU(1)):  # The other recurrent policies share the GRU's kernel.
-            row = np.zeros(fleet.num_params("Pendulum-v1", family))
+            # As a seed, so that the kernels which rebuild a population are compiled too.
+            row = Population.of_chains([[0]], 0.1, fleet.num_params("Pendulum-v1", family))
             fleet.evaluate("Pendulum-v1", family, row, epsilon=0.5, max_steps=1, progress=False)
         policy, own = MLP(), forms.registered()
         for env in envs or [*own, *MODULES]:
