@@ -38,6 +38,15 @@ def test_a_model_comes_back_as_it_was_saved(path, policy):
     assert metadata == {"step": 2**60, "note": "früh", "lr": [3e-4]}
 
 
+def test_equal_models_are_equal_files(path):
+    team, note, files = ef.Team({"ü": ef.MLP()}), {"note": 'früh "\\\x7f\n'}, set()
+    for _ in range(5):
+        save_model(path, team, WEIGHTS, note)
+        files.add(path.read_bytes())
+    assert len(files) == 1
+    assert load_model(path)[::2] == (team, note)
+
+
 def test_any_reader_of_safetensors_finds_the_weights_and_the_policy(path):
     save_model(path, ef.MLP(hidden=(16,)), WEIGHTS[None])
     with safetensors.safe_open(path, "numpy") as file:

@@ -50,7 +50,7 @@ def save_model(
     }
     header["sha256"] = _checksum(header, row)
     with replacing(as_path("path", path)) as draft:
-        draft.write_bytes(safetensors.numpy.save({"weights": row}, header))
+        draft.write_bytes(_in_order(safetensors.numpy.save({"weights": row}, header)))
 
 
 def load_model(path: File) -> tuple[Policy, Matrix, dict[str, Any]]:
@@ -72,6 +72,13 @@ def load_model(path: File) -> tuple[Policy, Matrix, dict[str, Any]]:
         if policy is None:
             raise checks.invalid("policy", "an architecture", header["policy"])
         return policy, row, dict(json.loads(header["metadata"]))
+
+
+def _in_order(file: bytes) -> bytes:
+    """safetensors shuffles its header's keys, and equal models should be equal files."""
+    end = 8 + int.from_bytes(file[:8], "little")
+    header = json.dumps(json.loads(file[8:end]), sort_keys=True, separators=(",", ":"))
+    return file[:8] + header.encode().ljust(end - 8) + file[end:]
 
 
 def _check_format(header: Mapping[str, str]) -> None:
