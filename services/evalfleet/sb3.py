@@ -26,7 +26,7 @@ try:
     from stable_baselines3.common.save_util import data_to_json
 except ModuleNotFoundError as error:
     raise ModuleNotFoundError(
-        "evalfleet.sb3 needs the 'sb3' extra. In a clone of evalfleet: pip install \".[sb3]\"",
+        f"evalfleet.sb3 needs the 'sb3' extra. {errors.how_to_install('sb3')}",
         name=error.name,
     ) from error
 

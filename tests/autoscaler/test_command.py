@@ -200,5 +200,5 @@ def test_without_the_extra_it_says_how_to_install_it(pools_file):
     command = [sys.executable, "-c", script, "autoscaler", "--pools", pools_file, "--namespace=lab"]
     done = subprocess.run(command, capture_output=True, text=True, env=clean_environment())
     assert done.returncode == 1
-    assert "pip install '.[kubernetes]'" in done.stderr
+    assert 'pip install ".[kubernetes]"' in done.stderr
     assert "Traceback" not in done.stderr

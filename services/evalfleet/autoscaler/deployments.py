@@ -6,15 +6,14 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from evalfleet.core.errors import ConfigurationError, UnavailableError
+from evalfleet.core.errors import ConfigurationError, UnavailableError, how_to_install
 
 try:
     import urllib3
     from kubernetes import client, config
 except ImportError as error:
     raise ConfigurationError(
-        f"the autoscaler needs the kubernetes extra ({error}). In the project's folder, run: "
-        "pip install '.[kubernetes]'"
+        f"the autoscaler needs the kubernetes extra ({error}). {how_to_install('kubernetes')}"
     ) from None
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"

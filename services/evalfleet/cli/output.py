@@ -7,6 +7,8 @@ from datetime import datetime
 
 import click
 
+from evalfleet.core.errors import how_to_install
+
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
@@ -24,9 +26,7 @@ def print_table(headings: str, rows: Iterable[Iterable[object]], if_empty: str =
 
 
 def missing_extra(extra: str, purpose: str) -> click.ClickException:
-    return click.ClickException(
-        f'{purpose} needs the {extra!r} extra. In a clone of evalfleet: pip install ".[{extra}]"'
-    )
+    return click.ClickException(f"{purpose} needs the {extra!r} extra. {how_to_install(extra)}")
 
 
 def _strict(value: object) -> object:

@@ -71,3 +71,7 @@ class ModelNotFoundError(InvalidJobError):
     """No such model or version: it was deleted, or never published."""
 
     OPENING = "there is no model"  # tells it from a missing job, whose status code it shares
+
+
+def how_to_install(extra: str) -> str:
+    return f'In a clone of evalfleet: pip install ".[{extra}]"'

@@ -10,7 +10,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
 from evalfleet.core import checks
 from evalfleet.core.atari import Atari
-from evalfleet.core.errors import InvalidJobError
+from evalfleet.core.errors import InvalidJobError, how_to_install
 
 
 def register_if_named(env_id: str) -> None:
@@ -22,7 +22,7 @@ def register_if_named(env_id: str) -> None:
     except ImportError:
         raise InvalidJobError(
             f"env: {env_id} needs the 'atari' extra where the workers run. "
-            'In a clone of evalfleet: pip install ".[atari]"'
+            + how_to_install("atari")
         ) from None
     ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # Its banner would spoil a JSON log.
 

@@ -12,7 +12,7 @@ from gymnasium.wrappers import TimeLimit
 
 from evalfleet.core import limits
 from evalfleet.core.atari import Atari
-from evalfleet.core.errors import InvalidJobError
+from evalfleet.core.errors import InvalidJobError, how_to_install
 from evalfleet.core.spec import Setup
 from evalfleet.engines import registry, spaces
 from evalfleet.engines.atari import preprocessed
@@ -116,7 +116,7 @@ class Environment:
                 if str(self.spec.entry_point).startswith(package):
                     return (
                         f"env: {self.spec.id} needs the {extra!r} extra where the workers run. "
-                        f'In a clone of evalfleet: pip install ".[{extra}]"'
+                        + how_to_install(extra)
                     )
         return f"env: {self.spec.id} could not be built: {describe(error)}"
 

@@ -8,7 +8,7 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from evalfleet.core.errors import InvalidJobError
+from evalfleet.core.errors import InvalidJobError, how_to_install
 from evalfleet.engines.device import Arrays, Plan, Session
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class OwnCpu:
         if not importlib.util.find_spec("torch"):
             raise InvalidJobError(
                 "engine: the torch engine needs the 'torch' extra where the workers run. "
-                'In a clone of evalfleet: pip install ".[torch]"'
+                + how_to_install("torch")
             )
         from evalfleet.engines.torch.processor import Processor
 

@@ -15,7 +15,7 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from evalfleet.core.errors import ConfigurationError, InvalidJobError
+from evalfleet.core.errors import ConfigurationError, InvalidJobError, how_to_install
 from evalfleet.engines.device import OutOfMemory, Work
 from evalfleet.engines.engine import StandsAside
 from evalfleet.workers.device.shared import Shared
@@ -105,7 +105,7 @@ def _start(kind: str, index: int) -> Processor:
 
         return Processor(kind, index)
     except ModuleNotFoundError as error:
-        cause = f'{error}. In a clone of evalfleet: pip install ".[cuda]"'
+        cause = f"{error}. {how_to_install('cuda')}"
     except Exception as error:
         cause = str(error).strip()
     raise ConfigurationError(f"device: {kind}:{index} cannot be used: {cause}")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from evalfleet.core.errors import how_to_install
 from evalfleet.core.job import Batch
 from evalfleet.core.report import Outcomes
 from evalfleet.core.spec import Setup
@@ -44,7 +45,7 @@ class RolloutPlan:
         except ImportError as error:
             raise StandsAside(
                 f"CUDA rollouts need the 'cuda' extra ({describe(error)}). "
-                'In a clone of evalfleet: pip install ".[cuda]"'
+                + how_to_install("cuda")
             ) from None
         return Rollouts(processor, self, arrays)
 
