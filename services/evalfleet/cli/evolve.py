@@ -9,8 +9,8 @@ import click
 
 from evalfleet.cli import options, output, subject
 from evalfleet.cli.generations import GenerationDisplay
-from evalfleet.cli.record import EPISODE_OPTIONS
 from evalfleet.client import local
+from evalfleet.core.spec import EPISODE_OPTIONS
 
 _FINALISTS_SHOWN = 10
 

@@ -10,13 +10,12 @@ from evalfleet.cli.subject import Subject
 from evalfleet.core import checks, limits
 from evalfleet.core.errors import CheckpointError
 from evalfleet.core.result import Result
+from evalfleet.core.spec import EPISODE_OPTIONS
 from evalfleet.core.statistics import summarize
 from evalfleet.importers.files import check_version, reading
 
 FORMAT, FORMAT_VERSION = "evalfleet-result", 1
 
-# The options that shape an episode. The others only choose which episodes run, and where.
-EPISODE_OPTIONS = ("max_steps", "env_kwargs", "actions", "epsilon")
 _USUAL: tuple[object, ...] = (None, {}, "greedy", 0)
 
 

@@ -8,8 +8,9 @@ import click
 import numpy as np
 
 from evalfleet.cli import options, subject
-from evalfleet.cli.record import EPISODE_OPTIONS, Record
+from evalfleet.cli.record import Record
 from evalfleet.core import checks
+from evalfleet.core.spec import EPISODE_OPTIONS
 
 FORMATS = (".gif", ".mp4")
 MODEL_EPISODES = 10

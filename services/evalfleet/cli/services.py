@@ -1,7 +1,5 @@
 """`evalfleet scheduler` and `evalfleet evaluator`."""
 
-import os
-import sys
 from typing import Any
 
 import click
@@ -93,8 +91,6 @@ def evaluator(**flags: Any) -> None:
     from evalfleet.wire.tls import Tls
     from evalfleet.workers import WorkerConfig
 
-    if flags["env_module"]:
-        sys.path.append(os.getcwd())  # As `python -m` would find it.
     config = EvaluatorConfig(
         redis=flags["redis"],
         scheduler=flags["scheduler"],

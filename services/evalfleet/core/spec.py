@@ -21,6 +21,8 @@ Actions = Literal["greedy", "sampled"]
 Priority = Literal["high", "normal", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 DEFAULT_POOL = "cpu"
+# The options that a result or a model file notes, so that its episodes can be run again.
+EPISODE_OPTIONS = ("max_steps", "env_kwargs", "actions", "epsilon")
 
 
 class Options(TypedDict, total=False):

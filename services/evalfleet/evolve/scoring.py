@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from evalfleet import Fleet, load_model, save_model
 from evalfleet.core.policy import Policy
+from evalfleet.core.spec import EPISODE_OPTIONS
 from evalfleet.core.weights import Matrix
 from evalfleet.evolve.optimiser import Fitness, Optimiser, State
 
@@ -88,8 +89,7 @@ class Scoring(ABC):
     @property
     def conditions(self) -> dict[str, Any]:
         """What a model file notes, for `evalfleet replay`."""
-        names = ("env_kwargs", "max_steps", "actions", "epsilon")
-        options = {name: self.options[name] for name in names if name in self.options}
+        options = {name: self.options[name] for name in EPISODE_OPTIONS if name in self.options}
         return {"env": self.env, "options": options}
 
     def state(self) -> State:

@@ -25,7 +25,7 @@ class Progress:
         planned: The episodes that have been put in tasks.
         open_tasks: The tasks that are not committed.
         gapless: The first episodes that a result would be made of.
-        run_seconds: The workers' time in those that are.
+        run_seconds: The workers' time in the committed tasks.
         lifetime: The seconds from acceptance to the finish, once there is one.
         results: The stored results' fields and values, if they came with the reply.
     """
