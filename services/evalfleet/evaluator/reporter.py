@@ -7,7 +7,7 @@ from evalfleet.core.report import Rejection, Report
 from evalfleet.store import Task
 from evalfleet.v1 import report_service_pb2 as pb
 from evalfleet.v1.report_service_pb2_grpc import ReportServiceStub
-from evalfleet.wire import arrays
+from evalfleet.wire import reports
 from evalfleet.wire.schedulers import Schedulers
 from evalfleet.wire.tls import Tls
 
@@ -48,7 +48,7 @@ class Reporter:
         if isinstance(ending, Rejection):
             request.rejection = ending.reason
         else:
-            arrays.encode_report(ending, request.report)
+            reports.encode_report(ending, request.report)
         try:
             self._schedulers.call(lambda stub: stub.ReportTask(request, **self._options), PATIENCE)
         except UnavailableError:

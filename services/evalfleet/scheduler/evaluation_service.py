@@ -30,7 +30,7 @@ from evalfleet.store.events import Inbox
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2
 from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceServicer
-from evalfleet.wire import arrays, records
+from evalfleet.wire import arrays, records, results
 
 PROGRESS_INTERVAL = 0.25
 # Each waiting caller holds a thread. The server has more, so that reports always get one.
@@ -58,8 +58,8 @@ class EvaluationService(Service, EvaluationServiceServicer):
         job, matrix = admission.admit(request, self._store, self._allowed)
         if job.spec.until_stopped:
             raise InvalidJobError("until_stopped: expected it in SubmitJob, which gives an id")
-        if job.total > arrays.EPISODES_A_PART and not job.spec.steps:
-            expected = f"at most {arrays.EPISODES_A_PART:,} in one call (SubmitJob takes more)"
+        if job.total > results.EPISODES_A_PART and not job.spec.steps:
+            expected = f"at most {results.EPISODES_A_PART:,} in one call (SubmitJob takes more)"
             raise checks.invalid("episodes", expected, job.total)
         submit = functools.partial(self._dispatcher.submit, job, matrix, watch=True)
         try:
@@ -124,7 +124,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
         self, request: pb.FetchResultRequest, context: ServicerContext
     ) -> Iterator[pb.FetchResultResponse]:
         job = self._store.jobs.get(request.id)
-        for part in arrays.encode_result(self._result(job, self._dispatcher.look(job))):
+        for part in results.encode_result(self._result(job, self._dispatcher.look(job))):
             yield pb.FetchResultResponse(result=part)
         self._dispatcher.delivered.append(job.id)
 
@@ -184,7 +184,9 @@ class EvaluationService(Service, EvaluationServiceServicer):
 
     def _if_small(self, job: AcceptedJob, progress: Progress) -> job_pb2.Result | None:
         # A result that may well be too large would be assembled only to be measured.
-        fits = (job.total <= arrays.EPISODES_A_PART or job.spec.open_ended) and not job.spec.collect
+        fits = (
+            job.total <= results.EPISODES_A_PART or job.spec.open_ended
+        ) and not job.spec.collect
         return self._whole(job, progress) if fits and progress.status.state == "done" else None
 
     def _result(self, job: AcceptedJob, progress: Progress) -> Result:
@@ -194,10 +196,10 @@ class EvaluationService(Service, EvaluationServiceServicer):
 
     def _whole(self, job: AcceptedJob, progress: Progress) -> job_pb2.Result | None:
         """The result, if one message holds it."""
-        if arrays.count_parts(result := self._result(job, progress)) > 1:
+        if results.count_parts(result := self._result(job, progress)) > 1:
             return None
         self._dispatcher.delivered.append(job.id)
-        return next(arrays.encode_result(result))
+        return next(results.encode_result(result))
 
 
 def _job(status: JobStatus) -> job_pb2.Job:

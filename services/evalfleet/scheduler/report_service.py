@@ -13,7 +13,7 @@ from evalfleet.scheduler.metrics import Metrics
 from evalfleet.store import Store, Task
 from evalfleet.v1 import report_service_pb2 as pb
 from evalfleet.v1.report_service_pb2_grpc import ReportServiceServicer
-from evalfleet.wire import arrays
+from evalfleet.wire import reports
 
 
 class ReportService(Service, ReportServiceServicer):
@@ -48,7 +48,7 @@ def _ending(request: pb.ReportTaskRequest) -> Report | Rejection:
             raise checks.invalid("ending", "a report or a rejection", None)
         case "rejection":
             return Rejection(shortened(request.rejection))
-    report = arrays.decode_report(request.report)
+    report = reports.decode_report(request.report)
     if len(report.outcomes) != (count := request.stop - request.start):
         raise checks.invalid("outcomes", f"the task's {count} episodes", len(report.outcomes))
     return report

@@ -21,7 +21,7 @@ from evalfleet.store.progress import Progress
 from evalfleet.store.queue import Task
 from evalfleet.store.sockets import Argument
 from evalfleet.v1 import job_pb2, report_service_pb2
-from evalfleet.wire import arrays, records
+from evalfleet.wire import records, reports
 
 
 class Jobs:
@@ -117,7 +117,7 @@ class Jobs:
             "commit",
             job,
             *_attempt(task),
-            arrays.encode_outcomes(
+            reports.encode_outcomes(
                 report.outcomes, report_service_pb2.Outcomes()
             ).SerializeToString(),
             report.outcomes.failed,
@@ -151,7 +151,7 @@ class Jobs:
         for page in [at_hand] if at_hand else self._pages(keys.results(job.id)):
             for start, packed in zip(map(int, page[::2]), page[1::2], strict=True):
                 if start < max(len(whole), 1):
-                    part = arrays.decode_outcomes(report_service_pb2.Outcomes.FromString(packed))
+                    part = reports.decode_outcomes(report_service_pb2.Outcomes.FromString(packed))
                     whole.place(start, part)
                     placed[start] = len(part)
         if sum(placed.values()) != len(whole):  # It expired while being read.

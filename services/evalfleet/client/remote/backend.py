@@ -16,7 +16,7 @@ from evalfleet.core.spec import JobSpec
 from evalfleet.core.status import FleetStatus, JobStatus
 from evalfleet.core.weights import Matrix
 from evalfleet.v1 import evaluation_service_pb2 as pb
-from evalfleet.wire import arrays, records
+from evalfleet.wire import records, results
 from evalfleet.wire.tls import Tls
 
 
@@ -106,9 +106,9 @@ class Remote:
         if status.state != "done" or not status.candidates:
             return status, None
         if answer.HasField("result"):
-            return status, arrays.decode_result([answer.result])
+            return status, results.decode_result([answer.result])
         parts = self._link.stream("FetchResult", pb.FetchResultRequest(id=status.id))
-        return status, arrays.decode_result(part.result for part in parts)
+        return status, results.decode_result(part.result for part in parts)
 
 
 def _status(message: Any) -> JobStatus:

@@ -1,0 +1,73 @@
+"""A task's report, to and from its message."""
+
+import numpy as np
+
+from evalfleet.core import checks, report
+from evalfleet.core.report import Outcomes, Report
+from evalfleet.core.samples import FINAL, SUMS, TRANSITION
+from evalfleet.v1 import report_service_pb2
+from evalfleet.wire import records
+from evalfleet.wire.arrays import DTYPES, decode_columns, encode_columns, pack, unpack
+
+_RANKS = {FINAL: 2, SUMS: 3}
+
+
+def encode_report(source: Report, message: report_service_pb2.Report) -> None:
+    message.engine, message.warning = source.engine, source.warning
+    message.num_params, message.device = source.num_params, source.device
+    records.encode(source.seconds, message.run_time)
+    encode_outcomes(source.outcomes, message.outcomes)
+
+
+def encode_outcomes(
+    source: Outcomes, message: report_service_pb2.Outcomes
+) -> report_service_pb2.Outcomes:
+    for name in ("returns", "lengths", "truncated"):
+        setattr(message, name, pack(name, getattr(source, name)))
+    if source.causes or source.columns or source.transitions or source.bookmarks:
+        message.causes.update(source.causes)
+        encode_columns(source.columns, message.columns)
+        encode_columns(source.all_transitions(), message.transitions)
+        for episode, bookmark in source.bookmarks.items():
+            records.encode(bookmark, message.bookmarks[episode])
+    return message
+
+
+def decode_report(message: report_service_pb2.Report) -> Report:
+    return Report(
+        decode_outcomes(message.outcomes),
+        checks.name("engine", message.engine) if message.engine else "",
+        checks.integer("num_params", message.num_params, 0, 2**40),
+        checks.number("run_time", records.seconds(message.run_time), 0, 1e9),
+        report.shortened(message.warning),
+        checks.name("device", message.device or "cpu"),
+    )
+
+
+def decode_outcomes(message: report_service_pb2.Outcomes) -> Outcomes:
+    returns, lengths, truncated = (
+        unpack(name, getattr(message, name), DTYPES[name])
+        for name in ("returns", "lengths", "truncated")
+    )
+    if not len(returns) == len(lengths) == len(truncated):
+        counts = len(returns), len(lengths), len(truncated)
+        raise checks.invalid("outcomes", "as many returns, lengths and flags", counts)
+    if len(lengths) and lengths.min() < 0:
+        raise checks.invalid("lengths", "no negative length", int(lengths.min()))
+    if not (message.causes or message.columns or message.transitions or message.bookmarks):
+        return Outcomes(returns, lengths, truncated != 0)
+    causes = {
+        checks.integer("causes", episode, 0, len(returns) - 1): report.shortened(cause)
+        for episode, cause in message.causes.items()
+    }
+    columns = decode_columns([message.columns], rows=len(returns))
+    steps = decode_columns([message.transitions], rows=int(lengths.sum(dtype=np.int64)))
+    misshapen = any(values.ndim != _RANKS.get(name, 1) for name, values in columns.items())
+    if misshapen or (steps and {*TRANSITION} - {*steps}):
+        raise checks.invalid("outcomes", "flat columns and whole transitions", [*columns, *steps])
+    bookmarks = {
+        checks.integer("bookmarks", episode, 0, len(returns) - 1): records.decode(bookmark)
+        for episode, bookmark in message.bookmarks.items()
+    }
+    transitions = {0: steps} if steps else {}
+    return Outcomes(returns, lengths, truncated != 0, causes, columns, transitions, bookmarks)
