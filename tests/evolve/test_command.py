@@ -127,3 +127,20 @@ def test_the_example_configs_run(path, fleet_with_mpe):
     experiment = Experiment(path)
     assert not experiment.ignored
     assert experiment.start(fleet_with_mpe).step().steps > 0
+
+
+def test_a_model_of_an_atari_game_is_scored_and_filmed_with_its_preprocessing(evalfleet, tmp_path):
+    pytest.importorskip("ale_py", reason="needs the atari extra")
+    settings = {
+        "env": "ALE/Pong-v5",
+        "generations": 1,
+        "policy": {"type": "mlp"},
+        "optimiser": {"type": "es", "population": 2},
+        "options": {"max_steps": 3, "atari": {"screen_size": 8}},
+        "hall_of_fame": 1,
+        "test_episodes": 1,
+    }
+    (tmp_path / "c.json").write_text(json.dumps(settings))
+    again = evalfleet("evolve c.json --out run").stdout.rpartition("evalfleet ")[2]
+    assert json.loads(evalfleet(f"{again} --episodes 1 --json").stdout)["lengths"] == [3]
+    assert "Saved 3 steps" in evalfleet("replay run/best.safetensors --out pong.gif").stdout

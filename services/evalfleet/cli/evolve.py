@@ -58,8 +58,7 @@ def evolve(config: str, out: Path, generations: int | None, env: str | None, **f
     again += _as_flags(experiment.config["options"])
     again += [word for module in modules for word in ("--env-module", module)]
     click.echo(f"\nThe first is saved as {out / BEST}.")
-    if not experiment.config["options"].get("atari"):  # `evaluate` has no flag for it.
-        click.echo(f"To score it again: {shlex.join(again)}")
+    click.echo(f"To score it again: {shlex.join(again)}")
 
 
 def _number(value: float | None) -> str:
@@ -69,7 +68,7 @@ def _number(value: float | None) -> str:
 def _as_flags(job_options: dict[str, Any]) -> list[str]:
     words = []
     for name in EPISODE_OPTIONS:
-        if value := job_options.get(name):
+        if (value := job_options.get(name)) is not None:
             text = value if isinstance(value, str) else json.dumps(value)
             words += ["--" + name.replace("_", "-"), text]
     return words

@@ -16,7 +16,9 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from evalfleet.cli.output import missing_extra
+from evalfleet.core.atari import Atari
 from evalfleet.engines import registry
+from evalfleet.engines.atari import preprocessed
 from evalfleet.engines.engine import describe
 from evalfleet.importers.files import replacing
 
@@ -36,7 +38,7 @@ GIF_FRAMES_A_SECOND = 50
 def film(
     path: Path,
     env_id: str,
-    env_kwargs: Mapping[str, Any],
+    options: Mapping[str, Any],
     env_modules: Sequence[str],
     seed: int,
     actions: NDArray[Any],
@@ -57,7 +59,7 @@ def film(
     save = _save_gif if path.suffix.lower() == ".gif" else _save_video
     with replacing(path) as draft:
         try:
-            with _make(env_id, env_kwargs, env_modules) as env:
+            with _make(env_id, options, env_modules) as env:
                 save(draft, frames(env), env.metadata.get("render_fps") or 30)
         except Exception as error:
             raise click.ClickException(
@@ -67,7 +69,7 @@ def film(
 
 
 def _make(
-    env_id: str, kwargs: Mapping[str, Any], modules: Sequence[str]
+    env_id: str, options: Mapping[str, Any], modules: Sequence[str]
 ) -> gymnasium.Env[Any, Any]:
     for module in modules:
         importlib.import_module(module)
@@ -81,7 +83,11 @@ def _make(
         and "DISPLAY" not in os.environ
     ):
         os.environ.setdefault("MUJOCO_GL", "egl")
-    env = gymnasium.make(spec, **{**kwargs, "render_mode": "rgb_array"})
+    kwargs = {**(options.get("env_kwargs") or {}), "render_mode": "rgb_array"}
+    if (atari := options.get("atari")) is None:
+        env = gymnasium.make(spec, **kwargs)
+    else:
+        env = preprocessed(spec, kwargs, Atari.of(atari))
     if "rgb_array" not in env.metadata.get("render_modes", ()):
         raise ValueError("it has no render mode 'rgb_array'")
     return env

@@ -16,7 +16,7 @@ from evalfleet.importers.files import check_version, reading
 
 FORMAT, FORMAT_VERSION = "evalfleet-result", 1
 
-_USUAL: tuple[object, ...] = (None, {}, "greedy", 0)
+_USUAL = {"env_kwargs": {}, "actions": "greedy", "epsilon": 0}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,9 @@ class Record:
             weights_digest=result.weights_digest,
             env=env,
             options={
-                name: options[name] for name in EPISODE_OPTIONS if options.get(name) not in _USUAL
+                name: options[name]
+                for name in EPISODE_OPTIONS
+                if options.get(name) not in (None, _USUAL.get(name))
             },
             engine=result.engine,
             device=result.device,

@@ -82,8 +82,7 @@ def replay(
 
     from evalfleet.cli.film import film
 
-    env_kwargs = record.options.get("env_kwargs") or {}
-    filmed = film(out, record.env, env_kwargs, flags["env_module"], seed, samples.actions)
+    filmed = film(out, record.env, record.options, flags["env_module"], seed, samples.actions)
     click.echo(f"Saved {len(samples):,} steps to {out}.")
     if not _agree(filmed, recorded):
         raise click.ClickException(

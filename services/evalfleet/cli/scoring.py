@@ -35,6 +35,7 @@ _JOB_FLAGS: dict[str, dict[str, Any]] = {
     "seed": {"type": int, "default": 0, "help": "Chooses the episodes' seeds."},
     "max_steps": {"type": int, "help": "Cut each episode off here."},
     "env_kwargs": {"metavar": "JSON", "callback": _json_object, "help": "For gymnasium.make."},
+    "atari": {"metavar": "JSON", "callback": _json_object, "help": "{} prepares a game's frames."},
     "actions": {"type": click.Choice(["greedy", "sampled"]), "help": "[default: greedy]"},
     "epsilon": {"type": float, "help": "The chance of a random action."},
     "engine": {"help": "auto, gymnasium, compiled or torch.  [default: auto]"},

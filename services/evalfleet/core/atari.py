@@ -1,6 +1,8 @@
 """The usual preparation of an Atari game's frames, as a job asks for it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any, Self
 
 from evalfleet.core import checks
 
@@ -24,6 +26,12 @@ class Atari:
     frame_stack: int = 4
     noop_max: int = 30
     terminal_on_life_loss: bool = False
+
+    @classmethod
+    def of(cls, arguments: Mapping[str, Any]) -> Self:
+        """From the form that it has in a file."""
+        checks.known_keys("argument of atari", arguments, cls.__annotations__)
+        return cls(**arguments)
 
     def __post_init__(self) -> None:
         checks.settle(

@@ -22,7 +22,7 @@ Priority = Literal["high", "normal", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 DEFAULT_POOL = "cpu"
 # The options that a result or a model file notes, so that its episodes can be run again.
-EPISODE_OPTIONS = ("max_steps", "env_kwargs", "actions", "epsilon")
+EPISODE_OPTIONS = ("max_steps", "env_kwargs", "atari", "actions", "epsilon")
 
 
 class Options(TypedDict, total=False):
@@ -44,7 +44,7 @@ class Options(TypedDict, total=False):
     max_steps: int | None
     max_batch: int | None
     env_kwargs: Mapping[str, Any] | None
-    atari: Atari | None
+    atari: Atari | Mapping[str, Any] | None
     reuse_envs: bool
     engine: EngineName
     episode_timeout: float | None
@@ -105,6 +105,8 @@ class JobSpec(Setup):
         # On the wire an empty one would be no `resume`.
         if "resume" in given and not bookmark.checked("resume", given["resume"]):
             raise checks.invalid("resume", "an evalfleet.Bookmark for each candidate", [])
+        if isinstance(given.get("atari"), Mapping):
+            given["atari"] = Atari.of(given["atari"])
         if "env_kwargs" in given:
             given["env_kwargs_json"] = plain_json.to_json("env_kwargs", given.pop("env_kwargs"))
         return cls(env=env, policy=policy, **given)

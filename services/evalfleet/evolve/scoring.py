@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet import Fleet, load_model, save_model
+from evalfleet import Atari, Fleet, load_model, save_model
 from evalfleet.core.policy import Policy
 from evalfleet.core.spec import EPISODE_OPTIONS
 from evalfleet.core.weights import Matrix
@@ -90,6 +90,8 @@ class Scoring(ABC):
     def conditions(self) -> dict[str, Any]:
         """What a model file notes, for `evalfleet replay`."""
         options = {name: self.options[name] for name in EPISODE_OPTIONS if name in self.options}
+        if isinstance(options.get("atari"), Atari):
+            options["atari"] = asdict(options["atari"])
         return {"env": self.env, "options": options}
 
     def state(self) -> State:
