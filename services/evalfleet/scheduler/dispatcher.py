@@ -18,6 +18,10 @@ from evalfleet.store import Progress, Store, Task
 
 log = logging.getLogger(__name__)
 
+# In a busy fleet a window empties as fast as it is filled, and one caller would never be done.
+# After any refill, its own or another's, there are tasks whose commits will make the next.
+MOST_REFILLS = 3
+
 
 class Dispatcher:
     """What it remembers may be lost: costs and worker counts only size tasks.
@@ -89,11 +93,12 @@ class Dispatcher:
 
     def top_up(self, job: AcceptedJob, progress: Progress) -> None:
         workers = self.workers_of(job.spec.pool)
-        while not progress.status.finished and (
-            tasks := self._planner.plan(
+        for _ in range(MOST_REFILLS):
+            tasks = self._planner.plan(
                 job, progress.planned, progress.open_tasks, workers, progress.status.episodes_total
             )
-        ):
+            if progress.status.finished or not tasks:
+                return
             progress = self._store.jobs.extend(job, tasks)
 
     def explained(self, status: JobStatus) -> JobStatus:
