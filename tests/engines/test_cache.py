@@ -4,10 +4,11 @@ from evalfleet.engines.compiled import catalogue
 from tests.support.scripts import run, script
 
 
-def test_a_second_process_compiles_nothing(tmp_path):
+def test_a_second_process_compiles_nothing_and_loads_no_compiler(tmp_path):
     has_mujoco = importlib.util.find_spec("mujoco")
     envs = [env for env in catalogue.MODULES if has_mujoco or not env.endswith("-v5")]
     source = f"""
+        import sys
         import numba
         from numba.core import event
         import evalfleet as ef
@@ -19,6 +20,8 @@ def test_a_second_process_compiles_nothing(tmp_path):
                     for engine in ("compiled", "gymnasium"):
                         fleet.evaluate(env, policy, row, episodes=40, max_steps=2, engine=engine)
 
+            print('numba.np.linalg' in sys.modules)  # A part of the compiler
+
             @numba.njit
             def control():
                 pass
@@ -27,4 +30,4 @@ def test_a_second_process_compiles_nothing(tmp_path):
         print(*{{event.data["dispatcher"].py_func.__name__ for _, event in recorder.buffer}})
     """
     run(script(tmp_path, source), tmp_path)
-    assert run(script(tmp_path, source), tmp_path).stdout.split() == ["control"]
+    assert run(script(tmp_path, source), tmp_path).stdout.split() == ["False", "control"]

@@ -3,15 +3,13 @@
 No kernel uses `fastmath`, and only `maths.fma` fuses, so vector and scalar code give the same bits.
 """
 
-import functools
-import hashlib
-import os
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba import extending
+
+from evalfleet.jit.cache import keep_on_disk
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -44,25 +42,5 @@ def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
 def kernel(function: Function) -> Function:
     """Compile on the first call, or load what an earlier process compiled."""
     dispatcher = numba.njit(nogil=True, **_OPTIONS)(function)
-    users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
-    try:
-        dispatcher.enable_caching()
-    except RuntimeError:
-        pass  # Nowhere is writable, so each process compiles for itself.
-    finally:
-        numba.config.CACHE_DIR = users_folder
+    keep_on_disk(dispatcher)
     return cast(Function, dispatcher)
-
-
-@functools.cache
-def _cache_folder() -> str:
-    """Named after all kernel sources: Numba misses a change to a function in another file."""
-    package = Path(__file__).parent.parent
-    sources = hashlib.sha256((package / "core/seeds.py").read_bytes())
-    for folder in ("jit", "policies", "engines/compiled"):
-        for path in sorted((package / folder).rglob("*.py")):
-            sources.update(path.read_bytes())
-    root = os.environ.get("NUMBA_CACHE_DIR") or os.path.join(
-        os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "evalfleet"
-    )
-    return os.path.join(root, sources.hexdigest()[:16])

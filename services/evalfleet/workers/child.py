@@ -2,6 +2,7 @@
 
 import contextlib
 import faulthandler
+import gc
 import os
 import socket
 import sys
@@ -16,11 +17,14 @@ from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost, import
 
 
 def serve(pipe: Pipe, beacon: Beacon) -> None:
+    gc.disable()  # Imports make much that lasts and little garbage.
     # Imported only now, so that the lifeline is in place during this slow step.
     from evalfleet.engines.engine import describe
     from evalfleet.engines.runner import Runner
     from evalfleet.workers.device.link import device_of
 
+    gc.freeze()
+    gc.enable()
     config: WorkerConfig = pipe.receive()
     if config.doors:  # The GPU is its owner's alone, whatever an environment's module does.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
