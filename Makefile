@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint format protos chaos bench test-gpu bench-gpu clean
+.PHONY: demo redis test lint format protos chaos bench test-gpu bench-gpu clean
 
 demo: .venv/.product  ## Evolve a controller, with no server
 	@$(BIN)/evalfleet demo
 
-test: .venv/.dev  ## Run the tests, on a Redis of their own
+redis: | $(BIN)/python  ## Obtain redis-server, and put it where `evalfleet up` finds it
 	@scripts/obtain redis-server
+	@[ ! -e .tools/bin/redis-server ] || ln -sf ../../.tools/bin/redis-server $(BIN)
+
+test: .venv/.dev redis  ## Run the tests, on a Redis of their own
 	@scripts/obtain grpcurl || echo "Without grpcurl, the tests that need it are skipped."
 	$(BIN)/pytest $(ARGS)
 
@@ -26,12 +29,10 @@ format: .venv/.dev
 protos: .venv/.dev  ## Regenerate services/evalfleet/v1 from protos/
 	scripts/generate-protos
 
-chaos: .venv/.dev  ## Kill and freeze every part, 200 times, under continuous jobs
-	@scripts/obtain redis-server
+chaos: .venv/.dev redis  ## Kill and freeze every part, 200 times, under continuous jobs
 	$(BIN)/python -m tests.chaos $(ARGS)
 
-bench: .venv/.dev .venv-peers/.peers  ## Time the service beside its peers: a table and a chart in build/benchmarks
-	@scripts/obtain redis-server
+bench: .venv/.dev .venv-peers/.peers redis  ## Time the service beside its peers: a table and a chart in build/benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
 test-gpu: .venv-gpu/.gpu  ## Run tests/gpu on a real GPU. It needs no Redis

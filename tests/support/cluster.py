@@ -3,7 +3,6 @@
 import contextlib
 import json
 import os
-import shutil
 import signal
 import socket
 import subprocess
@@ -14,6 +13,7 @@ import psutil
 import redis
 
 import evalfleet as ef
+from evalfleet.cli.up import redis_program
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
@@ -112,12 +112,10 @@ class Cluster:
     def __init__(self, folder, *redis_flags):
         self.folder, self.schedulers, self.evaluators = Path(folder), [], []
         self._cleanup = contextlib.ExitStack()
-        program = shutil.which("redis-server") or shutil.which("valkey-server")
-        assert program, "redis-server is not on the PATH: `make test` obtains it"
         self.redis_port = free_port()
         self.redis_url = f"redis://127.0.0.1:{self.redis_port}"
         place = ["--bind", "127.0.0.1", "--port", str(self.redis_port), "--dir", str(folder)]
-        command = [program, *place, "--save", "", *map(str, redis_flags)]
+        command = [redis_program(), *place, "--save", "", *map(str, redis_flags)]
         self.redis = self._start("redis", command, "ready to accept connections")
 
     def add_scheduler(self, *flags, wait=True, variables=None):

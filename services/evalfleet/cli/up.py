@@ -100,10 +100,15 @@ def _variables(**flags: object) -> dict[str, str]:
 
 
 def _redis_command(redis_socket: Path) -> list[str]:
+    place = ["--dir", str(redis_socket.parent), "--unixsocket", str(redis_socket)]
+    return [redis_program(), *place, "--port", "0", "--save", "", "--logfile", "redis.log"]
+
+
+def redis_program() -> str:
+    """On the PATH, or in this Python's environment, where conda and `make test` put it."""
     for name in ("redis-server", "valkey-server"):
         if program := shutil.which(name) or shutil.which(name, path=Path(sys.prefix) / "bin"):
-            place = ["--dir", str(redis_socket.parent), "--unixsocket", str(redis_socket)]
-            return [program, *place, "--port", "0", "--save", "", "--logfile", "redis.log"]
+            return program
     raise ConfigurationError(
         "redis-server is not on the PATH. Install it with `apt-get install redis-server`, "
         "`brew install redis` or `conda install -c conda-forge redis-server`"
