@@ -2,12 +2,14 @@ import contextlib
 import re
 import signal
 import socket
+import sys
 from pathlib import Path
 
 import psutil
 import pytest
 
 import evalfleet as ef
+from evalfleet.cli.up import redis_program
 from tests.support.cluster import ENVS, Process, evalfleet_command, free_port
 from tests.support.populations import LINEAR
 from tests.support.scripts import run
@@ -77,5 +79,14 @@ def test_up_ends_and_says_why_if_a_module_cannot_be_imported(tmp_path):
 
 
 def test_up_says_how_to_install_redis(tmp_path):
-    command = evalfleet_command("up", "--listen", "127.0.0.1:0")
+    source = f"import sys, evalfleet.cli; sys.prefix = {str(tmp_path)!r}; evalfleet.cli.main()"
+    command = [sys.executable, "-c", source, "up", "--listen", "127.0.0.1:0"]
     assert "install redis" in run(command, tmp_path, status=1, PATH=str(tmp_path)).stderr
+
+
+def test_redis_is_found_in_pythons_own_environment(tmp_path, monkeypatch):
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin/redis-server").touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(sys, "prefix", str(tmp_path))
+    assert redis_program() == str(tmp_path / "bin/redis-server")
