@@ -1,7 +1,6 @@
 """Plays an episode's actions in an environment that draws, and saves the frames."""
 
 import importlib
-import itertools
 import math
 import os
 import sys
@@ -14,6 +13,7 @@ import gymnasium
 import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from evalfleet.cli.output import missing_extra
 from evalfleet.core.atari import Atari
@@ -46,21 +46,26 @@ def film(
     """Write a GIF or a video, and give the return of the episode that it shows."""
     rewards: list[float] = []
 
-    def frames(env: gymnasium.Env[Any, Any]) -> Iterator[Any]:
+    def frames(env: gymnasium.Env[Any, Any], stride: int) -> Iterator[Any]:
         env.reset(seed=seed)
         yield env.render()
-        for action in actions:
+        # With no GPU, a frame of MuJoCo can take a third of a second.
+        for action in tqdm(actions, "Filming", leave=False, disable=None, unit=" steps"):
             _, reward, terminated, truncated, _ = env.step(_as_sent(env.action_space, action))
             rewards.append(float(reward))
-            yield env.render()
+            if len(rewards) % stride == 0:
+                yield env.render()
             if terminated or truncated:
                 return
 
-    save = _save_gif if path.suffix.lower() == ".gif" else _save_video
+    is_gif = path.suffix.lower() == ".gif"
+    save = _save_gif if is_gif else _save_video
     with replacing(path) as draft:
         try:
             with _make(env_id, options, env_modules) as env:
-                save(draft, frames(env), env.metadata.get("render_fps") or 30)
+                rate = env.metadata.get("render_fps") or 30
+                stride = math.ceil(rate / GIF_FRAMES_A_SECOND) if is_gif else 1
+                save(draft, frames(env, stride), rate / stride)
         except Exception as error:
             raise click.ClickException(
                 f"{env_id} could not be filmed: {describe(error)}"
@@ -100,12 +105,8 @@ def _as_sent(space: spaces.Space[Any], action: Any) -> Any:
 
 
 def _save_gif(path: Path, frames: Iterator[Frame], rate: float) -> None:
-    stride = math.ceil(rate / GIF_FRAMES_A_SECOND)
-    images = (
-        Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE)
-        for frame in itertools.islice(frames, 0, None, stride)
-    )
-    milliseconds = round(1000 * stride / rate, -1)
+    images = (Image.fromarray(frame).quantize(method=Image.Quantize.FASTOCTREE) for frame in frames)
+    milliseconds = round(1000 / rate, -1)
     next(images).save(
         path, "GIF", save_all=True, append_images=images, duration=milliseconds, loop=0
     )
