@@ -89,6 +89,9 @@ def _make(
     ):
         os.environ.setdefault("MUJOCO_GL", "egl")
     kwargs = {**(options.get("env_kwargs") or {}), "render_mode": "rgb_array"}
+    has_camera = {"camera_id", "camera_name", "default_camera_config"} & {*spec.kwargs, *kwargs}
+    if str(spec.entry_point).startswith("gymnasium.envs.mujoco.") and not has_camera:
+        kwargs["camera_name"] = "track"  # Gymnasium's default stands still, and runners leave it.
     if (atari := options.get("atari")) is None:
         env = gymnasium.make(spec, **kwargs)
     else:
