@@ -63,9 +63,9 @@ def turns(
         _, telling = timed(optimiser.tell, result.fitness)
         if generation % every == 0:
             scores, pooling = timed(on_pool, pool, rows, generation)
-            steps, reward = total(scores)
+            score = total(scores)
             ours = Turn(asking + serving + telling, result.lengths.sum(), result.fitness.mean())
-            theirs = Turn(asking + pooling + telling, steps, reward / len(rows))
+            theirs = Turn(asking + pooling + telling, score.steps, score.reward / len(rows))
             yield generation, result.fitness.max(), ours, theirs
 
 
@@ -75,8 +75,8 @@ def turns(
 def main(generations: int, every: int) -> None:
     if every > generations:
         raise click.BadParameter(f"expected at most {generations}", param_hint="--every")
-    click.echo(machine.describe(machine.pin_cores()))
-    click.echo("\n| Generation | Best | Mean: service, pool | Steps: service, pool ", nl=False)
+    machine.pin_cores()
+    click.echo("| Generation | Best | Mean: service, pool | Steps: service, pool ", nl=False)
     click.echo("| Service, s | Pool, s | Ratio |\n|---|---|---|---|---|---|---|")
     seconds = []
     # The pool forks, so it comes before gRPC.

@@ -1,0 +1,16 @@
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.cluster import clean_environment
+
+
+def test_the_service_and_the_pool_score_the_same_generation():
+    pytest.importorskip("mujoco")
+    command = [sys.executable, "-m", "benchmarks.evolution", "--generations", "1", "--every", "1"]
+    printed = subprocess.check_output(command, env=clean_environment(), text=True)
+    (row,) = (line.split(" | ") for line in printed.splitlines() if line.startswith("| 1 |"))
+    ours, theirs = (int(steps.replace(",", "")) for steps in row[3].split(", "))
+    assert ours == pytest.approx(theirs, rel=0.1)
+    assert "times as long" in printed
