@@ -1,15 +1,14 @@
-import subprocess
 import sys
 
 import pytest
 
-from tests.support.cluster import clean_environment
+from tests.support.scripts import run
 
 
-def test_the_service_and_the_pool_score_the_same_generation():
+def test_the_service_and_the_pool_score_the_same_generation(tmp_path):
     pytest.importorskip("mujoco")
     command = [sys.executable, "-m", "benchmarks.evolution", "--generations", "1", "--every", "1"]
-    printed = subprocess.check_output(command, env=clean_environment(), text=True)
+    printed = run(command, tmp_path).stdout
     (row,) = (line.split(" | ") for line in printed.splitlines() if line.startswith("| 1 |"))
     ours, theirs = (int(steps.replace(",", "")) for steps in row[3].split(", "))
     assert ours == pytest.approx(theirs, rel=0.1)

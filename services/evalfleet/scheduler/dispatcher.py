@@ -94,10 +94,12 @@ class Dispatcher:
     def top_up(self, job: AcceptedJob, progress: Progress) -> None:
         workers = self.workers_of(job.spec.pool)
         for _ in range(MOST_REFILLS):
+            if progress.status.finished:
+                return
             tasks = self._planner.plan(
                 job, progress.planned, progress.open_tasks, workers, progress.status.episodes_total
             )
-            if progress.status.finished or not tasks:
+            if not tasks:
                 return
             progress = self._store.jobs.extend(job, tasks)
 
