@@ -9,10 +9,10 @@ import time
 import numpy as np
 
 from evalfleet.cli import lifecycle
-from evalfleet.core.report import Outcomes, Report
-from evalfleet.core.status import EvaluatorStatus
 from evalfleet.evaluator.evaluator import IDLE_WAIT, RENEW_INTERVAL
 from evalfleet.evaluator.reporter import Reporter
+from evalfleet.spec.report import Outcomes, Report
+from evalfleet.spec.status import EvaluatorStatus
 from evalfleet.store import Store, Task
 
 POOLS = ("cpu",)

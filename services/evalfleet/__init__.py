@@ -1,30 +1,9 @@
 """Scores policies on Gymnasium environments: fast, and the same numbers whatever fails."""
 
+from evalfleet.analysis.racing import Race
+from evalfleet.analysis.scores import Score
+from evalfleet.analysis.statistics import Comparison, Summary, compare, summarize
 from evalfleet.client import AsyncFleet, AsyncJob, Fleet, Job, as_completed, connect, local
-from evalfleet.core.atari import Atari
-from evalfleet.core.bookmark import Bookmark
-from evalfleet.core.errors import (
-    AccessDeniedError,
-    CheckpointError,
-    ConfigurationError,
-    DeadlineExceededError,
-    EvalfleetError,
-    EvaluationError,
-    FleetFullError,
-    InvalidJobError,
-    JobCancelledError,
-    JobNotFoundError,
-    ModelNotFoundError,
-    ResultTimeoutError,
-    UnavailableError,
-)
-from evalfleet.core.models import Model, ModelVersion, Score
-from evalfleet.core.moments import Moments
-from evalfleet.core.racing import Race
-from evalfleet.core.result import Result
-from evalfleet.core.samples import Samples
-from evalfleet.core.statistics import Comparison, Summary, compare, summarize
-from evalfleet.core.status import FleetStatus, JobStatus
 from evalfleet.engines.forms import register_compiled
 from evalfleet.importers import load_model, load_sb3, save_model
 from evalfleet.policies import (
@@ -46,6 +25,27 @@ from evalfleet.policies import (
     to_row,
 )
 from evalfleet.populations import Population, noise
+from evalfleet.spec.atari import Atari
+from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.errors import (
+    AccessDeniedError,
+    CheckpointError,
+    ConfigurationError,
+    DeadlineExceededError,
+    EvalfleetError,
+    FleetFullError,
+    InvalidJobError,
+    JobCancelledError,
+    JobNotFoundError,
+    ModelNotFoundError,
+    ResultTimeoutError,
+    UnavailableError,
+)
+from evalfleet.spec.models import Model, ModelVersion
+from evalfleet.spec.moments import Moments
+from evalfleet.spec.result import EvaluationError, Result
+from evalfleet.spec.samples import Samples
+from evalfleet.spec.status import FleetStatus, JobStatus
 
 __all__ = [
     "CNN",

@@ -8,16 +8,16 @@ import warnings
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from evalfleet.analysis.statistics import Summary, summarize
 from evalfleet.client import Fleet, Job
-from evalfleet.core import checks, errors, limits
-from evalfleet.core.policy import Policy
-from evalfleet.core.result import Result
-from evalfleet.core.statistics import Summary, summarize
-from evalfleet.core.weights import Matrix
 from evalfleet.importers import save_model
 from evalfleet.importers.files import File, as_path, reading
 from evalfleet.importers.sb3.actor import convert
 from evalfleet.importers.sb3.vecnormalize import normalized
+from evalfleet.spec import checks, errors, limits
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.result import EvaluationError, Result
+from evalfleet.spec.weights import Matrix
 
 try:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -35,7 +35,7 @@ __all__ = ["EvalCallback", "Evaluation", "snapshot"]
 # These cost one point of the curve, and are no reason to lose a training run.
 _PASSING_FAULTS = (
     errors.DeadlineExceededError,
-    errors.EvaluationError,
+    EvaluationError,
     errors.FleetFullError,
     errors.JobNotFoundError,
     errors.ModelNotFoundError,

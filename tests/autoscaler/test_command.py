@@ -14,7 +14,7 @@ import pytest
 import evalfleet as ef
 from evalfleet.autoscaler import Autoscaler, Deployments, Pace, Pool, read_pools
 from evalfleet.autoscaler.deployments import DELETION_COST
-from evalfleet.core.status import EvaluatorStatus, FleetStatus, PoolStatus
+from evalfleet.spec.status import EvaluatorStatus, FleetStatus, PoolStatus
 from tests.support.cluster import Process, clean_environment, evalfleet_command, free_port
 from tests.support.waiting import eventually
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from evalfleet.autoscaler import Pace, Pool
 from evalfleet.autoscaler.sizing import Sizer
-from evalfleet.core.status import EvaluatorStatus, FleetStatus, PoolStatus
+from evalfleet.spec.status import EvaluatorStatus, FleetStatus, PoolStatus
 
 TARGET, COOLDOWN = 10, 60
 LARGE = {"jobs": 1, "episodes": 10_000, "work_seconds": 160}

@@ -15,8 +15,8 @@ from PIL import Image, ImageSequence
 from stable_baselines3 import PPO
 
 import evalfleet as ef
+from evalfleet.analysis.statistics import compare, summarize
 from evalfleet.cli import main, plot
-from evalfleet.core.statistics import compare, summarize
 from evalfleet.importers import load_model, load_sb3, save_model
 from tests.importers.agents import agent, rewards_of, save
 from tests.importers.probe import PROBE

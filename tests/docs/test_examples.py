@@ -14,7 +14,7 @@ import pytest
 
 import evalfleet as ef
 from evalfleet.cli import main
-from evalfleet.core.spec import Options
+from evalfleet.spec.options import Options
 from tests.support.cluster import ROOT
 from tests.support.scripts import run, script
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.core import limits
 from evalfleet.evolve.evolution import Evolution
 from evalfleet.evolve.genetic import Trials, TruncationGA
+from evalfleet.spec import limits
 
 DUEL, AGENTS = "training/Duel-v0", ["left", "right"]
 EVERYTHING = ["environment", "memory", "fitness"]

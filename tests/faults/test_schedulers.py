@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 import evalfleet as ef
-from evalfleet.core import limits
+from evalfleet.spec import limits
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from tests.support import stock
 from tests.support.cluster import clean_environment

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.core import limits
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.spec import JobSpec
-from evalfleet.core.weights import NO_WEIGHTS
+from evalfleet.spec import limits
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.weights import NO_WEIGHTS
 from evalfleet.store import Store
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from tests.support import stock

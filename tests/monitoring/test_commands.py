@@ -15,7 +15,7 @@ from rich.console import Console
 import evalfleet as ef
 from evalfleet.cli import check, main
 from evalfleet.cli.top_view import Look, view
-from evalfleet.core.status import FleetStatus, JobStatus, PoolStatus
+from evalfleet.spec.status import FleetStatus, JobStatus, PoolStatus
 from tests.support.cluster import clean_environment, evalfleet_command
 from tests.support.waiting import eventually
 

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.core import racing
+from evalfleet.analysis import racing
 
 POLICY = ef.MLP(hidden=(16,))
 

@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 
 import evalfleet as ef
 from evalfleet.client.weights import populations
-from evalfleet.core import limits
 from evalfleet.populations.nursery import Nursery
 from evalfleet.populations.population import end_to_end
+from evalfleet.spec import limits
 from tests.support import stock
 
 POLICY, N = ef.MLP(hidden=(4,)), 21

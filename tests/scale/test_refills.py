@@ -1,11 +1,11 @@
 import numpy as np
 
 import evalfleet as ef
-from evalfleet.core import weights
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.report import Outcomes, Report
-from evalfleet.core.spec import JobSpec
 from evalfleet.scheduler.dispatcher import MOST_REFILLS, Dispatcher
+from evalfleet.spec import weights
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.report import Outcomes, Report
 from evalfleet.store import Store
 
 

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import evalfleet as ef
-from evalfleet.core.statistics import compare, summarize
+from evalfleet.analysis.statistics import compare, summarize
 
 
 def result(returns, seeds=None):

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 import evalfleet as ef
-from evalfleet.core.statistics import summarize
+from evalfleet.analysis.statistics import summarize
 
 
 @pytest.mark.parametrize("confidence", [0.5, 0.9, 0.95, 0.999])

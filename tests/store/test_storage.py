@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.core import limits
-from evalfleet.core.errors import InvalidJobError, UnavailableError, WeightsExpiredError
-from evalfleet.core.weights import name
+from evalfleet.spec import limits
+from evalfleet.spec.errors import InvalidJobError, UnavailableError, WeightsExpiredError
+from evalfleet.spec.weights import name
 from evalfleet.store import Store, keys
 from tests.support import stock
 from tests.support.stage import assert_serves, paced

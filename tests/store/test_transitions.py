@@ -16,11 +16,11 @@ from hypothesis.stateful import (
 )
 
 import evalfleet as ef
-from evalfleet.core import weights
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.planning import split
-from evalfleet.core.report import Outcomes, Report
-from evalfleet.core.spec import PRIORITIES, JobSpec
+from evalfleet.spec import weights
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.options import PRIORITIES, JobSpec
+from evalfleet.spec.planning import split
+from evalfleet.spec.report import Outcomes, Report
 from evalfleet.store import Store, Task, keys
 
 LEASE = RETENTION = 1000  # Longer than any run: a lease ends only when a rule ages it.

@@ -5,11 +5,11 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
-from evalfleet.core import weights
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.planning import split
-from evalfleet.core.report import Outcomes, Report
-from evalfleet.core.spec import JobSpec
+from evalfleet.spec import weights
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.planning import split
+from evalfleet.spec.report import Outcomes, Report
 from evalfleet.store import Store, keys, sockets
 from tests.support.stage import LINEAR
 from tests.support.waiting import eventually

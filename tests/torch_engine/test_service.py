@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.core.spec import JobSpec
+from evalfleet.spec.options import JobSpec
 from evalfleet.v1 import job_pb2
 from evalfleet.wire import records
 from tests.support import scripts

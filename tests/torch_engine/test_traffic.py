@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.core.job import Batch
-from evalfleet.core.spec import Setup
 from evalfleet.engines.device import OutOfMemory
 from evalfleet.engines.runner import Runner
 from evalfleet.engines.torch.processor import Processor
+from evalfleet.spec.job import Batch
+from evalfleet.spec.options import Setup
 from tests.support.populations import constant
 from tests.torch_engine.modules import passes
 

@@ -6,7 +6,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import evalfleet as ef
-from evalfleet.core.seeds import episode_seeds
+from evalfleet.spec.seeds import episode_seeds
 
 IDLE = ef.MLP(), [0, 0]
 MATCH = "training/Match-v0"

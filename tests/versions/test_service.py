@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.core.models import Reference
+from evalfleet.spec.models import Reference
 from evalfleet.store import Store, keys
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2

@@ -11,8 +11,8 @@ from evalfleet.autoscaler.deployments import Deployments
 from evalfleet.autoscaler.pools import Pool
 from evalfleet.autoscaler.sizing import Pace, Sizer
 from evalfleet.client import Fleet
-from evalfleet.core.errors import UnavailableError
-from evalfleet.core.status import FleetStatus
+from evalfleet.spec.errors import UnavailableError
+from evalfleet.spec.status import FleetStatus
 
 log = logging.getLogger(__name__)
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from evalfleet.core.errors import ConfigurationError, UnavailableError, how_to_install
+from evalfleet.spec.errors import ConfigurationError, UnavailableError, how_to_install
 
 try:
     import urllib3

@@ -5,9 +5,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from evalfleet.core import checks
-from evalfleet.core.errors import ConfigurationError
-from evalfleet.core.status import EvaluatorStatus, FleetStatus
+from evalfleet.spec import checks
+from evalfleet.spec.errors import ConfigurationError
+from evalfleet.spec.status import EvaluatorStatus, FleetStatus
 
 MOST_PODS = 100_000
 _KEYS = ("deployment", "workers", "minReplicas", "maxReplicas")

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 
 from evalfleet.autoscaler.pools import Pool
-from evalfleet.core.status import FleetStatus, PoolStatus
+from evalfleet.spec.status import FleetStatus, PoolStatus
 
 
 @dataclass(frozen=True)

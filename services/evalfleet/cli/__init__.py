@@ -19,7 +19,7 @@ from evalfleet.cli import (
     top,
     up,
 )
-from evalfleet.core.errors import EvalfleetError
+from evalfleet.spec.errors import EvalfleetError
 
 
 class _Commands(click.Group):

@@ -7,9 +7,9 @@ import click
 from evalfleet.cli import options
 from evalfleet.cli.options import Seconds, option
 from evalfleet.client import connect
-from evalfleet.core.errors import EvalfleetError
-from evalfleet.core.spec import DEFAULT_POOL
 from evalfleet.policies import MLP
+from evalfleet.spec.errors import EvalfleetError
+from evalfleet.spec.options import DEFAULT_POOL
 
 ENV, EPISODES, FULL_MARKS = "CartPole-v1", 8, 500
 POLICY = MLP(bias=False)

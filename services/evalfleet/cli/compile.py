@@ -5,10 +5,10 @@ import numpy as np
 
 from evalfleet.cli import options
 from evalfleet.client import local
-from evalfleet.core.errors import InvalidJobError
 from evalfleet.engines import forms
 from evalfleet.policies import CTRNN, GRU, MLP
 from evalfleet.populations import Population
+from evalfleet.spec.errors import InvalidJobError
 
 
 @click.command("compile")

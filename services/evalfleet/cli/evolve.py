@@ -10,7 +10,7 @@ import click
 from evalfleet.cli import options, output, subject
 from evalfleet.cli.generations import GenerationDisplay
 from evalfleet.client import local
-from evalfleet.core.spec import EPISODE_OPTIONS
+from evalfleet.spec.options import EPISODE_OPTIONS
 
 _FINALISTS_SHOWN = 10
 

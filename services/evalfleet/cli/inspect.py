@@ -8,7 +8,7 @@ import click
 from evalfleet.cli import options
 from evalfleet.cli.output import json_flag, print_json, print_table
 from evalfleet.client import Fleet, connect
-from evalfleet.core import limits
+from evalfleet.spec import limits
 
 _connection = options.together(options.connection, json_flag)
 

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import click
 
 from evalfleet.client.fleet import DEFAULT_ADDRESS
-from evalfleet.core import checks, limits
+from evalfleet.spec import checks, limits
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 Decorator = Callable[[Command], Command]

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import click
 
-from evalfleet.core.errors import how_to_install
+from evalfleet.spec.errors import how_to_install
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import click
 
+from evalfleet.analysis.statistics import Summary, summarize
 from evalfleet.cli import options, subject
 from evalfleet.cli.record import Record
-from evalfleet.core import checks
-from evalfleet.core.statistics import Summary, summarize
 from evalfleet.importers.files import replacing
+from evalfleet.spec import checks
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

@@ -6,13 +6,13 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any
 
+from evalfleet.analysis.statistics import summarize
 from evalfleet.cli.subject import Subject
-from evalfleet.core import checks, limits
-from evalfleet.core.errors import CheckpointError
-from evalfleet.core.result import Result
-from evalfleet.core.spec import EPISODE_OPTIONS
-from evalfleet.core.statistics import summarize
 from evalfleet.importers.files import check_version, reading
+from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import CheckpointError
+from evalfleet.spec.options import EPISODE_OPTIONS
+from evalfleet.spec.result import Result
 
 FORMAT, FORMAT_VERSION = "evalfleet-result", 1
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from evalfleet.cli import options, subject
 from evalfleet.cli.record import Record
-from evalfleet.core import checks
-from evalfleet.core.spec import EPISODE_OPTIONS
+from evalfleet.spec import checks
+from evalfleet.spec.options import EPISODE_OPTIONS
 
 FORMATS = (".gif", ".mp4")
 MODEL_EPISODES = 10

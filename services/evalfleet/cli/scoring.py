@@ -10,10 +10,10 @@ from typing import Any
 
 import click
 
+from evalfleet.analysis import statistics
+from evalfleet.analysis.statistics import Summary, summarize
 from evalfleet.cli import options, output, subject
 from evalfleet.cli.record import Record
-from evalfleet.core import statistics
-from evalfleet.core.statistics import Summary, summarize
 
 DEFAULT_EPISODES = 100
 

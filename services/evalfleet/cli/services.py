@@ -7,8 +7,8 @@ import click
 from evalfleet.cli import lifecycle, options
 from evalfleet.cli.options import FILE, Seconds, option
 from evalfleet.client.fleet import DEFAULT_ADDRESS
-from evalfleet.core import limits
-from evalfleet.core.spec import DEFAULT_POOL
+from evalfleet.spec import limits
+from evalfleet.spec.options import DEFAULT_POOL
 
 
 @click.command()

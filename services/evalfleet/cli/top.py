@@ -8,7 +8,7 @@ import click
 from evalfleet.cli import options
 from evalfleet.cli.options import Seconds, option
 from evalfleet.client import connect
-from evalfleet.core.errors import UnavailableError
+from evalfleet.spec.errors import UnavailableError
 
 
 @click.command()

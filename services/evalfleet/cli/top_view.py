@@ -11,7 +11,7 @@ from rich.text import Text
 from tqdm import tqdm
 
 from evalfleet.client import Fleet
-from evalfleet.core.status import FleetStatus, JobStatus, PoolStatus
+from evalfleet.spec.status import FleetStatus, JobStatus, PoolStatus
 
 MOST_ROWS = 10
 LONG_WAIT_SECONDS = 10

@@ -17,8 +17,8 @@ import click
 
 from evalfleet.cli import lifecycle, options
 from evalfleet.client import connect
-from evalfleet.core.errors import ConfigurationError, UnavailableError
-from evalfleet.workers.lifeline import die_with
+from evalfleet.processes.lifeline import die_with
+from evalfleet.spec.errors import ConfigurationError, UnavailableError
 
 STOP_SECONDS = 10
 _WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}

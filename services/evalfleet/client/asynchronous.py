@@ -9,12 +9,12 @@ from typing import Any, Self, Unpack
 
 from evalfleet.client.fleet import Fleet
 from evalfleet.client.job import Job
-from evalfleet.core.errors import EvalfleetError
-from evalfleet.core.policy import Policy
-from evalfleet.core.result import Result
-from evalfleet.core.samples import Samples
-from evalfleet.core.spec import Options
-from evalfleet.core.status import JobStatus
+from evalfleet.spec.errors import EvalfleetError
+from evalfleet.spec.options import Options
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.result import Result
+from evalfleet.spec.samples import Samples
+from evalfleet.spec.status import JobStatus
 
 
 class AsyncJob:

@@ -3,12 +3,13 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from evalfleet.core.models import Model, ModelVersion, Reference, Score
-from evalfleet.core.policy import Policy
-from evalfleet.core.result import Result
-from evalfleet.core.spec import JobSpec
-from evalfleet.core.status import FleetStatus, JobStatus
-from evalfleet.core.weights import Matrix
+from evalfleet.analysis.scores import Score
+from evalfleet.spec.models import Model, ModelVersion, Reference
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.result import Result
+from evalfleet.spec.status import FleetStatus, JobStatus
+from evalfleet.spec.weights import Matrix
 
 # A job's state, with its result if it has one.
 Ending = tuple[JobStatus, Result | None]

@@ -8,24 +8,24 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
+from evalfleet.analysis.racing import Race
 from evalfleet.client import racing
 from evalfleet.client import weights as given
 from evalfleet.client.backend import Backend
 from evalfleet.client.job import Job
 from evalfleet.client.models import Models
-from evalfleet.core import checks, limits, models, plain_json
-from evalfleet.core.atari import Atari
-from evalfleet.core.errors import EvalfleetError, InvalidJobError
-from evalfleet.core.job import check_size
-from evalfleet.core.policy import Policy, checked_policy
-from evalfleet.core.racing import Race
-from evalfleet.core.result import Result
-from evalfleet.core.samples import Samples
-from evalfleet.core.spec import JobSpec, Options
-from evalfleet.core.status import FleetStatus, JobStatus
-from evalfleet.core.weights import Matrix
 from evalfleet.policies import MLP
 from evalfleet.populations.population import end_to_end
+from evalfleet.spec import checks, limits, models, plain_json
+from evalfleet.spec.atari import Atari
+from evalfleet.spec.errors import EvalfleetError, InvalidJobError
+from evalfleet.spec.job import check_size
+from evalfleet.spec.options import JobSpec, Options
+from evalfleet.spec.policy import Policy, checked_policy
+from evalfleet.spec.result import Result
+from evalfleet.spec.samples import Samples
+from evalfleet.spec.status import FleetStatus, JobStatus
+from evalfleet.spec.weights import Matrix
 
 if TYPE_CHECKING:
     from evalfleet.wire.tls import File

@@ -4,7 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable
 
-from evalfleet.core.errors import EvalfleetError
+from evalfleet.spec.errors import EvalfleetError
 
 CANCEL_SECONDS = 3.0
 

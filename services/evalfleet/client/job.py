@@ -11,10 +11,10 @@ from concurrent.futures import Future
 from evalfleet.client.backend import Backend, Ending
 from evalfleet.client.interrupts import cancel_briefly
 from evalfleet.client.progress import ProgressDisplay
-from evalfleet.core import checks
-from evalfleet.core.errors import EvalfleetError, ResultTimeoutError
-from evalfleet.core.result import Result, raise_if_unscored
-from evalfleet.core.status import JobStatus, why_no_result
+from evalfleet.spec import checks
+from evalfleet.spec.errors import EvalfleetError, ResultTimeoutError
+from evalfleet.spec.result import Result, raise_if_unscored
+from evalfleet.spec.status import JobStatus, why_no_result
 
 
 class Job:

@@ -2,10 +2,11 @@
 
 from collections.abc import Callable
 
+from evalfleet.analysis.scores import Score, curve
 from evalfleet.client.backend import Shelf
-from evalfleet.core import checks, models
-from evalfleet.core.errors import ModelNotFoundError
-from evalfleet.core.models import Model, ModelVersion, Reference, Score, checked_name
+from evalfleet.spec import checks, models
+from evalfleet.spec.errors import ModelNotFoundError
+from evalfleet.spec.models import Model, ModelVersion, Reference, checked_name
 
 
 class Models:
@@ -47,7 +48,7 @@ class Models:
 
         `conditions`, such as `"Pendulum-v1"`, is needed once scores have more than one.
         """
-        return models.curve(self.scores(name), conditions)
+        return curve(self.scores(name), conditions)
 
     def best(self, name: str, conditions: str | None = None) -> Score:
         """The point of `curve` with the highest mean, and of equal ones the first."""

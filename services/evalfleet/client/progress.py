@@ -5,7 +5,7 @@ import sys
 import time
 from typing import Any
 
-from evalfleet.core.status import JobStatus
+from evalfleet.spec.status import JobStatus
 
 log = logging.getLogger("evalfleet")
 

@@ -8,16 +8,17 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from evalfleet.analysis import racing
+from evalfleet.analysis.racing import Indices, Race, Seeds
 from evalfleet.client import weights as given
-from evalfleet.core import checks, racing
-from evalfleet.core.errors import DeadlineExceededError, InvalidJobError
-from evalfleet.core.job import check_size
-from evalfleet.core.policy import Policy
-from evalfleet.core.racing import Indices, Race, Seeds
-from evalfleet.core.result import Result, raise_if_unscored
-from evalfleet.core.seeds import episode_seeds
-from evalfleet.core.spec import JobSpec, Options
 from evalfleet.policies import Team
+from evalfleet.spec import checks
+from evalfleet.spec.errors import DeadlineExceededError, InvalidJobError
+from evalfleet.spec.job import check_size
+from evalfleet.spec.options import JobSpec, Options
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.result import Result, raise_if_unscored
+from evalfleet.spec.seeds import episode_seeds
 
 if TYPE_CHECKING:
     from evalfleet.client.fleet import Fleet

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from evalfleet.core import checks, limits
-from evalfleet.core.policy import Policy
-from evalfleet.core.weights import Matrix, as_matrix
 from evalfleet.policies import Team
 from evalfleet.populations.population import Population, of_row
+from evalfleet.spec import checks, limits
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix, as_matrix
 
 
 def populations(policy: Policy, weights: Any) -> list[Population]:

@@ -8,9 +8,9 @@ import gymnasium
 from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 
-from evalfleet.core import checks
-from evalfleet.core.atari import Atari
-from evalfleet.core.errors import InvalidJobError, how_to_install
+from evalfleet.spec import checks
+from evalfleet.spec.atari import Atari
+from evalfleet.spec.errors import InvalidJobError, how_to_install
 
 
 def register_if_named(env_id: str) -> None:

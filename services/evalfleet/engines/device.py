@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
-from evalfleet.core.job import Batch
-from evalfleet.core.planning import split
-from evalfleet.core.report import Outcomes
 from evalfleet.engines.engine import NO_EPISODE, Pulse
+from evalfleet.spec.job import Batch
+from evalfleet.spec.planning import split
+from evalfleet.spec.report import Outcomes
 
 if TYPE_CHECKING:
     from evalfleet.engines.torch.processor import Processor

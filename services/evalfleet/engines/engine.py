@@ -2,9 +2,9 @@
 
 from typing import Protocol
 
-from evalfleet.core import limits
-from evalfleet.core.job import Batch
-from evalfleet.core.report import Outcomes
+from evalfleet.spec import limits
+from evalfleet.spec.job import Batch
+from evalfleet.spec.report import Outcomes
 
 NOT_A_NUMBER = (
     "the policy's output is NaN: an observation was not finite, or the network overflowed"

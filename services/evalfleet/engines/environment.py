@@ -10,15 +10,15 @@ import gymnasium
 import numpy as np
 from gymnasium.wrappers import TimeLimit
 
-from evalfleet.core import limits
-from evalfleet.core.atari import Atari
-from evalfleet.core.errors import InvalidJobError, how_to_install
-from evalfleet.core.spec import Setup
 from evalfleet.engines import registry, spaces
 from evalfleet.engines.atari import preprocessed
 from evalfleet.engines.engine import describe
 from evalfleet.engines.teams import TeamEnv
 from evalfleet.policies import senses
+from evalfleet.spec import limits
+from evalfleet.spec.atari import Atari
+from evalfleet.spec.errors import InvalidJobError, how_to_install
+from evalfleet.spec.options import Setup
 
 Env = gymnasium.Env[Any, Any]
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evalfleet.core import checks
-from evalfleet.core.errors import ConfigurationError, InvalidJobError
+from evalfleet.spec import checks
+from evalfleet.spec.errors import ConfigurationError, InvalidJobError
 
 Reach = tuple[float, float] | range
 

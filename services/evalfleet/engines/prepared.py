@@ -2,9 +2,6 @@
 
 from dataclasses import replace
 
-from evalfleet.core import checks
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.spec import Setup
 from evalfleet.engines import compiled
 from evalfleet.engines.compiled.cuda import engine as cuda
 from evalfleet.engines.device import Device
@@ -16,6 +13,9 @@ from evalfleet.engines.torch import TorchEngine
 from evalfleet.policies.network import Architecture, Network
 from evalfleet.policies.team import Team
 from evalfleet.policies.wrappers import innermost
+from evalfleet.spec import checks
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.options import Setup
 
 
 class Prepared:

@@ -5,8 +5,8 @@ import difflib
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
-from evalfleet.core.errors import InvalidJobError
 from evalfleet.engines import atari, teams
+from evalfleet.spec.errors import InvalidJobError
 
 
 def find(env_id: str) -> EnvSpec:

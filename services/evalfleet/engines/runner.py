@@ -4,16 +4,16 @@ from dataclasses import replace
 from operator import attrgetter
 from time import perf_counter
 
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.job import Batch
-from evalfleet.core.report import Outcomes, Rejection, Report, shortened
-from evalfleet.core.spec import Setup
 from evalfleet.engines.device import Device
 from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Environment
 from evalfleet.engines.prepared import Prepared
 from evalfleet.engines.torch import OwnCpu
 from evalfleet.populations.nursery import NURSERY
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.job import Batch
+from evalfleet.spec.options import Setup
+from evalfleet.spec.report import Outcomes, Rejection, Report, shortened
 
 # Jobs that share a worker take turns, and none should pay for a rebuild at each turn.
 WARM_SETUPS = 8

@@ -8,8 +8,8 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
 from evalfleet.policies.interface import Control, Interface, Rule
+from evalfleet.spec import checks
 
 Space = spaces.Space[Any]
 Encoder = Callable[[Any], Any]

@@ -10,8 +10,8 @@ import numpy as np
 from gymnasium import spaces
 from gymnasium.envs.registration import EnvSpec
 
-from evalfleet.core import checks, limits
 from evalfleet.engines import spaces as flat
+from evalfleet.spec import checks, limits
 
 
 def registered() -> dict[str, Any]:

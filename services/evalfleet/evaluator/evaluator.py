@@ -10,9 +10,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from evalfleet.core import checks, limits
-from evalfleet.core.allocator import keep_buffers
-from evalfleet.core.errors import (
+from evalfleet.evaluator.holdings import BRIEF_SECONDS, Held, Holdings
+from evalfleet.evaluator.metrics import Metrics
+from evalfleet.evaluator.reporter import Reporter
+from evalfleet.metrics import http
+from evalfleet.processes.allocator import keep_buffers
+from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import (
     AccessDeniedError,
     ConfigurationError,
     EvalfleetError,
@@ -20,14 +24,10 @@ from evalfleet.core.errors import (
     JobNotFoundError,
     UnavailableError,
 )
-from evalfleet.core.planning import Planner
-from evalfleet.core.report import Rejection, Report
-from evalfleet.core.spec import EngineName
-from evalfleet.core.status import EvaluatorStatus
-from evalfleet.evaluator.holdings import BRIEF_SECONDS, Held, Holdings
-from evalfleet.evaluator.metrics import Metrics
-from evalfleet.evaluator.reporter import Reporter
-from evalfleet.metrics import http
+from evalfleet.spec.options import EngineName
+from evalfleet.spec.planning import Planner
+from evalfleet.spec.report import Rejection, Report
+from evalfleet.spec.status import EvaluatorStatus
 from evalfleet.store import Store
 from evalfleet.wire.tls import Tls
 from evalfleet.workers import Abandoned, Ending, Order, WorkerConfig, WorkerPool

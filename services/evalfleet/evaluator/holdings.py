@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass
 
-from evalfleet.core.job import AcceptedJob
+from evalfleet.spec.job import AcceptedJob
 from evalfleet.store import Task
 from evalfleet.workers import Order
 

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from evalfleet.core.errors import UnavailableError
-from evalfleet.core.report import Rejection, Report
+from evalfleet.spec.errors import UnavailableError
+from evalfleet.spec.report import Rejection, Report
 from evalfleet.store import Task
 from evalfleet.v1 import report_service_pb2 as pb
 from evalfleet.v1.report_service_pb2_grpc import ReportServiceStub

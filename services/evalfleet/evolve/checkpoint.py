@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from evalfleet.core import checks
 from evalfleet.evolve.optimiser import State
 from evalfleet.importers.files import check_version, reading, replacing
+from evalfleet.spec import checks
 
 FORMAT_VERSION = 1
 

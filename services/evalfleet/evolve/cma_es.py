@@ -7,8 +7,6 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from evalfleet.core import checks, limits
-from evalfleet.core.weights import Matrix
 from evalfleet.evolve.optimiser import (
     Optimiser,
     State,
@@ -17,6 +15,8 @@ from evalfleet.evolve.optimiser import (
     checked_seed,
     generator,
 )
+from evalfleet.spec import checks, limits
+from evalfleet.spec.weights import Matrix
 
 MOST_PARAMS = 10_000  # The covariance matrix and its axes then take 1.6 GB.
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from evalfleet import Fleet, Moments, Normalized
-from evalfleet.core import checks, limits
-from evalfleet.core.policy import Policy
-from evalfleet.core.weights import Matrix
 from evalfleet.evolve.optimiser import State
 from evalfleet.evolve.scoring import Contender, Scores, Scoring
+from evalfleet.spec import checks, limits
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix
 
 
 class Episodes(Scoring):

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
 from evalfleet.evolve.hall import Hall
 from evalfleet.evolve.optimiser import Optimiser, State, best_first, checked_seed
 from evalfleet.evolve.scoring import Contender, Scoring
+from evalfleet.spec import checks
 
 MOST_GENERATIONS = 2**32 - 1
 MOST_MEMBERS = 1_000

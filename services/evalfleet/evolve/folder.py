@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from evalfleet.core.errors import CheckpointError, ConfigurationError
 from evalfleet.importers.files import check_version, reading, replacing
+from evalfleet.spec.errors import CheckpointError, ConfigurationError
 
 FORMAT, FORMAT_VERSION = "evalfleet-run", 1
 MARKER, CONFIG, LOG, CHECKPOINT = "run.json", "config.json", "log.jsonl", "checkpoint.npz"

@@ -8,13 +8,13 @@ import contextlib
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalfleet.core.errors import CheckpointError
 from evalfleet.evolve import checkpoint
 from evalfleet.evolve.evolution import Evolution, Generation
 from evalfleet.evolve.folder import CHECKPOINT, HALL, LOG, sync, to_json
 from evalfleet.evolve.hall import Member, name_of
 from evalfleet.evolve.scoring import Contender
 from evalfleet.importers.files import reading
+from evalfleet.spec.errors import CheckpointError
 
 
 class Journal:

@@ -4,8 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from evalfleet.core import checks, limits
-from evalfleet.core.weights import Matrix
 from evalfleet.evolve.optimiser import (
     Optimiser,
     State,
@@ -14,6 +12,8 @@ from evalfleet.evolve.optimiser import (
     checked_seed,
     generator,
 )
+from evalfleet.spec import checks, limits
+from evalfleet.spec.weights import Matrix
 
 _STRATEGY_GENES, _STRATEGY_RANGE = 2, (-5, 3)
 

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks, limits
-from evalfleet.core.weights import Matrix
+from evalfleet.spec import checks, limits
+from evalfleet.spec.weights import Matrix
 
 # Dicts with string keys and lists, nested at will, of JSON values, bytes and arrays of numbers.
 State = dict[str, Any]

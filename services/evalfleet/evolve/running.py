@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from evalfleet import Fleet
-from evalfleet.core.errors import ConfigurationError
 from evalfleet.evolve import plot
 from evalfleet.evolve.config import Experiment
 from evalfleet.evolve.evolution import Evolution, Generation
 from evalfleet.evolve.folder import BEST, CONFIG, LOG, PLOT, TEST, claim, write_json
 from evalfleet.evolve.journal import Journal
 from evalfleet.importers.files import File, as_path, reading
+from evalfleet.spec.errors import ConfigurationError
 
 _CHECKPOINT_SHARE = 0.05  # of the run's time, unless the config says how often
 _PLOT_SECONDS = 30

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet import Atari, Fleet, load_model, save_model
-from evalfleet.core.policy import Policy
-from evalfleet.core.spec import EPISODE_OPTIONS
-from evalfleet.core.weights import Matrix
 from evalfleet.evolve.optimiser import Fitness, Optimiser, State
+from evalfleet.spec.options import EPISODE_OPTIONS
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix
 
 
 class Contender(NamedTuple):

@@ -5,8 +5,6 @@ from typing import Any
 import numpy as np
 
 from evalfleet import Population, noise
-from evalfleet.core import checks, limits
-from evalfleet.core.weights import Matrix
 from evalfleet.evolve.optimiser import (
     Fitness,
     Optimiser,
@@ -15,6 +13,8 @@ from evalfleet.evolve.optimiser import (
     checked_seed,
     generator,
 )
+from evalfleet.spec import checks, limits
+from evalfleet.spec.weights import Matrix
 
 _BETA_1, _BETA_2, _EPSILON = 0.9, 0.999, 1e-8  # Adam's usual values
 

@@ -6,8 +6,8 @@ import secrets
 from collections.abc import Iterator
 from pathlib import Path
 
-from evalfleet.core import checks
-from evalfleet.core.errors import CheckpointError, EvalfleetError
+from evalfleet.spec import checks
+from evalfleet.spec.errors import CheckpointError, EvalfleetError
 
 File = str | os.PathLike[str]
 

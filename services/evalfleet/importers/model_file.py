@@ -9,10 +9,6 @@ import numpy as np
 import safetensors.numpy
 from google.protobuf import json_format
 
-from evalfleet.core import checks
-from evalfleet.core.errors import CheckpointError
-from evalfleet.core.policy import Policy, checked_policy
-from evalfleet.core.weights import Matrix, as_matrix
 from evalfleet.importers.files import (
     File,
     as_path,
@@ -21,6 +17,10 @@ from evalfleet.importers.files import (
     refuse_lfs_pointer,
     replacing,
 )
+from evalfleet.spec import checks
+from evalfleet.spec.errors import CheckpointError
+from evalfleet.spec.policy import Policy, checked_policy
+from evalfleet.spec.weights import Matrix, as_matrix
 from evalfleet.v1 import policy_pb2
 from evalfleet.wire import records
 

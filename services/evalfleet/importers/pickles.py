@@ -12,8 +12,8 @@ from typing import IO, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
-from evalfleet.core.errors import CheckpointError
+from evalfleet.spec import checks
+from evalfleet.spec.errors import CheckpointError
 
 
 @dataclass(eq=False, repr=False)

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
 from evalfleet.importers import pickles
+from evalfleet.spec import checks
 
 Tensors = dict[str, NDArray[Any]]
 

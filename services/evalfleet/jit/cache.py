@@ -37,7 +37,7 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 def _folder() -> str:
     """Named after all kernel sources: Numba misses a change to a function in another file."""
     package = Path(__file__).parent.parent
-    sources = hashlib.sha256((package / "core/seeds.py").read_bytes())
+    sources = hashlib.sha256((package / "spec/seeds.py").read_bytes())
     for folder in ("jit", "policies", "engines/compiled"):
         for path in sorted((package / folder).rglob("*.py")):
             sources.update(path.read_bytes())

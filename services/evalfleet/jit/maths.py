@@ -6,9 +6,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from evalfleet.core.seeds import GOLDEN, scramble
 from evalfleet.jit import inline, on_cpu
 from evalfleet.jit.vectors import clamp, multiply_add
+from evalfleet.spec.seeds import GOLDEN, scramble
 
 Real = TypeVar("Real", float, np.float32)
 

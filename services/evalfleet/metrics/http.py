@@ -8,7 +8,7 @@ from http.server import ThreadingHTTPServer
 
 from prometheus_client import MetricsHandler
 
-from evalfleet.core.errors import ConfigurationError
+from evalfleet.spec.errors import ConfigurationError
 from evalfleet.wire.endpoint import split_address
 
 

@@ -4,9 +4,9 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from evalfleet.core import checks
-from evalfleet.core.errors import InvalidJobError
 from evalfleet.policies.masks import Mask
+from evalfleet.spec import checks
+from evalfleet.spec.errors import InvalidJobError
 
 Built = TypeVar("Built")
 

@@ -5,10 +5,10 @@ from dataclasses import KW_ONLY, dataclass
 from itertools import pairwise
 from typing import Literal
 
-from evalfleet.core import checks, limits
-from evalfleet.core.errors import InvalidJobError
 from evalfleet.policies.interface import OUTPUTS
 from evalfleet.policies.network import ACTIVATIONS, TorchPolicy, check_cells
+from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import InvalidJobError
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,6 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from evalfleet.core import checks, limits
-from evalfleet.core.weights import Matrix
 from evalfleet.policies import brain_config, masks
 from evalfleet.policies.interface import LARGEST, Interface, Rule
 from evalfleet.policies.masks import Mask
@@ -22,6 +20,8 @@ from evalfleet.policies.network import (
     check_cells,
     layer_cells,
 )
+from evalfleet.spec import checks, limits
+from evalfleet.spec.weights import Matrix
 
 Bounds = Literal["fixed", "global", "per_neuron", "legacy"]
 

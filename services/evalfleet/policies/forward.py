@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
-from evalfleet.core.policy import Policy
-from evalfleet.core.weights import Matrix, as_matrix
 from evalfleet.policies.mlp import MLP
 from evalfleet.policies.senses import normalizer, statistics
 from evalfleet.policies.wrappers import Contextual, find, innermost
+from evalfleet.spec import checks
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix, as_matrix
 
 
 def forward(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.errors import InvalidJobError
+from evalfleet.spec.errors import InvalidJobError
 
 # Some environments write the largest float32 to mean "no bound".
 LARGEST = float(np.finfo(np.float32).max)

@@ -7,8 +7,8 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks, limits, seeds
-from evalfleet.core.weights import Matrix
+from evalfleet.spec import checks, limits, seeds
+from evalfleet.spec.weights import Matrix
 
 MaskKind = Literal["dense", "random", "logarithmic", "learned"]
 _PARAM_RANGES = {"random": (0, 1), "logarithmic": (1.05, 1e9), "learned": (0, 100)}

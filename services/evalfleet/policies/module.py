@@ -7,10 +7,10 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from evalfleet.core import checks, plain_json
-from evalfleet.core.errors import ConfigurationError, InvalidJobError
 from evalfleet.policies.interface import OUTPUTS
 from evalfleet.policies.network import TorchPolicy
+from evalfleet.spec import checks, plain_json
+from evalfleet.spec.errors import ConfigurationError, InvalidJobError
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
 

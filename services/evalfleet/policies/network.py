@@ -13,10 +13,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks, limits
-from evalfleet.core.policy import Policy
-from evalfleet.core.weights import Matrix
 from evalfleet.policies.interface import Interface
+from evalfleet.spec import checks, limits
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix
 
 # From here on tanh is 1 in float64. A CTRNN takes the argmax after its tanh, so such outputs tie.
 SATURATED = np.float32(19.0625)

@@ -6,8 +6,6 @@ from typing import ClassVar, Literal
 
 import numpy as np
 
-from evalfleet.core import checks, limits
-from evalfleet.core.weights import Matrix
 from evalfleet.policies.interface import OUTPUTS, Interface
 from evalfleet.policies.network import (
     ACTIVATIONS,
@@ -19,6 +17,8 @@ from evalfleet.policies.network import (
     check_cells,
     layer_cells,
 )
+from evalfleet.spec import checks, limits
+from evalfleet.spec.weights import Matrix
 
 
 @dataclass(frozen=True)

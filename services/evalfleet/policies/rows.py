@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from evalfleet.core import checks
-from evalfleet.core.weights import Matrix, as_matrix
+from evalfleet.spec import checks
+from evalfleet.spec.weights import Matrix, as_matrix
 
 Target = TypeVar("Target")
 

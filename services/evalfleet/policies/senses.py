@@ -8,12 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.policy import Policy
-from evalfleet.core.spec import Setup
 from evalfleet.policies.interface import Control, Interface, Rule
 from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized, find
+from evalfleet.spec import checks
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.options import Setup
+from evalfleet.spec.policy import Policy
 
 # Rows of the mean, the deviation and the clipping limit, with a column an input. Or no columns.
 Statistics = NDArray[np.float64]

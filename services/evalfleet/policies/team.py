@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from evalfleet.core import checks, limits
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.policy import Policy, checked_policy
-from evalfleet.core.weights import Matrix, as_matrix
+from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.policy import Policy, checked_policy
+from evalfleet.spec.weights import Matrix, as_matrix
 
 
 @dataclass(frozen=True)

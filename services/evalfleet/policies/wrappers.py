@@ -11,10 +11,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from evalfleet.core import checks, limits
-from evalfleet.core.policy import Policy, checked_policy
-from evalfleet.core.weights import Matrix, as_matrix
 from evalfleet.policies.team import Team
+from evalfleet.spec import checks, limits
+from evalfleet.spec.policy import Policy, checked_policy
+from evalfleet.spec.weights import Matrix, as_matrix
 
 W = TypeVar("W", bound="Wrapper")
 

@@ -8,9 +8,9 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.seeds import GOLDEN
 from evalfleet.jit import inline, kernel
 from evalfleet.jit.maths import scramble  # type: ignore[attr-defined]
+from evalfleet.spec.seeds import GOLDEN
 
 u64 = np.uint64
 

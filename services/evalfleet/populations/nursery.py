@@ -8,12 +8,12 @@ import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from evalfleet.core.lineage import Lineage
-from evalfleet.core.seeds import GOLDEN
-from evalfleet.core.weights import FLOAT, Matrix
 from evalfleet.jit import kernel
 from evalfleet.jit.maths import scramble  # type: ignore[attr-defined]
 from evalfleet.populations import gaussian
+from evalfleet.spec.lineage import Lineage
+from evalfleet.spec.seeds import GOLDEN
+from evalfleet.spec.weights import FLOAT, Matrix
 
 CACHE_BYTES = 256 * 2**20
 # Of small rows, more than this would only be those of generations long past.

@@ -9,10 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks, limits
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.lineage import Lineage, check_mutations
-from evalfleet.core.weights import FLOAT, Matrix, as_matrix
+from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.lineage import Lineage, check_mutations
+from evalfleet.spec.weights import FLOAT, Matrix, as_matrix
 
 _NONE = np.empty(0, np.int64)
 _NO_ORIGIN = np.empty((0, 0), FLOAT)

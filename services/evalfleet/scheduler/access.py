@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 import grpc
 
-from evalfleet.core.errors import ConfigurationError
+from evalfleet.spec.errors import ConfigurationError
 from evalfleet.wire import endpoint
 from evalfleet.wire.tls import Tls
 

@@ -8,13 +8,13 @@ from collections.abc import Collection
 
 import numpy as np
 
-from evalfleet.core import checks, weights
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.models import Reference
-from evalfleet.core.weights import FLOAT, NO_WEIGHTS, Matrix, WeightsRef
 from evalfleet.policies import TorchModule
 from evalfleet.policies.wrappers import innermost
+from evalfleet.spec import checks, weights
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.models import Reference
+from evalfleet.spec.weights import FLOAT, NO_WEIGHTS, Matrix, WeightsRef
 from evalfleet.store import Store
 from evalfleet.store.models import Stored
 from evalfleet.v1 import evaluation_service_pb2 as pb

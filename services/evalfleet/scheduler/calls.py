@@ -9,8 +9,8 @@ from typing import Any, TypeVar, cast
 
 import grpc
 
-from evalfleet.core.errors import AccessDeniedError, EvalfleetError, UnavailableError
 from evalfleet.scheduler.metrics import Metrics
+from evalfleet.spec.errors import AccessDeniedError, EvalfleetError, UnavailableError
 from evalfleet.wire import codes
 
 log = logging.getLogger(__name__)

@@ -5,15 +5,15 @@ import logging
 from collections import Counter, deque
 from dataclasses import replace
 
-from evalfleet.core import limits
-from evalfleet.core.errors import InvalidJobError, JobNotFoundError
-from evalfleet.core.job import AcceptedJob, check_stoppable
-from evalfleet.core.models import is_superseded
-from evalfleet.core.planning import Planner, is_time_to_refill
-from evalfleet.core.report import Rejection, Report
-from evalfleet.core.status import EvaluatorStatus, JobStatus
-from evalfleet.core.weights import Matrix
 from evalfleet.scheduler.metrics import OTHER_POOL, Metrics
+from evalfleet.spec import limits
+from evalfleet.spec.errors import InvalidJobError, JobNotFoundError
+from evalfleet.spec.job import AcceptedJob, check_stoppable
+from evalfleet.spec.models import is_superseded
+from evalfleet.spec.planning import Planner, is_time_to_refill
+from evalfleet.spec.report import Rejection, Report
+from evalfleet.spec.status import EvaluatorStatus, JobStatus
+from evalfleet.spec.weights import Matrix
 from evalfleet.store import Progress, Store, Task
 
 log = logging.getLogger(__name__)

@@ -9,22 +9,22 @@ from collections.abc import Callable, Collection, Iterator
 
 from grpc import ServicerContext
 
-from evalfleet.core import checks, limits
-from evalfleet.core.errors import (
-    InvalidJobError,
-    JobCancelledError,
-    JobNotFoundError,
-    UnavailableError,
-)
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.result import Result
-from evalfleet.core.status import JobStatus, why_no_result
-from evalfleet.core.weights import FLOAT
 from evalfleet.scheduler import admission
 from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.survey import survey
+from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import (
+    InvalidJobError,
+    JobCancelledError,
+    JobNotFoundError,
+    UnavailableError,
+)
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.result import Result
+from evalfleet.spec.status import JobStatus, why_no_result
+from evalfleet.spec.weights import FLOAT
 from evalfleet.store import Progress, Store
 from evalfleet.store.events import Inbox
 from evalfleet.v1 import evaluation_service_pb2 as pb

@@ -6,11 +6,11 @@ import random
 import threading
 import time
 
-from evalfleet.core.errors import EvalfleetError, InvalidJobError, JobNotFoundError
-from evalfleet.core.planning import split
-from evalfleet.core.report import Outcomes, Rejection, Report
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.scorekeeper import keep_scores
+from evalfleet.spec.errors import EvalfleetError, InvalidJobError, JobNotFoundError
+from evalfleet.spec.planning import split
+from evalfleet.spec.report import Outcomes, Rejection, Report
 from evalfleet.store import Store, Task
 
 log = logging.getLogger(__name__)

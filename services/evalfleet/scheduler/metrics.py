@@ -9,10 +9,10 @@ from prometheus_client import REGISTRY, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
-from evalfleet.core.errors import EvalfleetError
-from evalfleet.core.report import KINDS, Report, kind_of
-from evalfleet.core.spec import EngineName
 from evalfleet.scheduler.survey import survey
+from evalfleet.spec.errors import EvalfleetError
+from evalfleet.spec.options import EngineName
+from evalfleet.spec.report import KINDS, Report, kind_of
 from evalfleet.store import Progress, Store
 
 Series = TypeVar("Series", Counter, Histogram)

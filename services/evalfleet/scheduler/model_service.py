@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from grpc import ServicerContext
 
-from evalfleet.core import checks, models, plain_json
-from evalfleet.core.errors import WeightsExpiredError
-from evalfleet.core.models import Reference
-from evalfleet.core.policy import checked_policy
 from evalfleet.scheduler import admission
 from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.scorekeeper import keep_scores
+from evalfleet.spec import checks, models, plain_json
+from evalfleet.spec.errors import WeightsExpiredError
+from evalfleet.spec.models import Reference
+from evalfleet.spec.policy import checked_policy
 from evalfleet.store import Store
 from evalfleet.v1 import model_service_pb2 as pb
 from evalfleet.v1.model_service_pb2_grpc import ModelServiceServicer

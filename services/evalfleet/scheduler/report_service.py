@@ -4,12 +4,12 @@ import re
 
 from grpc import ServicerContext
 
-from evalfleet.core import checks
-from evalfleet.core.errors import JobNotFoundError
-from evalfleet.core.report import Rejection, Report, shortened
 from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.metrics import Metrics
+from evalfleet.spec import checks
+from evalfleet.spec.errors import JobNotFoundError
+from evalfleet.spec.report import Rejection, Report, shortened
 from evalfleet.store import Store, Task
 from evalfleet.v1 import report_service_pb2 as pb
 from evalfleet.v1.report_service_pb2_grpc import ReportServiceServicer

@@ -1,7 +1,8 @@
 """Keeps each finished job's score with the version that it scored."""
 
-from evalfleet.core.errors import InvalidJobError, JobNotFoundError, ModelNotFoundError
-from evalfleet.core.models import Reference, score_of
+from evalfleet.analysis.scores import score_of
+from evalfleet.spec.errors import InvalidJobError, JobNotFoundError, ModelNotFoundError
+from evalfleet.spec.models import Reference
 from evalfleet.store import Store
 
 

@@ -9,9 +9,8 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from evalfleet.core.allocator import keep_buffers
-from evalfleet.core.errors import ConfigurationError
 from evalfleet.metrics import http
+from evalfleet.processes.allocator import keep_buffers
 from evalfleet.scheduler.access import ROLES, Access, Gate, is_loopback
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.evaluation_service import MOST_WAITERS, EvaluationService
@@ -19,6 +18,7 @@ from evalfleet.scheduler.janitor import INTERVAL, Janitor
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.model_service import ModelService
 from evalfleet.scheduler.report_service import ReportService
+from evalfleet.spec.errors import ConfigurationError
 from evalfleet.store import Store
 from evalfleet.v1.evaluation_service_pb2_grpc import add_EvaluationServiceServicer_to_server
 from evalfleet.v1.model_service_pb2_grpc import add_ModelServiceServicer_to_server

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from evalfleet.core import limits
-from evalfleet.core.status import FleetStatus
+from evalfleet.spec import limits
+from evalfleet.spec.status import FleetStatus
 from evalfleet.store import Progress, Store
 
 

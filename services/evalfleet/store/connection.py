@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 import redis
 
-from evalfleet.core.errors import (
+from evalfleet.spec.errors import (
     AccessDeniedError,
     ConfigurationError,
     FleetFullError,

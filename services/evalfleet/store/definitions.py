@@ -8,9 +8,9 @@ from operator import itemgetter
 import numpy as np
 from cachetools import LRUCache
 
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.status import no_such_job
-from evalfleet.core.weights import FLOAT, Matrix, WeightsRef
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.status import no_such_job
+from evalfleet.spec.weights import FLOAT, Matrix, WeightsRef
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 from evalfleet.store.queue import Task

@@ -5,7 +5,7 @@ import queue
 import threading
 from collections.abc import Iterator
 
-from evalfleet.core.errors import EvalfleetError
+from evalfleet.spec.errors import EvalfleetError
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 from evalfleet.store.progress import Progress

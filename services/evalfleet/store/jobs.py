@@ -6,14 +6,14 @@ import math
 import secrets
 from collections.abc import Iterator, Sequence
 
-from evalfleet.core import limits
-from evalfleet.core.errors import FleetFullError
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.planning import split
-from evalfleet.core.report import Outcomes, Report
-from evalfleet.core.result import Result, assemble
-from evalfleet.core.status import no_such_job
-from evalfleet.core.weights import Matrix
+from evalfleet.spec import limits
+from evalfleet.spec.errors import FleetFullError
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.planning import split
+from evalfleet.spec.report import Outcomes, Report
+from evalfleet.spec.result import Result, assemble
+from evalfleet.spec.status import no_such_job
+from evalfleet.spec.weights import Matrix
 from evalfleet.store import keys, progress, weights
 from evalfleet.store.connection import Connection
 from evalfleet.store.definitions import Definitions, parcel

@@ -2,8 +2,8 @@
 
 from urllib.parse import quote
 
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.spec import PRIORITIES
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.options import PRIORITIES
 
 FORMAT_VERSION = 1
 PREFIX = f"evalfleet:{FORMAT_VERSION}:"

@@ -6,9 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
-from evalfleet.core.models import ModelVersion, Reference, Score, no_such_model
-from evalfleet.core.policy import Policy
-from evalfleet.core.weights import WeightsRef
+from evalfleet.analysis.scores import Score
+from evalfleet.spec.models import ModelVersion, Reference, no_such_model
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import WeightsRef
 from evalfleet.store import keys, weights
 from evalfleet.store.connection import Connection
 from evalfleet.v1 import model_service_pb2, policy_pb2

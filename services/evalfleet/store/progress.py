@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from evalfleet.core.planning import horizon
-from evalfleet.core.status import JobStatus
+from evalfleet.spec.planning import horizon
+from evalfleet.spec.status import JobStatus
 
 # As `scripts/job/prelude.lua` lists them.
 FIELDS = (

@@ -4,8 +4,8 @@ import functools
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from evalfleet.core.spec import PRIORITIES
-from evalfleet.core.status import PoolStatus
+from evalfleet.spec.options import PRIORITIES
+from evalfleet.spec.status import PoolStatus
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 from evalfleet.store.sockets import Command

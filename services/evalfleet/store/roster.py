@@ -3,7 +3,7 @@
 import json
 import time
 
-from evalfleet.core.status import EvaluatorStatus
+from evalfleet.spec.status import EvaluatorStatus
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 

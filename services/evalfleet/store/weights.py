@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from cachetools import LRUCache
 
-from evalfleet.core.errors import UnavailableError, WeightsExpiredError
-from evalfleet.core.weights import FLOAT, Digester, Matrix, WeightsRef
+from evalfleet.spec.errors import UnavailableError, WeightsExpiredError
+from evalfleet.spec.weights import FLOAT, Digester, Matrix, WeightsRef
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 from evalfleet.store.sockets import Argument, Command

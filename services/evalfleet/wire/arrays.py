@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
-from evalfleet.core.samples import Columns
+from evalfleet.spec import checks
+from evalfleet.spec.samples import Columns
 from evalfleet.v1 import job_pb2
 
 DTYPES: dict[str, np.dtype[Any]] = {

@@ -2,7 +2,7 @@
 
 import grpc
 
-from evalfleet.core import errors
+from evalfleet.spec import errors
 
 Code = grpc.StatusCode
 

@@ -2,7 +2,7 @@
 
 import re
 
-from evalfleet.core.errors import ConfigurationError
+from evalfleet.spec.errors import ConfigurationError
 
 # A frozen peer is noticed within a ping's interval and its time-out.
 _PING_MS = 3_000

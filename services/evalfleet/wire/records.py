@@ -14,19 +14,20 @@ from typing import Any, TypeVar
 from google.protobuf.duration_pb2 import Duration
 from google.protobuf.message import Message
 
-from evalfleet.core import checks
-from evalfleet.core.atari import Atari
-from evalfleet.core.bookmark import Bookmark
-from evalfleet.core.info import InfoValue
-from evalfleet.core.lineage import Lineage
-from evalfleet.core.models import ModelVersion, Score
-from evalfleet.core.result import Failure
-from evalfleet.core.spec import JobSpec
-from evalfleet.core.statistics import Summary
-from evalfleet.core.status import EvaluatorStatus, FleetStatus, JobStatus, PoolStatus
+from evalfleet.analysis.scores import Score
+from evalfleet.analysis.statistics import Summary
 from evalfleet.policies import CNN, CTRNN, GRU, LSTM, MLP, Elman, Mask, TorchModule
 from evalfleet.policies.team import Member, Team
 from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized
+from evalfleet.spec import checks
+from evalfleet.spec.atari import Atari
+from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.info import InfoValue
+from evalfleet.spec.lineage import Lineage
+from evalfleet.spec.models import ModelVersion
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.result import Failure
+from evalfleet.spec.status import EvaluatorStatus, FleetStatus, JobStatus, PoolStatus
 
 M = TypeVar("M", bound=Message)
 Setter = Callable[[Any, str, Any], object]

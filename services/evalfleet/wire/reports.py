@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from evalfleet.core import checks, report
-from evalfleet.core.report import Outcomes, Report
-from evalfleet.core.samples import FINAL, SUMS, TRANSITION
+from evalfleet.spec import checks, report
+from evalfleet.spec.report import Outcomes, Report
+from evalfleet.spec.samples import FINAL, SUMS, TRANSITION
 from evalfleet.v1 import report_service_pb2
 from evalfleet.wire import records
 from evalfleet.wire.arrays import DTYPES, decode_columns, encode_columns, pack, unpack

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.bookmark import Bookmark
-from evalfleet.core.moments import Moments
-from evalfleet.core.result import Result
-from evalfleet.core.samples import Columns, Samples
+from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.moments import Moments
+from evalfleet.spec.result import Result
+from evalfleet.spec.samples import Columns, Samples
 from evalfleet.v1 import job_pb2
 from evalfleet.wire import records
 from evalfleet.wire.arrays import DTYPES, decode_columns, encode_columns, pack, unpack

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar
 
 import grpc
 
-from evalfleet.core.errors import UnavailableError
+from evalfleet.spec.errors import UnavailableError
 from evalfleet.wire import codes, endpoint
 from evalfleet.wire.tls import Tls
 

@@ -2,7 +2,7 @@
 
 import functools
 
-from evalfleet.core.spec import JobSpec
+from evalfleet.spec.options import JobSpec
 from evalfleet.v1 import job_pb2
 from evalfleet.wire import records
 

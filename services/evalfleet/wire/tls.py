@@ -7,7 +7,7 @@ from pathlib import Path
 
 import grpc
 
-from evalfleet.core.errors import ConfigurationError
+from evalfleet.spec.errors import ConfigurationError
 
 File = str | os.PathLike[str] | None
 

@@ -7,12 +7,12 @@ import os
 import socket
 import sys
 
-from evalfleet.core.allocator import keep_buffers
-from evalfleet.core.errors import ConfigurationError
-from evalfleet.core.job import Batch
+from evalfleet.processes.allocator import keep_buffers
+from evalfleet.processes.lifeline import die_with
+from evalfleet.processes.pipe import Pipe
+from evalfleet.spec.errors import ConfigurationError
+from evalfleet.spec.job import Batch
 from evalfleet.workers.beacon import Beacon
-from evalfleet.workers.lifeline import die_with
-from evalfleet.workers.pipe import Pipe
 from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost, import_env_modules
 
 

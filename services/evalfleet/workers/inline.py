@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Callable
 
-from evalfleet.core.job import Batch
-from evalfleet.core.report import Rejection, Report
 from evalfleet.engines.engine import describe
 from evalfleet.engines.runner import Runner
+from evalfleet.spec.job import Batch
+from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers.device.link import device_of
 from evalfleet.workers.worker import (
     NO_EPISODE,

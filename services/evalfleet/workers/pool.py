@@ -9,9 +9,9 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
 
-from evalfleet.core.job import Batch
-from evalfleet.core.report import Rejection, Report
-from evalfleet.core.spec import PRIORITIES, Priority
+from evalfleet.spec.job import Batch
+from evalfleet.spec.options import PRIORITIES, Priority
+from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers import recovery
 from evalfleet.workers.device.owner import take_devices
 from evalfleet.workers.process import ProcessWorker

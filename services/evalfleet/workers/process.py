@@ -13,12 +13,12 @@ from collections.abc import Callable
 
 import psutil
 
-from evalfleet.core.errors import ConfigurationError
-from evalfleet.core.job import Batch
-from evalfleet.core.report import Rejection, Report, kind_of, timed_out
-from evalfleet.core.spec import Setup
+from evalfleet.processes.pipe import Pipe
+from evalfleet.spec.errors import ConfigurationError
+from evalfleet.spec.job import Batch
+from evalfleet.spec.options import Setup
+from evalfleet.spec.report import Rejection, Report, kind_of, timed_out
 from evalfleet.workers.beacon import Beacon
-from evalfleet.workers.pipe import Pipe
 from evalfleet.workers.worker import PREPARING, Abandoned, WorkerConfig, WorkerLost
 
 log = logging.getLogger(__name__)

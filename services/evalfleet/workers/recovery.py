@@ -4,9 +4,9 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
-from evalfleet.core.job import Batch
-from evalfleet.core.planning import split
-from evalfleet.core.report import Outcomes, Rejection, Report, shortened
+from evalfleet.spec.job import Batch
+from evalfleet.spec.planning import split
+from evalfleet.spec.report import Outcomes, Rejection, Report, shortened
 from evalfleet.workers.worker import PREPARING, Worker, WorkerLost
 
 log = logging.getLogger(__name__)

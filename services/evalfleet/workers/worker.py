@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from evalfleet.core import checks, limits
-from evalfleet.core.errors import ConfigurationError, InvalidJobError
-from evalfleet.core.job import Batch
-from evalfleet.core.report import Rejection, Report
 from evalfleet.engines.engine import NO_EPISODE as NO_EPISODE
 from evalfleet.engines.engine import PREPARING as PREPARING
+from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import ConfigurationError, InvalidJobError
+from evalfleet.spec.job import Batch
+from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers import quota
 from evalfleet.workers.device import names
 

@@ -9,19 +9,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from evalfleet.analysis.scores import score_of
 from evalfleet.client.embedded.run import Run
 from evalfleet.client.embedded.shelf import MemoryShelf
-from evalfleet.core import limits
-from evalfleet.core import weights as core_weights
-from evalfleet.core.allocator import keep_buffers
-from evalfleet.core.errors import FleetFullError
-from evalfleet.core.job import AcceptedJob, check_stoppable
-from evalfleet.core.models import Reference, is_superseded, score_of
-from evalfleet.core.planning import Planner
-from evalfleet.core.report import Rejection
-from evalfleet.core.result import Result
-from evalfleet.core.spec import DEFAULT_POOL, JobSpec
-from evalfleet.core.status import (
+from evalfleet.processes.allocator import keep_buffers
+from evalfleet.spec import limits
+from evalfleet.spec import weights as spec_weights
+from evalfleet.spec.errors import FleetFullError
+from evalfleet.spec.job import AcceptedJob, check_stoppable
+from evalfleet.spec.models import Reference, is_superseded
+from evalfleet.spec.options import DEFAULT_POOL, JobSpec
+from evalfleet.spec.planning import Planner
+from evalfleet.spec.report import Rejection
+from evalfleet.spec.result import Result
+from evalfleet.spec.status import (
     EvaluatorStatus,
     FleetStatus,
     JobStatus,
@@ -29,7 +30,7 @@ from evalfleet.core.status import (
     State,
     no_such_job,
 )
-from evalfleet.core.weights import NO_WEIGHTS, Matrix
+from evalfleet.spec.weights import NO_WEIGHTS, Matrix
 from evalfleet.workers import Ending, Order, WorkerConfig, WorkerPool
 
 PROGRESS_INTERVAL = 0.1
@@ -54,7 +55,7 @@ class Embedded:
         if isinstance(weights, Reference):
             version = self.shelf.fetch(weights)
             spec, weights = replace(spec, policy=version.policy), version.weights[None]
-        named = NO_WEIGHTS if weights is None else core_weights.name(weights)
+        named = NO_WEIGHTS if weights is None else spec_weights.name(weights)
         job = AcceptedJob(secrets.token_hex(10), spec, named, version.reference if version else "")
         run = Run(job, _NO_MATRIX if weights is None else weights, version)
         with self._lock:

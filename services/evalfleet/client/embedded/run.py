@@ -5,13 +5,13 @@ import threading
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.models import ModelVersion
-from evalfleet.core.planning import horizon
-from evalfleet.core.report import Outcomes, Report
-from evalfleet.core.result import Result, assemble
-from evalfleet.core.status import JobStatus
-from evalfleet.core.weights import Matrix
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.models import ModelVersion
+from evalfleet.spec.planning import horizon
+from evalfleet.spec.report import Outcomes, Report
+from evalfleet.spec.result import Result, assemble
+from evalfleet.spec.status import JobStatus
+from evalfleet.spec.weights import Matrix
 from evalfleet.workers import Order
 
 

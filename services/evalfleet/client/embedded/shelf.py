@@ -5,10 +5,11 @@ from collections import Counter, defaultdict
 from dataclasses import fields, replace
 from datetime import UTC, datetime
 
-from evalfleet.core import weights as core_weights
-from evalfleet.core.models import Model, ModelVersion, Reference, Score, no_such_model
-from evalfleet.core.policy import Policy
-from evalfleet.core.weights import Matrix
+from evalfleet.analysis.scores import Score
+from evalfleet.spec import weights as spec_weights
+from evalfleet.spec.models import Model, ModelVersion, Reference, no_such_model
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix
 
 
 class MemoryShelf:
@@ -19,7 +20,7 @@ class MemoryShelf:
         self._scores: dict[str, list[Score]] = {}  # by reference
 
     def publish(self, name: str, policy: Policy, row: Matrix, metadata_json: str) -> int:
-        digest = policy.digest_with(core_weights.name(row).digest)
+        digest = policy.digest_with(spec_weights.name(row).digest)
         with self._lock:
             self._last_numbers[name] += 1
             model = Model(

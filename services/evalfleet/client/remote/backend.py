@@ -9,12 +9,12 @@ from evalfleet.client.backend import Ending
 from evalfleet.client.interrupts import cancel_briefly
 from evalfleet.client.remote.link import Link
 from evalfleet.client.remote.shelf import RemoteShelf
-from evalfleet.core.allocator import keep_buffers
-from evalfleet.core.errors import UnavailableError
-from evalfleet.core.models import Reference
-from evalfleet.core.spec import JobSpec
-from evalfleet.core.status import FleetStatus, JobStatus
-from evalfleet.core.weights import Matrix
+from evalfleet.processes.allocator import keep_buffers
+from evalfleet.spec.errors import UnavailableError
+from evalfleet.spec.models import Reference
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.status import FleetStatus, JobStatus
+from evalfleet.spec.weights import Matrix
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.wire import records, results
 from evalfleet.wire.tls import Tls

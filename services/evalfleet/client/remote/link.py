@@ -4,8 +4,8 @@ import contextlib
 from collections.abc import Iterator
 from typing import Any
 
-from evalfleet.core.errors import WeightsExpiredError
-from evalfleet.core.weights import Matrix
+from evalfleet.spec.errors import WeightsExpiredError
+from evalfleet.spec.weights import Matrix
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceStub
 from evalfleet.v1.model_service_pb2_grpc import ModelServiceStub

@@ -4,10 +4,11 @@ import secrets
 
 import numpy as np
 
+from evalfleet.analysis.scores import Score
 from evalfleet.client.remote.link import Link
-from evalfleet.core.models import Model, ModelVersion, Reference, Score
-from evalfleet.core.policy import Policy
-from evalfleet.core.weights import FLOAT, Matrix
+from evalfleet.spec.models import Model, ModelVersion, Reference
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import FLOAT, Matrix
 from evalfleet.v1 import model_service_pb2 as pb
 from evalfleet.wire import records
 

@@ -5,11 +5,6 @@ import weakref
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import limits
-from evalfleet.core.job import Batch
-from evalfleet.core.report import Outcomes, timed_out
-from evalfleet.core.samples import FINAL, SUMS
-from evalfleet.core.spec import Setup
 from evalfleet.engines.compiled import catalogue, check
 from evalfleet.engines.compiled.dynamics import Doubles, Observations, World
 from evalfleet.engines.compiled.rollout import Episodes
@@ -17,6 +12,11 @@ from evalfleet.engines.compiled.stage import Layout, Stage, compiled_parts
 from evalfleet.engines.engine import ENDLESS, NOT_A_NUMBER, Pulse, StandsAside
 from evalfleet.engines.environment import Env, Environment
 from evalfleet.policies.network import Network
+from evalfleet.spec import limits
+from evalfleet.spec.job import Batch
+from evalfleet.spec.options import Setup
+from evalfleet.spec.report import Outcomes, timed_out
+from evalfleet.spec.samples import FINAL, SUMS
 
 # The instance that lends each checked environment's kernels its constants and simulator.
 _checked: weakref.WeakKeyDictionary[Environment, Env] = weakref.WeakKeyDictionary()

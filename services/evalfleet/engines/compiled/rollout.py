@@ -8,7 +8,6 @@ from numba import types
 from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
-from evalfleet.core.weights import Matrix
 from evalfleet.engines.compiled.dynamics import WORLD, Doubles, World
 from evalfleet.jit import inline
 from evalfleet.jit.routines import Routine, call, record, reference
@@ -16,6 +15,7 @@ from evalfleet.policies.kernels import lanes as policy_lanes
 from evalfleet.policies.kernels.act import PROGRAM
 from evalfleet.policies.kernels.lanes import LANES, Lanes
 from evalfleet.policies.network import Program
+from evalfleet.spec.weights import Matrix
 
 IDLE = -1
 

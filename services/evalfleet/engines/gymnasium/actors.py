@@ -9,11 +9,11 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.weights import Matrix
 from evalfleet.engines.engine import NOT_A_NUMBER, Pulse
 from evalfleet.policies.kernels.act import act_each, addresses, begin_one
 from evalfleet.policies.kernels.lanes import allocate
 from evalfleet.policies.network import Network
+from evalfleet.spec.weights import Matrix
 
 
 class Actors(Protocol):

@@ -8,12 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from evalfleet.core.bookmark import Bookmark
-from evalfleet.core.job import Batch
-from evalfleet.core.report import Outcomes
-from evalfleet.core.samples import AGENT
-from evalfleet.core.spec import Setup
-from evalfleet.core.weights import Matrix
 from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Env, Environment, discard
 from evalfleet.engines.gymnasium.actors import Actors, CompiledActors, ContextualActors
@@ -23,6 +17,12 @@ from evalfleet.engines.gymnasium.table import Play, Table
 from evalfleet.engines.gymnasium.team import Role, TeamActors
 from evalfleet.engines.teams import TeamEnv
 from evalfleet.policies.network import Network
+from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.job import Batch
+from evalfleet.spec.options import Setup
+from evalfleet.spec.report import Outcomes
+from evalfleet.spec.samples import AGENT
+from evalfleet.spec.weights import Matrix
 
 DEFAULT_BATCH = 16
 MOST_CELLS = 2**26  # Over all seats: 256 MB.

@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from evalfleet.core.report import Outcomes
-from evalfleet.core.samples import FINAL, INFO, SUMS
-from evalfleet.core.spec import Setup
 from evalfleet.engines.environment import Env
 from evalfleet.engines.spaces import Encoder
+from evalfleet.spec.options import Setup
+from evalfleet.spec.report import Outcomes
+from evalfleet.spec.samples import FINAL, INFO, SUMS
 
 _REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
     "last": lambda values: values[-1],

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from evalfleet.core import limits
-from evalfleet.core.bookmark import Bookmark
-from evalfleet.core.report import Outcomes
-from evalfleet.core.seeds import episode_seeds
-from evalfleet.core.weights import FLOAT, Matrix
 from evalfleet.engines import spaces
 from evalfleet.engines.environment import Env, discard
 from evalfleet.engines.teams import TeamEnv
+from evalfleet.spec import limits
+from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.report import Outcomes
+from evalfleet.spec.seeds import episode_seeds
+from evalfleet.spec.weights import FLOAT, Matrix
 
 MOST_ACTION_BYTES = 2**28  # of one bookmark, unpacked
 

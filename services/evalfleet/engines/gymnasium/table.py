@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
-from evalfleet.core import limits
-from evalfleet.core.report import timed_out
-from evalfleet.core.spec import Setup
 from evalfleet.engines.engine import ENDLESS, Pulse, describe
 from evalfleet.engines.environment import Env, Environment
 from evalfleet.engines.gymnasium.actors import Actors
+from evalfleet.spec import limits
+from evalfleet.spec.options import Setup
+from evalfleet.spec.report import timed_out
 
 
 @dataclass(slots=True)

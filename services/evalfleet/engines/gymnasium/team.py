@@ -6,12 +6,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from evalfleet.core import checks
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.policy import Policy
-from evalfleet.core.seeds import GOLDEN
-from evalfleet.core.spec import Setup
-from evalfleet.core.weights import Matrix
 from evalfleet.engines.engine import Pulse
 from evalfleet.engines.gymnasium.actors import CompiledActors
 from evalfleet.engines.teams import TeamEnv
@@ -19,6 +13,12 @@ from evalfleet.policies import senses
 from evalfleet.policies.network import Architecture, Network
 from evalfleet.policies.team import Team
 from evalfleet.policies.wrappers import innermost
+from evalfleet.spec import checks
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.options import Setup
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.seeds import GOLDEN
+from evalfleet.spec.weights import Matrix
 
 
 @dataclass(frozen=True)

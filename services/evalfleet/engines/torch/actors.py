@@ -8,8 +8,6 @@ from contextlib import closing, contextmanager
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.seeds import scramble
-from evalfleet.core.weights import Matrix
 from evalfleet.engines.device import Arrays, Device
 from evalfleet.engines.engine import Pulse
 from evalfleet.engines.gymnasium.actors import note_nans
@@ -17,6 +15,8 @@ from evalfleet.engines.torch.blueprint import Blueprint
 from evalfleet.policies.interface import OUTPUTS, Interface
 from evalfleet.policies.kernels.act import decide_each, draw_each
 from evalfleet.policies.network import Network, TorchPolicy
+from evalfleet.spec.seeds import scramble
+from evalfleet.spec.weights import Matrix
 
 
 class TorchActors:

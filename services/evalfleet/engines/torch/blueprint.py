@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, NamedTuple
 
-from evalfleet.core.policy import Policy
 from evalfleet.engines.device import Arrays, Work
 from evalfleet.policies.network import Network, Program
+from evalfleet.spec.policy import Policy
 
 if TYPE_CHECKING:
     from evalfleet.engines.torch.processor import Processor

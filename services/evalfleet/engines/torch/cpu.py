@@ -8,8 +8,8 @@ from contextlib import ExitStack
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
-from evalfleet.core.errors import InvalidJobError, how_to_install
 from evalfleet.engines.device import Arrays, Plan, Session
+from evalfleet.spec.errors import InvalidJobError, how_to_install
 
 if TYPE_CHECKING:
     from evalfleet.engines.torch.processor import Processor

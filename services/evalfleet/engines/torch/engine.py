@@ -2,11 +2,6 @@
 
 from contextlib import closing
 
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.job import Batch
-from evalfleet.core.planning import TORCH_BATCH
-from evalfleet.core.report import Outcomes
-from evalfleet.core.spec import Setup
 from evalfleet.engines.device import Device, OutOfMemory, patiently, persevere
 from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Environment
@@ -14,6 +9,11 @@ from evalfleet.engines.gymnasium.engine import Dealer, seats_for
 from evalfleet.engines.torch.actors import TorchActors
 from evalfleet.engines.torch.blueprint import Blueprint, Facts, Layout
 from evalfleet.policies.network import Network
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.job import Batch
+from evalfleet.spec.options import Setup
+from evalfleet.spec.planning import TORCH_BATCH
+from evalfleet.spec.report import Outcomes
 
 
 class TorchEngine:

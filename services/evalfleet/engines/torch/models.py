@@ -7,7 +7,6 @@ the same number of rows, which follows from the network alone, and is padded if 
 import torch
 from torch import Tensor
 
-from evalfleet.core.errors import InvalidJobError
 from evalfleet.engines.engine import describe
 from evalfleet.engines.torch import builtin
 from evalfleet.engines.torch.blueprint import Blueprint
@@ -15,6 +14,7 @@ from evalfleet.engines.torch.convolutional import Convolutional
 from evalfleet.engines.torch.model import Model
 from evalfleet.engines.torch.modules import Batched
 from evalfleet.policies import CNN, TorchModule
+from evalfleet.spec.errors import InvalidJobError
 
 LARGEST_BLOCK = 128
 # A multiple of every vector length, so that no value falls to an operation's scalar tail. The

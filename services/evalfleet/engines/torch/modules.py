@@ -8,11 +8,11 @@ import torch
 from torch import Tensor, nn
 from torch.func import functional_call, vmap
 
-from evalfleet.core import checks
 from evalfleet.engines.torch import unfused
 from evalfleet.engines.torch.model import Model
 from evalfleet.policies import rows
 from evalfleet.policies.network import check_cells
+from evalfleet.spec import checks
 
 
 class Batched(Model):

@@ -9,11 +9,11 @@ import torch
 from cachetools import LRUCache
 from numpy.typing import NDArray
 
-from evalfleet.core.errors import ConfigurationError
 from evalfleet.engines.device import OutOfMemory
 from evalfleet.engines.torch import models
 from evalfleet.engines.torch.blueprint import Blueprint
 from evalfleet.engines.torch.model import Model
+from evalfleet.spec.errors import ConfigurationError
 
 WARM_MODELS = 16
 # The rest is for what an estimate misses, and for the other workers' weights.

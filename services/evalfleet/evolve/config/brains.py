@@ -3,11 +3,11 @@
 from collections.abc import Callable
 
 from evalfleet import CTRNN
-from evalfleet.core import checks
-from evalfleet.core.limits import LAYER_WIDTH
 from evalfleet.evolve.config import policies, sections
 from evalfleet.evolve.config.translation import Keys, Translation
 from evalfleet.policies.brain_config import KNOWN_KEYS
+from evalfleet.spec import checks
+from evalfleet.spec.limits import LAYER_WIDTH
 
 _NEWER_Y0 = "optimize_initial_neuron_state"
 CTRNN_KEYS = (*(key for key in KNOWN_KEYS if key != "type"), _NEWER_Y0)

@@ -1,8 +1,8 @@
 """The flat and the nested config of NeuroEvolution-CTRNN."""
 
-from evalfleet.core import checks, limits
 from evalfleet.evolve.config import brains
 from evalfleet.evolve.config.translation import Keys, Translation, lacking
+from evalfleet.spec import checks, limits
 
 _OLD_SHARED_SEED, _SHARED_SEED = "keep_env_seed_fixed_during_generation", "fix_seed_for_generation"
 _SEARCH = ("hof_size", "checkpoint_frequency", "novelty", "efficiency_weight", _SHARED_SEED)

@@ -5,12 +5,12 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from evalfleet import Fleet
-from evalfleet.core.errors import ConfigurationError, InvalidJobError
 from evalfleet.evolve.config import dialects, native, sections
 from evalfleet.evolve.config.text import read_json
 from evalfleet.evolve.config.translation import Keys, Translation
 from evalfleet.evolve.evolution import Evolution
 from evalfleet.importers.files import File, as_path
+from evalfleet.spec.errors import ConfigurationError, InvalidJobError
 
 _DIALECTS = {
     native.KEYS: None,

@@ -5,9 +5,6 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from evalfleet import MLP, Atari, Fleet, Team
-from evalfleet.core import checks, limits
-from evalfleet.core.policy import Policy
-from evalfleet.core.spec import JobSpec, Options
 from evalfleet.evolve.cma_es import CMAES
 from evalfleet.evolve.config import policies, sections
 from evalfleet.evolve.config.sections import Section
@@ -19,6 +16,9 @@ from evalfleet.evolve.mu_lambda import MuPlusLambda
 from evalfleet.evolve.optimiser import Optimiser
 from evalfleet.evolve.scoring import Scoring
 from evalfleet.evolve.strategies import EvolutionStrategies
+from evalfleet.spec import checks, limits
+from evalfleet.spec.options import JobSpec, Options
+from evalfleet.spec.policy import Policy
 
 OPTIMISERS: dict[str, Callable[..., Optimiser]] = {
     "cma-es": CMAES,

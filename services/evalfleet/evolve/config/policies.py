@@ -5,9 +5,9 @@ from dataclasses import asdict
 from typing import Any
 
 from evalfleet import CNN, CTRNN, GRU, LSTM, MLP, Elman, Mask, TorchModule
-from evalfleet.core.policy import Policy
 from evalfleet.evolve.config import sections
 from evalfleet.evolve.config.sections import Section
+from evalfleet.spec.policy import Policy
 
 TYPES: dict[str, Callable[..., Policy]] = {
     "mlp": MLP,

@@ -6,8 +6,8 @@ import re
 from collections.abc import Callable, Collection, Iterator, Mapping
 from typing import Any
 
-from evalfleet.core import checks
-from evalfleet.core.errors import InvalidJobError
+from evalfleet.spec import checks
+from evalfleet.spec.errors import InvalidJobError
 
 Section = dict[str, Any]
 

@@ -5,8 +5,8 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from evalfleet.core import checks
-from evalfleet.core.errors import InvalidJobError
+from evalfleet.spec import checks
+from evalfleet.spec.errors import InvalidJobError
 
 
 def read_json(path: Path) -> Any:

@@ -4,9 +4,9 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from evalfleet.core.errors import InvalidJobError
 from evalfleet.evolve.config import sections
 from evalfleet.evolve.config.sections import Section
+from evalfleet.spec.errors import InvalidJobError
 
 REQUIRED: Any = object()
 

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet import Team
-from evalfleet.core import checks
-from evalfleet.core.policy import Policy
 from evalfleet.evolve.genetic.truncation import SOLE
+from evalfleet.spec import checks
+from evalfleet.spec.policy import Policy
 
 
 class Role(NamedTuple):

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 
 from evalfleet import Bookmark, Fleet, Population, Result
-from evalfleet.core import checks, limits
-from evalfleet.core.policy import Policy
 from evalfleet.evolve.genetic.casting import Casting, Role
 from evalfleet.evolve.genetic.truncation import SOLE, TruncationGA
 from evalfleet.evolve.optimiser import Fitness, Optimiser, State
 from evalfleet.evolve.scoring import Contender, Scores, Scoring
+from evalfleet.spec import checks, limits
+from evalfleet.spec.policy import Policy
 
 TRANSFERS = ("environment", "memory", "fitness")
 

@@ -7,8 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet import Population
-from evalfleet.core import checks, limits
-from evalfleet.core.weights import Matrix
 from evalfleet.evolve.optimiser import (
     Optimiser,
     State,
@@ -17,6 +15,8 @@ from evalfleet.evolve.optimiser import (
     checked_seed,
     generator,
 )
+from evalfleet.spec import checks, limits
+from evalfleet.spec.weights import Matrix
 
 SOLE = ""  # the name of a population that is the only one
 # The chains of P agents hold about 2 P ln(generations) mutations, and a job carries only so many.

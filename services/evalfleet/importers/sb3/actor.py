@@ -11,12 +11,12 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
-from evalfleet.core.errors import CheckpointError
-from evalfleet.core.policy import Policy
-from evalfleet.core.weights import Matrix, as_matrix, check_shape
 from evalfleet.importers.torch_file import Tensors
 from evalfleet.policies import MLP, Gaussian
+from evalfleet.spec import checks
+from evalfleet.spec.errors import CheckpointError
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix, as_matrix, check_shape
 
 Data = Mapping[str, Any]
 

@@ -7,13 +7,13 @@ import zipfile
 from pathlib import Path
 from typing import Any, Literal
 
-from evalfleet.core.errors import CheckpointError
-from evalfleet.core.policy import Policy
-from evalfleet.core.weights import Matrix
 from evalfleet.importers import torch_file
 from evalfleet.importers.files import File, as_path, reading, refuse_lfs_pointer
 from evalfleet.importers.sb3.actor import convert
 from evalfleet.importers.sb3.vecnormalize import normalized
+from evalfleet.spec.errors import CheckpointError
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix
 
 
 def load_sb3(

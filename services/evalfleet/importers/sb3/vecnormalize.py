@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.errors import CheckpointError
-from evalfleet.core.policy import Policy
 from evalfleet.importers import pickles
 from evalfleet.policies import Normalized
+from evalfleet.spec.errors import CheckpointError
+from evalfleet.spec.policy import Policy
 
 _NAMES = re.compile(
     r"stable_baselines3\.common\.(vec_env\.vec_normalize\.VecNormalize"

@@ -8,8 +8,6 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from evalfleet.core.seeds import scramble
-from evalfleet.core.weights import Matrix
 from evalfleet.jit import inline, kernel
 from evalfleet.jit.maths import normal
 from evalfleet.jit.routines import Routine, call, record, reference
@@ -17,6 +15,8 @@ from evalfleet.policies.kernels import controls, ctrnn, mlp, recurrent
 from evalfleet.policies.kernels.lanes import LANES, Lanes
 from evalfleet.policies.kernels.layers import copy
 from evalfleet.policies.network import Kind, Program
+from evalfleet.spec.seeds import scramble
+from evalfleet.spec.weights import Matrix
 
 PROGRAM = record(
     Program, *[types.int64] * 3, types.int64[::1], types.float32[::1], types.float64[:, ::1]

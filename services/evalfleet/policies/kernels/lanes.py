@@ -13,12 +13,12 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from evalfleet.core.seeds import scramble
-from evalfleet.core.weights import Matrix
 from evalfleet.jit import inline
 from evalfleet.jit.routines import record
 from evalfleet.jit.vectors import WIDTH
 from evalfleet.policies.network import Network
+from evalfleet.spec.seeds import scramble
+from evalfleet.spec.weights import Matrix
 
 
 class Lanes(NamedTuple):

@@ -8,9 +8,9 @@ from typing import Any
 
 from evalfleet.engines.device import Arrays, Device, DeviceLost, DeviceRestarted, Plan, Session
 from evalfleet.engines.torch import OwnCpu
+from evalfleet.processes.pipe import Pipe
 from evalfleet.workers.device import names
 from evalfleet.workers.device.shared import Shared
-from evalfleet.workers.pipe import Pipe
 from evalfleet.workers.worker import WorkerConfig
 
 TICK = 0.05

@@ -2,7 +2,7 @@
 
 import re
 
-from evalfleet.core import checks
+from evalfleet.spec import checks
 
 # "simulated" runs a GPU's code on the CPU: torch in a shared process, and Numba's CUDA simulator.
 _FORM = re.compile(r"(cuda|simulated)(?::(\d{1,3}(?:,(?:\1:)?\d{1,3})*))?")

@@ -13,9 +13,9 @@ from concurrent.futures import Future
 
 import psutil
 
-from evalfleet.core.errors import ConfigurationError
+from evalfleet.processes.pipe import Pipe
+from evalfleet.spec.errors import ConfigurationError
 from evalfleet.workers.device import names
-from evalfleet.workers.pipe import Pipe
 from evalfleet.workers.process import FROZEN_SECONDS, PREPARE_SECONDS, TICK, child_environment
 from evalfleet.workers.worker import WorkerConfig
 

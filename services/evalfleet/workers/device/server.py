@@ -15,12 +15,12 @@ import time
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from evalfleet.core.errors import ConfigurationError, InvalidJobError, how_to_install
 from evalfleet.engines.device import OutOfMemory, Work
 from evalfleet.engines.engine import StandsAside
+from evalfleet.processes.lifeline import die_with
+from evalfleet.processes.pipe import Pipe
+from evalfleet.spec.errors import ConfigurationError, InvalidJobError, how_to_install
 from evalfleet.workers.device.shared import Shared
-from evalfleet.workers.lifeline import die_with
-from evalfleet.workers.pipe import Pipe
 from evalfleet.workers.worker import import_env_modules
 
 if TYPE_CHECKING:

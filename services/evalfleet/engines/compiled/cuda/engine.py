@@ -8,10 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from evalfleet.core.errors import how_to_install
-from evalfleet.core.job import Batch
-from evalfleet.core.report import Outcomes
-from evalfleet.core.spec import Setup
 from evalfleet.engines.compiled import catalogue
 from evalfleet.engines.compiled.engine import CompiledEngine
 from evalfleet.engines.compiled.rollout import Episodes
@@ -20,6 +16,10 @@ from evalfleet.engines.device import Arrays, Device, Session, Work, persevere
 from evalfleet.engines.engine import Pulse, StandsAside, describe
 from evalfleet.engines.environment import Environment
 from evalfleet.policies.network import Network, Program
+from evalfleet.spec.errors import how_to_install
+from evalfleet.spec.job import Batch
+from evalfleet.spec.options import Setup
+from evalfleet.spec.report import Outcomes
 
 if TYPE_CHECKING:
     from evalfleet.engines.torch.processor import Processor

@@ -10,11 +10,11 @@ from typing import Any
 
 from numba import cuda
 
-from evalfleet.core.seeds import scramble
 from evalfleet.engines.compiled.dynamics import Equations, World, normalized
 from evalfleet.policies.kernels.act import decide, forward_of
 from evalfleet.policies.kernels.lanes import Lanes
 from evalfleet.policies.network import Program
+from evalfleet.spec.seeds import scramble
 
 
 @functools.cache

@@ -8,13 +8,13 @@ from dataclasses import dataclass, fields
 from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, get_args
 
-from evalfleet.core import bookmark, checks, info, limits, lineage, plain_json
-from evalfleet.core.atari import Atari
-from evalfleet.core.bookmark import Bookmark
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.info import InfoValue, Reduction
-from evalfleet.core.lineage import Lineage
-from evalfleet.core.policy import Policy, checked_policy
+from evalfleet.spec import bookmark, checks, info, limits, lineage, plain_json
+from evalfleet.spec.atari import Atari
+from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.info import InfoValue, Reduction
+from evalfleet.spec.lineage import Lineage
+from evalfleet.spec.policy import Policy, checked_policy
 
 EngineName = Literal["auto", "gymnasium", "compiled", "torch"]
 Actions = Literal["greedy", "sampled"]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
-from evalfleet.core import checks
+from evalfleet.spec import checks
 
 
 @dataclass(frozen=True, kw_only=True)

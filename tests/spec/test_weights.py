@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.core import weights
+from evalfleet.spec import weights
 from tests.support.populations import LINEAR
 
 

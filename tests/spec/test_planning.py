@@ -3,11 +3,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalfleet.core import planning
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.report import Outcomes, Report
-from evalfleet.core.spec import JobSpec
-from evalfleet.core.weights import WeightsRef
+from evalfleet.spec import planning
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.report import Outcomes, Report
+from evalfleet.spec.weights import WeightsRef
 from tests.support.populations import LINEAR
 
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks, limits
+from evalfleet.spec import checks, limits
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

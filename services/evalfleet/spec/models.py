@@ -1,22 +1,19 @@
-"""Published versions of a model, and their scores."""
+"""Published versions of a model."""
 
 from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
-from evalfleet.core import checks
-from evalfleet.core.errors import InvalidJobError, ModelNotFoundError
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.policy import Policy
-from evalfleet.core.result import Result
-from evalfleet.core.spec import JobSpec
-from evalfleet.core.statistics import Summary, summarize
-from evalfleet.core.weights import Matrix
+from evalfleet.spec import checks
+from evalfleet.spec.errors import ModelNotFoundError
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix
 
 MOST_VERSIONS = 10**15
 
@@ -40,7 +37,7 @@ class Reference:
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Described:
+class VersionLabel:
     name: str
     version: int
     metadata_json: str = "{}"
@@ -56,7 +53,7 @@ class _Described:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ModelVersion(_Described):
+class ModelVersion(VersionLabel):
     """`digest` is the `weights_digest` of every result that scores this version."""
 
     digest: str
@@ -69,16 +66,6 @@ class Model(ModelVersion):
 
     policy: Policy
     weights: Matrix = field(repr=False)
-
-
-@dataclass(frozen=True, kw_only=True)
-class Score(_Described):
-    """One job's returns for a version. Only scores with equal `conditions` can be compared."""
-
-    conditions: str
-    summary: Summary
-    job_id: str
-    create_time: datetime
 
 
 def checked_name(value: object) -> str:
@@ -108,37 +95,11 @@ def conditions_of(spec: JobSpec) -> str:
     return " ".join([spec.env, *(f"{k}={v}" for k, v in options.items() if v is not None)])
 
 
-def score_of(job: AcceptedJob, version: ModelVersion, result: Result, at: datetime) -> Score | None:
-    """None for a job that gathered samples, or in which an episode failed."""
-    if job.spec.collect or job.spec.resume or not result.ok.all():
-        return None
-    return Score(
-        name=version.name,
-        version=version.version,
-        metadata_json=version.metadata_json,
-        conditions=conditions_of(job.spec),
-        summary=summarize(result.returns[0]),
-        job_id=job.id,
-        create_time=at,
-    )
-
-
 def is_superseded(old: AcceptedJob, new: AcceptedJob) -> bool:
     if not old.model or old.spec.collect or conditions_of(old.spec) != conditions_of(new.spec):
         return False
     was, now = Reference.parse(old.model), Reference.parse(new.model)
     return was.name == now.name and (was.version or 0) < (now.version or 0)
-
-
-def curve(scores: Iterable[Score], conditions: str | None) -> list[Score]:
-    """For each version in order, its score on the most episodes, and of those the newest."""
-    ordered = sorted(scores, key=lambda s: (s.version, s.summary.episodes, s.create_time))
-    known = sorted({score.conditions for score in ordered})
-    if conditions is None and len(known) > 1:
-        raise InvalidJobError(f"conditions: expected one of {known}, since all have scores")
-    if conditions is not None and known:
-        checks.choice("conditions", conditions, known)
-    return list({s.version: s for s in ordered if conditions in (None, s.conditions)}.values())
 
 
 def check_one_row(shape: tuple[int, ...]) -> None:

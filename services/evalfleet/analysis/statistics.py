@@ -8,9 +8,9 @@ from statistics import NormalDist
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from evalfleet.core import checks
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.result import Result
+from evalfleet.spec import checks
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.result import Result
 
 Sample = NDArray[np.float64]
 

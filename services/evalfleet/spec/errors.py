@@ -1,12 +1,5 @@
 """Everything evalfleet raises on purpose."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from evalfleet.core.result import Result
-
 
 class EvalfleetError(Exception):
     """The base of every evalfleet error."""
@@ -18,17 +11,6 @@ class InvalidJobError(EvalfleetError, ValueError):
 
 class ConfigurationError(EvalfleetError, ValueError):
     """A fleet, a connection or a service was set up in a way that cannot work."""
-
-
-class EvaluationError(EvalfleetError):
-    """Some episodes failed. `result` holds all the others, and `result.failures` the causes."""
-
-    def __init__(self, message: str, result: Result) -> None:
-        super().__init__(message)
-        self.result = result
-
-    def __reduce__(self) -> tuple[type[EvaluationError], tuple[str, Result]]:
-        return type(self), (str(self), self.result)
 
 
 class CheckpointError(EvalfleetError, ValueError):

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from evalfleet.core import checks, limits
+from evalfleet.spec import checks, limits
 
 
 @dataclass(frozen=True)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.bookmark import Bookmark
-from evalfleet.core.errors import EvaluationError
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.moments import Moments
-from evalfleet.core.report import Outcomes
-from evalfleet.core.samples import AGENT, FINAL, INFO, SUMS, Columns, Samples, with_prefix
-from evalfleet.core.spec import JobSpec
-from evalfleet.core.status import JobStatus
+from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.errors import EvalfleetError
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.moments import Moments
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.report import Outcomes
+from evalfleet.spec.samples import AGENT, FINAL, INFO, SUMS, Columns, Samples, with_prefix
+from evalfleet.spec.status import JobStatus
 
 
 @dataclass(frozen=True)
@@ -75,6 +75,17 @@ class Result:
     moments: Moments | None = field(default=None, repr=False)
     final_observations: NDArray[np.float64] | None = field(default=None, repr=False)
     bookmarks: tuple[Bookmark, ...] = field(default=(), repr=False)
+
+
+class EvaluationError(EvalfleetError):
+    """Some episodes failed. `result` holds all the others, and `result.failures` the causes."""
+
+    def __init__(self, message: str, result: Result) -> None:
+        super().__init__(message)
+        self.result = result
+
+    def __reduce__(self) -> tuple[type[EvaluationError], tuple[str, Result]]:
+        return type(self), (str(self), self.result)
 
 
 def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:

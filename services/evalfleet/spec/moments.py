@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks
+from evalfleet.spec import checks
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal
 
-from evalfleet.core.errors import (
+from evalfleet.spec.errors import (
     DeadlineExceededError,
     EvalfleetError,
     InvalidJobError,

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks, limits
-from evalfleet.core.errors import InvalidJobError
+from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import InvalidJobError
 
 Matrix = NDArray[np.float32]
 FLOAT = np.dtype("<f4")

@@ -2,7 +2,7 @@
 
 import hashlib
 
-from evalfleet.core import checks
+from evalfleet.spec import checks
 
 
 class Policy:

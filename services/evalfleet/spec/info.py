@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, get_args
 
-from evalfleet.core import checks, limits
+from evalfleet.spec import checks, limits
 
 Reduction = Literal["last", "sum", "mean", "max", "min"]
 

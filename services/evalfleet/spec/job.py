@@ -13,13 +13,13 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core import checks, limits
-from evalfleet.core.bookmark import Bookmark
-from evalfleet.core.errors import InvalidJobError
-from evalfleet.core.lineage import Lineage
-from evalfleet.core.seeds import episode_seeds
-from evalfleet.core.spec import JobSpec, Setup
-from evalfleet.core.weights import FLOAT, Matrix, WeightsRef
+from evalfleet.spec import checks, limits
+from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.lineage import Lineage
+from evalfleet.spec.options import JobSpec, Setup
+from evalfleet.spec.seeds import episode_seeds
+from evalfleet.spec.weights import FLOAT, Matrix, WeightsRef
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from numbers import Integral, Real
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.errors import InvalidJobError
+from evalfleet.spec.errors import InvalidJobError
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from evalfleet.core import seeds
+from evalfleet.spec import seeds
 
 
 @pytest.mark.parametrize(

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from evalfleet.core import limits
-from evalfleet.core.checks import invalid
-from evalfleet.core.errors import InvalidJobError
+from evalfleet.spec import limits
+from evalfleet.spec.checks import invalid
+from evalfleet.spec.errors import InvalidJobError
 
 
 def to_json(field: str, values: object) -> str:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.report import MOST_CAUSES
-from evalfleet.core.result import Result
+from evalfleet.spec.report import MOST_CAUSES
+from evalfleet.spec.result import Result
 
 Indices = NDArray[np.intp]
 Seeds = NDArray[np.int64]

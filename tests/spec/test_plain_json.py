@@ -3,7 +3,7 @@ import json
 import pytest
 
 import evalfleet as ef
-from evalfleet.core import plain_json
+from evalfleet.spec import plain_json
 
 
 def test_values_keep_their_types_and_tuples_become_lists():

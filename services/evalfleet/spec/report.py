@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.core.bookmark import Bookmark
-from evalfleet.core.samples import Columns, joined
+from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.samples import Columns, joined
 
 # Causes are kept for the first failures only, so that a result stays small when everything fails.
 MOST_CAUSES = 100

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from cachetools import LRUCache
 
-from evalfleet.core.job import AcceptedJob
-from evalfleet.core.report import Report
+from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.report import Report
 
 # A longer task holds up other jobs and loses more to a fault; a shorter one is mostly overhead.
 LONGEST_SECONDS = 0.4

@@ -1,0 +1,1 @@
+"""What scores say: intervals, comparisons, learning curves and races."""

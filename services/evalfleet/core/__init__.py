@@ -1,1 +1,0 @@
-"""Jobs, seeds, planning, results and errors. No I/O."""

@@ -1,0 +1,1 @@
+"""Jobs, options, seeds, plans, results and errors, as plain data. No I/O."""
