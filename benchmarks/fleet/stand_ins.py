@@ -34,7 +34,7 @@ class StandIn:
     def serve(self) -> None:
         self._reporter.get_in_touch()
         while True:
-            self._store.roster.check_in(self._status)
+            self._store.evaluators.heartbeat(self._status)
             if task := self._store.queue.claim(self._status.id, POOLS, IDLE_WAIT):
                 self._reporter.report(task, self._run(task))
 
@@ -45,7 +45,7 @@ class StandIn:
         while (left := end - time.monotonic()) > RENEW_INTERVAL:
             time.sleep(RENEW_INTERVAL)
             self._store.queue.renew(self._status.id, [task])
-            self._store.roster.check_in(self._status)
+            self._store.evaluators.heartbeat(self._status)
         time.sleep(max(left, 0))
         (episode,) = task.episodes
         outcomes = Outcomes(np.array([episode], float), np.ones(1, np.int32), np.zeros(1, bool))

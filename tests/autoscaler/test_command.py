@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.autoscaler import Autoscaler, Deployments, Pace, Pool, read_pools
+from evalfleet.autoscaler import Autoscaler, Deployments, Pool, ScalingTimes, read_pools
 from evalfleet.autoscaler.deployments import DELETION_COST
 from evalfleet.spec.status import EvaluatorStatus, FleetStatus, PoolStatus
 from tests.support.cluster import Process, clean_environment, evalfleet_command, free_port
@@ -87,7 +87,9 @@ class Showing:
 
 def autoscaler_of(api, fleet, *names):
     pools = [Pool(name, f"pool-{name}", 1, 0, 4) for name in names]
-    return Autoscaler(fleet, Deployments("lab", api.kubeconfig), pools, Pace(10, cooldown=60))
+    return Autoscaler(
+        fleet, Deployments("lab", api.kubeconfig), pools, ScalingTimes(10, cooldown=60)
+    )
 
 
 def fetch(url):
@@ -136,7 +138,7 @@ def test_its_own_pods_are_priced_by_their_tasks_before_the_pool_shrinks(api):
         pools=[PoolStatus(name="cpu", jobs=1, episodes=2, tasks_running=2)],
     )
     autoscaler = autoscaler_of(api, fleet, "cpu")
-    assert autoscaler.look(now=0) == autoscaler.look(now=61) == set()
+    assert autoscaler.reconcile(now=0) == autoscaler.reconcile(now=61) == set()
     assert api.patches == [
         ("pool-cpu-idle", {"metadata": {"annotations": {DELETION_COST: "0"}}}),
         ("pool-cpu-busy", {"metadata": {"annotations": {DELETION_COST: "2"}}}),
@@ -147,7 +149,7 @@ def test_its_own_pods_are_priced_by_their_tasks_before_the_pool_shrinks(api):
 def test_a_pool_that_it_may_not_scale_does_not_hold_up_the_others(api):
     api.forbidden = {"pool-gpu"}
     fleet = Showing(pools=[PoolStatus(name=name, jobs=1) for name in ("gpu", "cpu")])
-    assert autoscaler_of(api, fleet, "gpu", "cpu").look(now=0) == {
+    assert autoscaler_of(api, fleet, "gpu", "cpu").reconcile(now=0) == {
         "could not read the scale of pool-gpu: 403 pool-gpu is forbidden"
     }
     assert api.replicas == {"pool-cpu": 1}
@@ -156,7 +158,7 @@ def test_a_pool_that_it_may_not_scale_does_not_hold_up_the_others(api):
 def test_an_api_that_is_away_is_a_problem_and_not_a_crash(api):
     api.shutdown()
     api.server_close()
-    (problem,) = autoscaler_of(api, Showing(), "cpu").look(now=0)
+    (problem,) = autoscaler_of(api, Showing(), "cpu").reconcile(now=0)
     assert problem.startswith("could not read the scale of pool-cpu")
 
 

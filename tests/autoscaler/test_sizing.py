@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evalfleet.autoscaler import Pace, Pool
+from evalfleet.autoscaler import Pool, ScalingTimes
 from evalfleet.autoscaler.sizing import Sizer
 from evalfleet.spec.status import EvaluatorStatus, FleetStatus, PoolStatus
 
@@ -15,7 +15,7 @@ class Scene:
 
     def __init__(self, pods=0, least=0, most=20):
         self.pods, self.now = pods, 0
-        self.sizer = Sizer(Pool("cpu", "pool-cpu", 2, least, most), Pace(TARGET, COOLDOWN))
+        self.sizer = Sizer(Pool("cpu", "pool-cpu", 2, least, most), ScalingTimes(TARGET, COOLDOWN))
 
     def watch(self, seconds=1, busy=(), **backlog):
         """Gives each size that the pool had."""
@@ -119,7 +119,7 @@ def test_a_size_found_at_the_start_or_set_by_hand_gets_a_cooldown():
 def test_an_outage_does_not_count_as_idle_time():
     scene = Scene()
     scene.watch(**LARGE)
-    scene.sizer.lose_track()
+    scene.sizer.restart_cooldown()
     scene.now += 10 * COOLDOWN
     assert scene.watch(COOLDOWN) == {8}
 

@@ -244,7 +244,7 @@ def test_plot_does_not_mix_conditions(evalfleet, recorded, drawn, service_fleet,
 
 def test_a_missing_extra_gives_the_command_that_installs_it(evalfleet, recorded, monkeypatch):
     recorded()
-    monkeypatch.delitem(sys.modules, "evalfleet.cli.film", raising=False)
+    monkeypatch.delitem(sys.modules, "evalfleet.cli.video", raising=False)
     monkeypatch.setitem(sys.modules, "imageio_ffmpeg", None)
     assert 'pip install ".[video]"' in evalfleet("replay result.json --out a.gif", 1).stderr
 

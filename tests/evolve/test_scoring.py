@@ -3,7 +3,7 @@ import pytest
 
 import evalfleet as ef
 from evalfleet.evolve import CMAES, Contender, Episodes, Evolution, Racing, Scores
-from evalfleet.evolve.hall import Hall
+from evalfleet.evolve.hall_of_fame import HallOfFame
 from tests.support.populations import LINEAR
 
 
@@ -61,7 +61,7 @@ def test_a_race_ranks_its_winners_first_and_spends_less(local_fleet):
 
 
 def test_the_hall_holds_different_candidates_and_the_later_of_two_that_tie():
-    hall = Hall(3)
+    hall = HallOfFame(3)
 
     def consider(generation, weights, fitness, eligible=None):
         def contender(index):

@@ -14,7 +14,7 @@ from rich.console import Console
 
 import evalfleet as ef
 from evalfleet.cli import check, main
-from evalfleet.cli.top_view import Look, view
+from evalfleet.cli.top_view import Snapshot, view
 from evalfleet.spec.status import FleetStatus, JobStatus, PoolStatus
 from tests.support.cluster import clean_environment, evalfleet_command
 from tests.support.waiting import eventually
@@ -23,7 +23,7 @@ from tests.support.waiting import eventually
 def drawn(before, now, jobs=(), **fleet):
     """Two seconds apart, as rows of words."""
     looks = [
-        Look(time, FleetStatus(pools=(PoolStatus(name="cpu", **pool),), **fleet), list(jobs))
+        Snapshot(time, FleetStatus(pools=(PoolStatus(name="cpu", **pool),), **fleet), list(jobs))
         for time, pool in ((10.0, before), (12.0, now))
     ]
     console = Console(width=100)

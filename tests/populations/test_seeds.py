@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import evalfleet as ef
 from evalfleet.client.weights import populations
-from evalfleet.populations.nursery import Nursery
+from evalfleet.populations.ancestors import AncestorCache
 from evalfleet.populations.population import end_to_end
 from evalfleet.spec import limits
 from tests.support import stock
@@ -80,7 +80,7 @@ def test_the_digest_names_the_origin_and_the_seeds(local_fleet, service_fleet):
 def test_a_generation_costs_no_more_as_the_chains_grow(rows_cached):
     """Each of four workers meets a quarter of the population, and so few of the parents."""
     size, n = 16, 1024
-    workers = [Nursery(rows_cached * 4 * n) for _ in range(4)]
+    workers = [AncestorCache(rows_cached * 4 * n) for _ in range(4)]
     totals = []
     for population in generations(600, size, n):
         for number, worker in enumerate(workers):

@@ -3,7 +3,7 @@
 import pytest
 
 import evalfleet as ef
-from evalfleet.client.remote.link import Link
+from evalfleet.client.remote.rpc import RpcClient
 from tests.support import stock
 from tests.support.stage import HALF, LINEAR, PACED
 from tests.support.waiting import eventually
@@ -29,15 +29,15 @@ def test_a_submit_that_lingers_is_answered_though_the_job_cannot_start(service):
 
 def test_ctrl_c_cancels_a_job_whose_id_has_not_come_yet(cluster, monkeypatch):
     cluster.add_scheduler()
-    fleet, unary = cluster.connect(), Link.unary
+    fleet, unary = cluster.connect(), RpcClient.unary
 
-    def interrupted(link, method, request):
-        answer = unary(link, method, request)
+    def interrupted(rpc, method, request):
+        answer = unary(rpc, method, request)
         if getattr(request, "linger", False):
             raise KeyboardInterrupt
         return answer
 
-    monkeypatch.setattr(Link, "unary", interrupted)
+    monkeypatch.setattr(RpcClient, "unary", interrupted)
     with pytest.raises(KeyboardInterrupt):
         fleet.evaluate(PACED, LINEAR, HALF)
     eventually(lambda: [job.state for job in fleet.jobs()] == ["cancelled"])

@@ -23,6 +23,6 @@ def test_a_refill_ends_though_the_window_keeps_emptying(cluster, monkeypatch):
         return extend(job, tasks)
 
     monkeypatch.setattr(store.jobs, "extend", extend_after_others_commit)
-    Dispatcher(store, None, 60).top_up(job, store.jobs.submit(job, matrix, [range(1)], 60))
+    Dispatcher(store, None, 60).refill(job, store.jobs.submit(job, matrix, [range(1)], 60))
     assert len(refills) == MOST_REFILLS
     assert store.queue.claim("busy", ["cpu"]), "a task is left, whose commit will refill"

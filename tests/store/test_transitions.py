@@ -184,7 +184,7 @@ class Queue(RuleBasedStateMachine):
     @invariant()
     def each_job_is_as_the_model_has_it(self):
         for job in self.jobs:
-            progress = self.store.jobs.look(job.accepted)
+            progress = self.store.jobs.poll(job.accepted)
             status = progress.status
             assert status.state == (job.ending or ("running" if job.returns else "queued"))
             assert status.episodes_done == status.steps == len(job.returns)

@@ -1,4 +1,4 @@
-"""What saves a job its trips to Redis: rings, parcels, watchers and kept connections."""
+"""What saves a job its trips to Redis: wake-ups, payloads, watchers and kept connections."""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -36,7 +36,7 @@ def test_one_ring_is_passed_on_until_each_task_has_an_idle_evaluator(cluster):
         eventually(lambda: redis.info("clients")["blocked_clients"] == 8)
         submit(store, episodes=5, tasks=5)
         assert redis.info("clients")["blocked_clients"] <= 3
-        assert not redis.exists(keys.bell("cpu"))
+        assert not redis.exists(keys.wakeup("cpu"))
         submit(store, "b", episodes=3, tasks=3, priority="low")
     assert len({claim.result().attempt + claim.result().job_id for claim in claims}) == 8
 
@@ -46,7 +46,7 @@ def test_a_claim_rings_for_the_work_that_it_passed_over(cluster):
     submit(store, "a", pool="cpu")
     submit(store, "b", pool="gpu", priority="high")
     assert store.queue.claim("both", ["cpu", "gpu"], 1).job_id == "b"
-    assert redis.exists(keys.bell("cpu"))
+    assert redis.exists(keys.wakeup("cpu"))
 
 
 @pytest.mark.parametrize(("shape", "carried"), [((3, 2), True), ((300, 100), False)])
@@ -70,7 +70,7 @@ def test_an_end_is_published_only_if_another_process_waits_for_it(cluster):
     for name, watchers in {"a": [], "b": [ours], "c": [theirs], "d": [ours, theirs]}.items():
         job, _ = submit(ours, name)
         for watcher in watchers:
-            watcher.jobs.look(job, watch=True)
+            watcher.jobs.poll(job, watch=True)
         commit(ours, job)
     assert [channel.get_message(timeout=60)["data"] for _ in range(2)] == [b"c", b"d"]
 
@@ -88,6 +88,6 @@ def test_a_small_result_comes_back_with_the_last_commit(cluster, episodes, comes
 def test_a_connection_that_redis_closed_while_it_was_idle_is_replaced(cluster, monkeypatch):
     monkeypatch.setattr(sockets, "TRUSTED_SECONDS", 0)
     store = Store(cluster.redis_url)
-    assert store.roster.live() == []
+    assert store.evaluators.live() == []
     cluster.redis.restart()
-    assert store.roster.live() == []
+    assert store.evaluators.live() == []

@@ -3,6 +3,6 @@
 from evalfleet.autoscaler.autoscaler import Autoscaler
 from evalfleet.autoscaler.deployments import Deployments
 from evalfleet.autoscaler.pools import Pool, read_pools
-from evalfleet.autoscaler.sizing import Pace
+from evalfleet.autoscaler.sizing import ScalingTimes
 
-__all__ = ["Autoscaler", "Deployments", "Pace", "Pool", "read_pools"]
+__all__ = ["Autoscaler", "Deployments", "Pool", "ScalingTimes", "read_pools"]

@@ -9,7 +9,7 @@ from prometheus_client import Counter, Gauge
 
 from evalfleet.autoscaler.deployments import Deployments
 from evalfleet.autoscaler.pools import Pool
-from evalfleet.autoscaler.sizing import Pace, Sizer
+from evalfleet.autoscaler.sizing import ScalingTimes, Sizer
 from evalfleet.client import Fleet
 from evalfleet.spec.errors import UnavailableError
 from evalfleet.spec.status import FleetStatus
@@ -26,17 +26,17 @@ class Autoscaler:
     """`ready` says whether every pool was sized at the last look."""
 
     def __init__(
-        self, fleet: Fleet, deployments: Deployments, pools: Iterable[Pool], pace: Pace
+        self, fleet: Fleet, deployments: Deployments, pools: Iterable[Pool], times: ScalingTimes
     ) -> None:
         self.ready = False
         self._fleet, self._deployments = fleet, deployments
-        self._sizers = {pool: Sizer(pool, pace) for pool in pools}
+        self._sizers = {pool: Sizer(pool, times) for pool in pools}
 
     def serve(self, stopping: threading.Event) -> None:
         """Raises AccessDeniedError if its token is refused. It rides out any outage."""
         known: set[str] = set()
         while not stopping.is_set():
-            problems = self.look(time.monotonic())
+            problems = self.reconcile(time.monotonic())
             for problem in problems - known:
                 log.warning(problem)
             if problems:
@@ -46,13 +46,13 @@ class Autoscaler:
             self.ready, known = not problems, problems
             stopping.wait(INTERVAL)
 
-    def look(self, now: float) -> set[str]:
+    def reconcile(self, now: float) -> set[str]:
         """Resize each pool that needs it, and give what went wrong. Such a pool stays as it is."""
         try:
             status = self._fleet.status()
         except UnavailableError as error:
             for sizer in self._sizers.values():
-                sizer.lose_track()
+                sizer.restart_cooldown()
             return {str(error)}
         problems = set()
         for pool, sizer in self._sizers.items():
@@ -60,7 +60,7 @@ class Autoscaler:
                 current = self._deployments.replicas(pool.deployment)
                 self._resize(pool, status, current, sizer.pods(status, current, now))
             except UnavailableError as error:
-                sizer.lose_track()
+                sizer.restart_cooldown()
                 problems.add(str(error))
         return problems
 

@@ -9,7 +9,7 @@ from evalfleet.spec.status import FleetStatus, PoolStatus
 
 
 @dataclass(frozen=True)
-class Pace:
+class ScalingTimes:
     """In seconds.
 
     Attributes:
@@ -27,8 +27,8 @@ class Sizer:
     The pause between two generations is shorter than that, so it changes nothing.
     """
 
-    def __init__(self, pool: Pool, pace: Pace) -> None:
-        self._pool, self._pace = pool, pace
+    def __init__(self, pool: Pool, times: ScalingTimes) -> None:
+        self._pool, self._times = pool, times
         self._needs: deque[tuple[float, int]] = deque()  # (when, pods), the most pods first
         self._busy_since: dict[str, float] = {}
         self._workers, self._workers_since = 0, 0.0
@@ -41,14 +41,14 @@ class Sizer:
         need = max(
             math.ceil(self._workers_for(backlog, now) / pool.workers),
             self._long_busy_pods(status, now),
-            int(self._worked_since_last_look(backlog)),
+            int(self._worked_since_last_poll(backlog)),
             # A size that was not chosen here, by hand or before a restart, gets a cooldown too.
             current if current != self._answer else 0,
         )
         self._answer = min(max(self._most_needed(need, now), pool.min_pods), pool.max_pods)
         return self._answer
 
-    def lose_track(self) -> None:
+    def restart_cooldown(self) -> None:
         """Time in which the pool could not be seen must not count as idle."""
         self._answer = None
 
@@ -58,10 +58,10 @@ class Sizer:
         tasks = backlog.tasks_waiting + backlog.tasks_running
         if not backlog.jobs and not tasks:
             return 0
-        workers = backlog.work_seconds / self._pace.target
+        workers = backlog.work_seconds / self._times.target
         # Slow episodes have no measured cost until the first ends, but others wait behind them.
         # Time spent waiting for a pod to start says nothing of that.
-        if min(backlog.wait_seconds, now - self._workers_since) > self._pace.target:
+        if min(backlog.wait_seconds, now - self._workers_since) > self._times.target:
             workers = max(workers, min(tasks, 2 * backlog.workers))
         # An episode cannot be shared out. A dry run has none, and needs a worker all the same.
         return max(min(workers, backlog.episodes), 1)
@@ -73,9 +73,9 @@ class Sizer:
             for evaluator in self._pool.pods_in(status)
             if evaluator.tasks
         }
-        return sum(now - since >= self._pace.target for since in self._busy_since.values())
+        return sum(now - since >= self._times.target for since in self._busy_since.values())
 
-    def _worked_since_last_look(self, backlog: PoolStatus) -> bool:
+    def _worked_since_last_poll(self, backlog: PoolStatus) -> bool:
         """A short job can come and go between two looks."""
         before, self._episodes_done = self._episodes_done, backlog.episodes_done
         return before is not None and backlog.episodes_done > before
@@ -85,6 +85,6 @@ class Sizer:
         while needs and needs[-1][1] <= need:
             needs.pop()
         needs.append((now, need))
-        while now - needs[0][0] > self._pace.cooldown:
+        while now - needs[0][0] > self._times.cooldown:
             needs.popleft()
         return needs[0][1]

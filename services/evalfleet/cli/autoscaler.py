@@ -33,13 +33,13 @@ def autoscaler(
     """Size each pool's Kubernetes Deployment from its backlog, from zero pods up and back."""
     stopping = lifecycle.stop_on_signals()
     lifecycle.log_as_json(log_level)
-    from evalfleet.autoscaler import Autoscaler, Deployments, Pace, read_pools
+    from evalfleet.autoscaler import Autoscaler, Deployments, ScalingTimes, read_pools
     from evalfleet.metrics import http
 
     described = read_pools(Path(pools))
     deployments = Deployments(namespace, Path(kubeconfig) if kubeconfig else None)
     with connect(flags.pop("connect"), patience=0, **flags) as fleet:
-        service = Autoscaler(fleet, deployments, described, Pace(target, cooldown))
+        service = Autoscaler(fleet, deployments, described, ScalingTimes(target, cooldown))
         if metrics:
             http.serve(metrics, lambda: service.ready)
         service.serve(stopping)

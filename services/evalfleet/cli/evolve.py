@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from evalfleet.cli import options, output, subject
+from evalfleet.cli import fleets, options, output
 from evalfleet.cli.generations import GenerationDisplay
 from evalfleet.client import local
 from evalfleet.spec.options import EPISODE_OPTIONS
@@ -43,7 +43,7 @@ def evolve(config: str, out: Path, generations: int | None, env: str | None, **f
         click.echo(note, err=True)
     address, workers, modules = map(flags.pop, ("connect", "workers", "env_module"))
     with (
-        subject.reach(address, **flags) if address else local(workers, modules) as fleet,
+        fleets.connect_checked(address, **flags) if address else local(workers, modules) as fleet,
         GenerationDisplay(experiment.env, experiment.generations) as display,
     ):
         test = run(fleet, experiment, out, display.show)

@@ -43,7 +43,7 @@ def log_as_json(level: str) -> None:
     logging.getLogger("evalfleet").setLevel(level.upper())
 
 
-def leave() -> NoReturn:
+def exit_now() -> NoReturn:
     """End the process now. Python would first wait for threads that call a peer which is away."""
     logging.shutdown()
     os._exit(0)

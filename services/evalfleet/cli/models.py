@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from evalfleet.cli import options, output, subject
+from evalfleet.cli import fleets, model_source, options, output
 from evalfleet.client import Fleet
 from evalfleet.importers import save_model
 
@@ -60,11 +60,11 @@ def export(model: str, file: str, **flags: Any) -> None:
 @models.command("import")
 @click.argument("file", type=options.FILE)
 @click.argument("name")
-@subject.vecnormalize_flag()
+@model_source.vecnormalize_flag()
 @options.connection
 def import_(file: str, name: str, vecnormalize: str | None, **flags: Any) -> None:
     """Publish a model.zip or a safetensors FILE as the next version of NAME."""
-    found = subject.find(file, vecnormalize)
+    found = model_source.find(file, vecnormalize)
     policy, weights = found.arguments
     with _fleet(flags) as fleet:
         version = fleet.publish(name, policy, weights, metadata=found.metadata)
@@ -93,4 +93,4 @@ def prune(name: str, keep_last: int, **flags: Any) -> None:
 
 
 def _fleet(flags: dict[str, Any]) -> Fleet:
-    return subject.reach(flags.pop("connect"), **flags)
+    return fleets.connect_checked(flags.pop("connect"), **flags)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import click
 
 from evalfleet.analysis.statistics import Summary, summarize
-from evalfleet.cli import options, subject
+from evalfleet.cli import fleets, options
 from evalfleet.cli.record import Record
 from evalfleet.importers.files import replacing
 from evalfleet.spec import checks
@@ -57,7 +57,7 @@ def plot(
     if any(Path(source).is_file() or source.endswith(".json") for source in sources):
         curves = {"results": [_read(number, path) for number, path in enumerate(sources, 1)]}
     else:
-        with subject.reach(flags.pop("connect"), **flags) as fleet:
+        with fleets.connect_checked(flags.pop("connect"), **flags) as fleet:
             curves = {
                 name: [
                     Point(score.version, score.metadata, score.conditions, score.summary)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from evalfleet.analysis.statistics import summarize
-from evalfleet.cli.subject import Subject
+from evalfleet.cli.model_source import ModelSource
 from evalfleet.importers.files import check_version, reading
 from evalfleet.spec import checks, limits
 from evalfleet.spec.errors import CheckpointError
@@ -38,11 +38,11 @@ class Record:
     info: dict[str, list[float]]
 
     @classmethod
-    def of(cls, subject: Subject, env: str, options: dict[str, Any], result: Result) -> "Record":
+    def of(cls, source: ModelSource, env: str, options: dict[str, Any], result: Result) -> "Record":
         return cls(
-            model=result.model or os.path.abspath(subject.name),
-            vecnormalize=subject.vecnormalize and os.path.abspath(subject.vecnormalize),
-            metadata=subject.metadata,
+            model=result.model or os.path.abspath(source.name),
+            vecnormalize=source.vecnormalize and os.path.abspath(source.vecnormalize),
+            metadata=source.metadata,
             weights_digest=result.weights_digest,
             env=env,
             options={

@@ -7,7 +7,7 @@ from typing import Any
 import click
 import numpy as np
 
-from evalfleet.cli import options, subject
+from evalfleet.cli import fleets, model_source, options
 from evalfleet.cli.record import Record
 from evalfleet.spec import checks
 from evalfleet.spec.options import EPISODE_OPTIONS
@@ -24,9 +24,9 @@ MODEL_EPISODES = 10
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A .gif or an .mp4.")
 @click.option("--env", metavar="ID", help="For a MODEL.  [default: the one that it was evolved on]")
 @click.option("--model", help="The model, if it is no longer where the result says.")
-@subject.vecnormalize_flag()
+@model_source.vecnormalize_flag()
 @click.option("--pool", help="The evaluators to run on.  [default: cpu]")
-@subject.fleet_flags
+@fleets.fleet_flags
 def replay(
     result: str,
     episode: str,
@@ -43,20 +43,20 @@ def replay(
     """
     if out and out.suffix.lower() not in FORMATS:
         raise checks.invalid("--out", "a name that ends in " + " or ".join(FORMATS), out.name)
-    if subject.is_safetensors(Path(result)):
-        record = _scored(subject.find(result, vecnormalize), env, pool, flags)
+    if model_source.is_safetensors(Path(result)):
+        record = _scored(model_source.find(result, vecnormalize), env, pool, flags)
     elif env:
         raise click.UsageError(f"--env goes with a safetensors file; {result} has its own.")
     else:
         record = Record.read(result)
     index = _choose(episode, record.returns)
     seed, recorded = record.seeds[index], record.returns[index]
-    found = subject.find(
+    found = model_source.find(
         model or record.model, vecnormalize or (None if model else record.vecnormalize)
     )
     # Scored by its weights, so that one episode does not become a version's score.
     job: dict[str, Any] = record.options | {"seeds": [seed], "pool": pool, "engine": record.engine}
-    with subject.open_fleet(flags | {"workers": flags["workers"] or 1}, found) as fleet:
+    with fleets.open_fleet(flags | {"workers": flags["workers"] or 1}, found) as fleet:
         arguments = found.arguments
         if found.is_version:
             fetched = fleet.models.fetch(found.name)
@@ -80,9 +80,11 @@ def replay(
     if out is None or samples is None:
         return
 
-    from evalfleet.cli.film import film
+    from evalfleet.cli.video import write_video
 
-    filmed = film(out, record.env, record.options, flags["env_module"], seed, samples.actions)
+    filmed = write_video(
+        out, record.env, record.options, flags["env_module"], seed, samples.actions
+    )
     click.echo(f"Saved {len(samples):,} steps to {out}.")
     if not _agree(filmed, recorded):
         raise click.ClickException(
@@ -92,7 +94,7 @@ def replay(
 
 
 def _scored(
-    model: subject.Subject, env: str | None, pool: str | None, flags: dict[str, Any]
+    model: model_source.ModelSource, env: str | None, pool: str | None, flags: dict[str, Any]
 ) -> Record:
     """Under the conditions that `evolve` noted in the file, unless `env` is another."""
     own = model.metadata.get("env")
@@ -102,7 +104,7 @@ def _scored(
     job: dict[str, Any] = {}
     if isinstance(noted, dict):
         job = {name: noted.get(name) for name in EPISODE_OPTIONS}
-    with subject.open_fleet(flags, model) as fleet:
+    with fleets.open_fleet(flags, model) as fleet:
         result = fleet.evaluate(env, *model.arguments, episodes=MODEL_EPISODES, pool=pool, **job)
     return Record.of(model, env, job, result)
 

@@ -12,7 +12,7 @@ import click
 
 from evalfleet.analysis import statistics
 from evalfleet.analysis.statistics import Summary, summarize
-from evalfleet.cli import options, output, subject
+from evalfleet.cli import fleets, model_source, options, output
 from evalfleet.cli.record import Record
 
 DEFAULT_EPISODES = 100
@@ -55,7 +55,7 @@ _job_flags = options.together(
 
 @click.command()
 @click.argument("model")
-@subject.vecnormalize_flag()
+@model_source.vecnormalize_flag()
 @_job_flags
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, a row an episode.")
 @click.option("--steps", type=int, help="A budget of steps, in place of --episodes.")
@@ -66,7 +66,7 @@ _job_flags = options.together(
     callback=_info,
     help="A value of `info` to gather, such as is_success. Repeatable.",
 )
-@subject.fleet_flags
+@fleets.fleet_flags
 def evaluate(
     model: str,
     vecnormalize: str | None,
@@ -80,8 +80,8 @@ def evaluate(
     if as_json and as_csv:
         raise click.UsageError("expected either --json or --csv, got both")
     job = _take_job(flags, "steps", "info")
-    scored = subject.find(model, vecnormalize)
-    with subject.open_fleet(flags, scored) as fleet:
+    scored = model_source.find(model, vecnormalize)
+    with fleets.open_fleet(flags, scored) as fleet:
         result = fleet.evaluate(env, *scored.arguments, **job)
         if result.model:
             scored = dataclasses.replace(scored, metadata=fleet.models.fetch(result.model).metadata)
@@ -103,10 +103,10 @@ def evaluate(
 @click.command()
 @click.argument("a")
 @click.argument("b")
-@subject.vecnormalize_flag("--vecnormalize-a")
-@subject.vecnormalize_flag("--vecnormalize-b")
+@model_source.vecnormalize_flag("--vecnormalize-a")
+@model_source.vecnormalize_flag("--vecnormalize-b")
 @_job_flags
-@subject.fleet_flags
+@fleets.fleet_flags
 def compare(
     a: str,
     b: str,
@@ -119,8 +119,8 @@ def compare(
 ) -> None:
     """Score two models on the same seeds, and say whether they differ."""
     job = _take_job(flags)
-    pair = subject.find(a, vecnormalize_a), subject.find(b, vecnormalize_b)
-    with subject.open_fleet(flags, *pair) as fleet:
+    pair = model_source.find(a, vecnormalize_a), model_source.find(b, vecnormalize_b)
+    with fleets.open_fleet(flags, *pair) as fleet:
         first, second = (fleet.evaluate(env, *one.arguments, **job) for one in pair)
     a, b = first.model or a, second.model or b
     found = statistics.compare(first, second, confidence)

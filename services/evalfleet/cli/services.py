@@ -62,7 +62,7 @@ def scheduler(**flags: Any) -> None:
         metrics=flags["metrics"],
     )
     Scheduler(config).serve(stopping)
-    lifecycle.leave()
+    lifecycle.exit_now()
 
 
 @click.command()
@@ -108,4 +108,4 @@ def evaluator(**flags: Any) -> None:
         metrics=flags["metrics"],
     )
     Evaluator(config).serve(stopping)
-    lifecycle.leave()
+    lifecycle.exit_now()

@@ -12,7 +12,7 @@ from evalfleet.spec.errors import UnavailableError
 
 
 @click.command()
-@option("--interval", "The time between two looks.", type=Seconds(0.1), default=1)
+@option("--interval", "The time between two snapshots.", type=Seconds(0.1), default=1)
 @option("--once", "Print one view and exit, as it does into a pipe.", is_flag=True)
 @options.connection
 def top(interval: float, once: bool, **flags: Any) -> None:
@@ -20,18 +20,18 @@ def top(interval: float, once: bool, **flags: Any) -> None:
     from rich.console import Console
     from rich.live import Live
 
-    from evalfleet.cli.top_view import Look, view
+    from evalfleet.cli.top_view import Snapshot, view
 
     console = Console(markup=False, highlight=False, emoji=False)
     with connect(flags.pop("connect"), patience=2, **flags) as fleet:
-        before = Look.at(fleet)
+        before = Snapshot.of(fleet)
         if once or not console.is_terminal:
-            time.sleep(interval)  # A rate takes two looks.
-            return console.print(view(before, Look.at(fleet)))
+            time.sleep(interval)  # A rate takes two snapshots.
+            return console.print(view(before, Snapshot.of(fleet)))
         with Live(view(before, before), console=console, screen=True, auto_refresh=False) as live:
             while True:
                 time.sleep(interval)
                 try:
-                    live.update(view(before, before := Look.at(fleet)), refresh=True)
+                    live.update(view(before, before := Snapshot.of(fleet)), refresh=True)
                 except UnavailableError as error:
                     live.update(f"Trying again: {error}", refresh=True)

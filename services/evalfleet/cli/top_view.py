@@ -19,7 +19,7 @@ NEARLY_FULL = 0.8
 
 
 @dataclass(frozen=True)
-class Look:
+class Snapshot:
     """The fleet at one moment on the monotonic clock."""
 
     time: float
@@ -27,13 +27,13 @@ class Look:
     jobs: list[JobStatus]
 
     @classmethod
-    def at(cls, fleet: Fleet) -> Self:
+    def of(cls, fleet: Fleet) -> Self:
         status = fleet.status()
         return cls(time.monotonic(), status, fleet.jobs(MOST_ROWS))
 
 
-def view(before: Look, now: Look) -> Group:
-    """Rates are over the time between the two looks."""
+def view(before: Snapshot, now: Snapshot) -> Group:
+    """Rates are over the time between the two snapshots."""
     fleet = now.fleet
     earlier = {pool.name: pool for pool in before.fleet.pools}
     pairs = [(earlier.get(pool.name, pool), pool) for pool in fleet.pools]

@@ -15,7 +15,7 @@ from evalfleet.spec.weights import Matrix
 Ending = tuple[JobStatus, Result | None]
 
 
-class Shelf(Protocol):
+class ModelRegistry(Protocol):
     """Published models. Its arguments have been checked."""
 
     def publish(self, name: str, policy: Policy, row: Matrix, metadata_json: str) -> int: ...
@@ -35,7 +35,7 @@ class Shelf(Protocol):
 
 class Backend(Protocol):
     @property
-    def shelf(self) -> Shelf: ...
+    def registry(self) -> ModelRegistry: ...
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
         """Gives the job's id.
@@ -44,15 +44,17 @@ class Backend(Protocol):
         run, which learns `num_params`.
         """
 
-    def attempt(
+    def submit_and_linger(
         self, spec: JobSpec, weights: Matrix | Reference | None
     ) -> tuple[str, Ending | None]:
         """As `submit`, for a caller that will wait. A short job's ending may come with its id."""
 
-    def wait(self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]) -> Ending:
-        """Until the job finishes or the time is up, with calls of `seen` meanwhile."""
+    def wait(
+        self, job_id: str, timeout: float | None, on_status: Callable[[JobStatus], None]
+    ) -> Ending:
+        """Until the job finishes or the time is up, with calls of `on_status` meanwhile."""
 
-    def look(self, job_id: str) -> JobStatus: ...
+    def get_job(self, job_id: str) -> JobStatus: ...
 
     def stop(self, job_id: str) -> None: ...
 

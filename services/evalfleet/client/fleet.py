@@ -45,7 +45,7 @@ class Fleet:
 
     def __init__(self, backend: Backend) -> None:
         self._open_backend: Backend | None = backend
-        self.models = Models(lambda: self._backend().shelf)
+        self.models = Models(lambda: self._backend().registry)
 
     def evaluate(
         self,
@@ -60,7 +60,7 @@ class Fleet:
 
         This is `submit(...).result(progress=progress)`, and raises what they do.
         """
-        return self._attempt(env, policy, weights, options).result(progress=progress)
+        return self._submit_and_linger(env, policy, weights, options).result(progress=progress)
 
     def submit(
         self, env: str, policy: Policy | str, weights: Any = None, **options: Unpack[Options]
@@ -87,7 +87,7 @@ class Fleet:
 
         It raises what `evaluate` does.
         """
-        job = self._attempt(env, policy, weights, options, collect=True)
+        job = self._submit_and_linger(env, policy, weights, options, collect=True)
         samples = job.result(progress=progress).samples
         assert samples is not None
         return samples
@@ -130,7 +130,7 @@ class Fleet:
         metadata_json = plain_json.to_json("metadata", {} if metadata is None else metadata)
         if keep_last is not None:
             checks.integer("keep_last", keep_last, 1, models.MOST_VERSIONS)
-        number = self._backend().shelf.publish(name, policy, row, metadata_json)
+        number = self._backend().registry.publish(name, policy, row, metadata_json)
         if keep_last:
             self.models.prune(name, keep_last=keep_last)
         return number
@@ -154,7 +154,7 @@ class Fleet:
         """A job by its id, whichever process submitted it. Raises JobNotFoundError."""
         if not isinstance(job_id, str) or not job_id.isprintable():
             raise checks.invalid("job_id", "a job's id", job_id)
-        return Job(self._backend().look(job_id).id, self._backend)
+        return Job(self._backend().get_job(job_id).id, self._backend)
 
     def jobs(self, limit: int = 100) -> list[JobStatus]:
         """Unfinished jobs and then finished ones, the newest of each first."""
@@ -182,12 +182,12 @@ class Fleet:
         request = _request(env, policy, weights, _ending_by_itself(options), collect)
         return Job(self._backend().submit(*request), self._backend)
 
-    def _attempt(
+    def _submit_and_linger(
         self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
     ) -> Job:
         """As `_submit_to_wait`, but it may block for a moment, to save a call."""
         request = _request(env, policy, weights, _ending_by_itself(options), collect)
-        job_id, ending = self._backend().attempt(*request)
+        job_id, ending = self._backend().submit_and_linger(*request)
         return Job(job_id, self._backend, ending)
 
     def _backend(self) -> Backend:

@@ -56,7 +56,7 @@ class Job:
         return result
 
     def status(self) -> JobStatus:
-        return self._ending[0] if self._ending else self._backend().look(self.id)
+        return self._ending[0] if self._ending else self._backend().get_job(self.id)
 
     def done(self) -> bool:
         """Whether `result` would return, or raise, without waiting."""

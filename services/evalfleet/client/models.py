@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from evalfleet.analysis.scores import Score, curve
-from evalfleet.client.backend import Shelf
+from evalfleet.client.backend import ModelRegistry
 from evalfleet.spec import checks, models
 from evalfleet.spec.errors import ModelNotFoundError
 from evalfleet.spec.models import Model, ModelVersion, Reference, checked_name
@@ -12,35 +12,35 @@ from evalfleet.spec.models import Model, ModelVersion, Reference, checked_name
 class Models:
     """`fleet.models`. A name or a version that is not there raises ModelNotFoundError."""
 
-    def __init__(self, shelf: Callable[[], Shelf]) -> None:
-        self._shelf = shelf
+    def __init__(self, registry: Callable[[], ModelRegistry]) -> None:
+        self._registry = registry
 
     def names(self) -> list[str]:
-        return self._shelf().names()
+        return self._registry().names()
 
     def versions(self, name: str) -> list[ModelVersion]:
         """The oldest first."""
-        return self._shelf().versions(checked_name(name))
+        return self._registry().versions(checked_name(name))
 
     def fetch(self, model: str) -> Model:
         """`"name@3"` or `"name@latest"`, with its policy and weights."""
-        return self._shelf().fetch(Reference.parse(model))
+        return self._registry().fetch(Reference.parse(model))
 
     def delete(self, model: str) -> None:
         """Delete `"name@3"` and its scores. Jobs that use it go on; its number is not reused."""
         reference = Reference.parse(model)
         if reference.version is None:
             raise checks.invalid("model", "NAME@NUMBER, since the latest may change", model)
-        self._shelf().delete(reference)
+        self._registry().delete(reference)
 
     def prune(self, name: str, *, keep_last: int) -> list[int]:
         """Delete all but the newest versions. Gives the numbers of those deleted."""
         keep_last = checks.integer("keep_last", keep_last, 0, models.MOST_VERSIONS)
-        return self._shelf().prune(checked_name(name), keep_last)
+        return self._registry().prune(checked_name(name), keep_last)
 
     def scores(self, name: str) -> list[Score]:
         """Every score that was kept, by version and then by time."""
-        scores = self._shelf().scores(checked_name(name))
+        scores = self._registry().scores(checked_name(name))
         return sorted(scores, key=lambda score: (score.version, score.create_time))
 
     def curve(self, name: str, conditions: str | None = None) -> list[Score]:

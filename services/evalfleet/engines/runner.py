@@ -9,7 +9,7 @@ from evalfleet.engines.engine import Pulse
 from evalfleet.engines.environment import Environment
 from evalfleet.engines.prepared import Prepared
 from evalfleet.engines.torch import OwnCpu
-from evalfleet.populations.nursery import NURSERY
+from evalfleet.populations.ancestors import ANCESTORS
 from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.job import Batch
 from evalfleet.spec.options import Setup
@@ -39,7 +39,7 @@ class Runner:
             return Rejection(shortened(str(error)))
         began = perf_counter()
         if batch.lineages and len(batch):
-            weights = NURSERY.rebuild(batch.lineages, batch.weights, pulse.busy)
+            weights = ANCESTORS.rebuild(batch.lineages, batch.weights, pulse.busy)
             batch = replace(batch, weights=weights, lineages=())
         outcomes = engine.run(batch, pulse) if len(batch) else Outcomes.blank(0)
         seconds = perf_counter() - began

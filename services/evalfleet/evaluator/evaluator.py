@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import cast
 
-from evalfleet.evaluator.holdings import BRIEF_SECONDS, Held, Holdings
+from evalfleet.evaluator.leases import BRIEF_SECONDS, Lease, LeasedTasks
 from evalfleet.evaluator.metrics import Metrics
 from evalfleet.evaluator.reporter import Reporter
 from evalfleet.metrics import http
@@ -65,9 +65,9 @@ class Evaluator:
             http.serve(config.metrics, lambda: self._serving)
         self._pool = WorkerPool(config.workers)
         self._metrics = Metrics(self._pool, self._store)
-        self._holdings = Holdings(self._pool.size)
+        self._leases = LeasedTasks(self._pool.size)
         self._costs = Planner()
-        self._unsettled: queue.SimpleQueue[tuple[Held, Ending]] = queue.SimpleQueue()
+        self._ended: queue.SimpleQueue[tuple[Lease, Ending]] = queue.SimpleQueue()
         self._fatal: BaseException | None = None
 
     def serve(self, stopping: threading.Event) -> None:
@@ -76,7 +76,7 @@ class Evaluator:
         renewer = threading.Thread(target=self._renew_until, args=(drained,), daemon=True)
         renewer.start()
         for _ in range(max(2, self._pool.size)):
-            threading.Thread(target=self._settle_each, name="report", daemon=True).start()
+            threading.Thread(target=self._report_each, name="report", daemon=True).start()
         try:
             if self._store.connection.wait_until_ready(stopping):
                 self._claim_until(stopping)
@@ -85,116 +85,116 @@ class Evaluator:
             drained.set()
             renewer.join(timeout=1)
             with contextlib.suppress(EvalfleetError):
-                self._store.roster.check_out(self.id)
+                self._store.evaluators.remove(self.id)
             self._reporter.close()
         if self._fatal:
             raise self._fatal
         log.info("evaluator stopped", extra={"evaluator": self.id})
 
     def _claim_until(self, stopping: threading.Event) -> None:
-        claim, pools, complaint = self._store.queue.claim, self._config.pools, ""
+        claim, pools, last_error = self._store.queue.claim, self._config.pools, ""
         while not stopping.is_set() and not self._fatal:
             try:
-                self._reporter.get_in_touch()
+                self._reporter.ensure_connected()
                 if not self._serving:
                     self._serving = True
-                    self._check_in()
+                    self._send_heartbeat()
                     log.info(
                         "evaluator ready", extra={"evaluator": self.id, "workers": self._pool.size}
                     )
-                has_room = self._holdings.wait_for_room(IDLE_WAIT) and not stopping.is_set()
+                has_room = self._leases.wait_for_room(IDLE_WAIT) and not stopping.is_set()
                 if has_room and (task := claim(self.id, pools, IDLE_WAIT)):
-                    self._start(Held(task), stopping)
-                complaint = ""
+                    self._start(Lease(task), stopping)
+                last_error = ""
             except UnavailableError as error:
-                if complaint != (complaint := str(error)):
-                    log.warning(complaint)
+                if last_error != (last_error := str(error)):
+                    log.warning(last_error)
                 stopping.wait(0.2)
 
-    def _start(self, held: Held, stopping: threading.Event) -> None:
-        task = held.task
-        self._holdings.add(held)
+    def _start(self, lease: Lease, stopping: threading.Event) -> None:
+        task = lease.task
+        self._leases.add(lease)
         try:
             job, matrix = self._store.jobs.unpack(task)
-            held.job, needed = job, job.rows_of(task.episodes)
+            lease.job, needed = job, job.rows_of(task.episodes)
             if matrix is None:
                 rows = self._store.weights.rows(job.weights, needed)
             else:
                 rows = matrix[needed.start : needed.stop]
         except JobNotFoundError:
-            self._holdings.remove(held)
+            self._leases.remove(lease)
             return self._store.queue.discard(task)
         except InvalidJobError as error:  # Its weights are gone, or it is beyond this release.
-            return self._settle(held, Rejection(str(error)))
+            return self._report(lease, Rejection(str(error)))
         except UnavailableError:
-            return self._settle(held, Abandoned())
-        while not stopping.is_set() and held.suspect:
-            if self._holdings.wait_for_at_most(1, IDLE_WAIT):
+            return self._report(lease, Abandoned())
+        while not stopping.is_set() and lease.runs_alone:
+            if self._leases.wait_for_at_most(1, IDLE_WAIT):
                 break
         if stopping.is_set():
             return None  # The drain hands it back.
-        if not self._reporter.in_touch:  # It was lost while the claim waited.
-            return self._settle(held, Abandoned())
+        if not self._reporter.connected:  # It was lost while the claim waited.
+            return self._report(lease, Abandoned())
         batch = job.batch(task.episodes, rows)
         if task.engine:
             batch = replace(batch, setup=replace(batch.setup, engine=cast(EngineName, task.engine)))
         cost = self._costs.seconds_an_episode(job)
-        held.brief = cost is not None and cost * len(batch) < BRIEF_SECONDS
+        lease.brief = cost is not None and cost * len(batch) < BRIEF_SECONDS
 
         def ended(_: Order, ending: Ending) -> None:
-            self._unsettled.put((held, ending))
-            self._holdings.note_free_worker()
+            self._ended.put((lease, ending))
+            self._leases.note_free_worker()
 
-        held.order = Order(job.id, batch, job.spec.priority, ended)
-        self._pool.submit(held.order)
+        lease.order = Order(job.id, batch, job.spec.priority, ended)
+        self._pool.submit(lease.order)
         return self._metrics.batches.observe(len(batch))
 
-    def _settle_each(self) -> None:
+    def _report_each(self) -> None:
         while True:
-            self._settle(*self._unsettled.get())
+            self._report(*self._ended.get())
 
-    def _settle(self, held: Held, ending: Ending) -> None:
+    def _report(self, lease: Lease, ending: Ending) -> None:
         """Report the task or hand it back. If neither works, its lease runs out."""
         try:
             if isinstance(ending, BaseException):
                 raise ending
-            if held.job and isinstance(ending, Report):
-                self._costs.learn(held.job, ending)
+            if lease.job and isinstance(ending, Report):
+                self._costs.learn(lease.job, ending)
                 if (size := ending.outcomes.nbytes) > limits.REPORT_BYTES:
                     if len(ending.outcomes) > 1:
-                        return self._hand_back(held, parts=2 * size // limits.REPORT_BYTES)
+                        return self._hand_back(lease, parts=2 * size // limits.REPORT_BYTES)
                     expected = f"at most {limits.REPORT_BYTES:,} bytes an episode: lower max_steps"
                     ending = Rejection(str(checks.invalid("collect", expected, size)))
-            self._reporter.report(held.task, ending)
+            self._reporter.report(lease.task, ending)
         except (Abandoned, UnavailableError):
-            self._hand_back(held)
+            self._hand_back(lease)
         except (AccessDeniedError, ConfigurationError) as error:
             self._fatal = error
-            self._hand_back(held)
+            self._hand_back(lease)
         except Exception:
-            log.exception("a task could not be settled", extra={"job": held.task.job_id})
+            log.exception("a task could not be settled", extra={"job": lease.task.job_id})
         finally:
-            self._holdings.remove(held)
+            self._leases.remove(lease)
 
-    def _hand_back(self, held: Held, parts: int = 1) -> None:
+    def _hand_back(self, lease: Lease, parts: int = 1) -> None:
         with contextlib.suppress(EvalfleetError):
-            if held.job and self._store.jobs.hand_back(held.job, held.task, parts):
+            if lease.job and self._store.jobs.hand_back(lease.job, lease.task, parts):
                 self._metrics.handed_back.inc()
-                log.info("task handed back", extra={"job": held.job.id})
+                log.info("task handed back", extra={"job": lease.job.id})
 
     def _renew_until(self, drained: threading.Event) -> None:
         """The pool ends any task that stops making progress, and so its renewals."""
         while not drained.wait(RENEW_INTERVAL):
-            with _surviving("leases could not be renewed"):
-                if holdings := {held.task: held for held in self._holdings.all()}:
-                    for lost in self._store.queue.renew(self.id, list(holdings)):
-                        holdings[lost].give_up()
-                if self._serving and self._reporter.in_touch:
-                    self._check_in()
+            with _logging_errors("leases could not be renewed"):
+                if leases := {lease.task: lease for lease in self._leases.all()}:
+                    for lost in self._store.queue.renew(self.id, list(leases)):
+                        leases[lost].cancel()
+                if self._serving and self._reporter.connected:
+                    self._send_heartbeat()
 
-    def _check_in(self) -> None:
-        tasks = len(self._holdings.all())
-        self._store.roster.check_in(
+    def _send_heartbeat(self) -> None:
+        tasks = len(self._leases.all())
+        self._store.evaluators.heartbeat(
             EvaluatorStatus(
                 id=self.id,
                 host=socket.gethostname(),
@@ -206,17 +206,17 @@ class Evaluator:
 
     def _drain(self) -> None:
         """Tasks that have not begun go back at once, and running ones when the grace is over."""
-        for held in self._holdings.all():
-            if not (held.order and held.order.started):
-                held.give_up()
-                self._unsettled.put((held, Abandoned()))
-        self._holdings.wait_for_at_most(0, self._config.grace)
+        for lease in self._leases.all():
+            if not (lease.order and lease.order.started):
+                lease.cancel()
+                self._ended.put((lease, Abandoned()))
+        self._leases.wait_for_at_most(0, self._config.grace)
         self._pool.close()
-        self._holdings.wait_for_at_most(0, HAND_BACK_SECONDS)
+        self._leases.wait_for_at_most(0, HAND_BACK_SECONDS)
 
 
 @contextlib.contextmanager
-def _surviving(what: str) -> Iterator[None]:
+def _logging_errors(what: str) -> Iterator[None]:
     try:
         yield
     except UnavailableError:

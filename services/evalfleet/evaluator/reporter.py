@@ -20,7 +20,7 @@ class Reporter:
     """Raises AccessDeniedError if the token is refused.
 
     Attributes:
-        in_touch: Whether the last call was answered. No task is claimed while it is false.
+        connected: Whether the last call was answered. No task is claimed while it is false.
     """
 
     def __init__(self, addresses: str, token: str | None, tls: Tls | None) -> None:
@@ -29,13 +29,13 @@ class Reporter:
             "timeout": CALL_TIMEOUT,
             "metadata": self._schedulers.metadata,
         }
-        self.in_touch = False
+        self.connected = False
 
-    def get_in_touch(self) -> None:
+    def ensure_connected(self) -> None:
         """Raises UnavailableError if no scheduler answers."""
-        if not self.in_touch:
+        if not self.connected:
             self._schedulers.call(lambda stub: stub.Ping(pb.PingRequest(), **self._options), 0)
-            self.in_touch = True
+            self.connected = True
 
     def report(self, task: Task, ending: Report | Rejection) -> None:
         """Raises UnavailableError if no scheduler answers."""
@@ -52,7 +52,7 @@ class Reporter:
         try:
             self._schedulers.call(lambda stub: stub.ReportTask(request, **self._options), PATIENCE)
         except UnavailableError:
-            self.in_touch = False
+            self.connected = False
             raise
 
     def close(self) -> None:

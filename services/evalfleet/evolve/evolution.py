@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet.evolve.hall import Hall
+from evalfleet.evolve.hall_of_fame import HallOfFame
 from evalfleet.evolve.optimiser import Optimiser, State, best_first, checked_seed
 from evalfleet.evolve.scoring import Contender, Scoring
 from evalfleet.spec import checks
@@ -48,8 +48,15 @@ class Evolution:
         self, optimiser: Optimiser, scoring: Scoring, *, seed: int = 0, hall_of_fame: int = 5
     ) -> None:
         self.optimiser, self.scoring, self._seed = optimiser, scoring, checked_seed(seed)
-        self.hall = Hall(checks.integer("hall_of_fame", hall_of_fame, 1, MOST_MEMBERS))
+        self.hall_of_fame = HallOfFame(
+            checks.integer("hall_of_fame", hall_of_fame, 1, MOST_MEMBERS)
+        )
         self.generation = self.total_steps = 0
+
+    @property
+    def hall(self) -> HallOfFame:
+        """Another name for `hall_of_fame`."""
+        return self.hall_of_fame
 
     @property
     def test_seed(self) -> int:
@@ -60,7 +67,7 @@ class Evolution:
         """Run the next generation."""
         began, number = time.perf_counter(), self.generation + 1
         scores = self.scoring.score(self.optimiser.ask(), self._job_seed(number))
-        self.hall.consider(scores, number)
+        self.hall_of_fame.consider(scores, number)
         self.optimiser.tell(scores.fitness if scores.merit is None else scores.merit)
         self.generation, self.total_steps = number, self.total_steps + scores.steps
         eligible = scores.eligible
@@ -74,7 +81,7 @@ class Evolution:
     def test(self, episodes: int = 100) -> list[Finalist]:
         """The hall and the scoring's finalists, on seeds that no generation met. Best first."""
         entrants = self.scoring.finalists(self.optimiser)
-        entrants |= {member.name: member.contender for member in self.hall.members}
+        entrants |= {member.name: member.contender for member in self.hall_of_fame.members}
         returns = self.scoring.test(list(entrants.values()), episodes, self.test_seed)
         finalists = [
             Finalist(name, float(np.cumsum(own)[-1] / len(own)), own, contender)

@@ -13,7 +13,7 @@ from evalfleet.spec.errors import CheckpointError, ConfigurationError
 
 FORMAT, FORMAT_VERSION = "evalfleet-run", 1
 MARKER, CONFIG, LOG, CHECKPOINT = "run.json", "config.json", "log.jsonl", "checkpoint.npz"
-HALL, BEST, TEST, PLOT = "hall_of_fame", "best.safetensors", "test.json", "fitness.png"
+HALL_OF_FAME, BEST, TEST, PLOT = "hall_of_fame", "best.safetensors", "test.json", "fitness.png"
 
 # No generation's outcome depends on these, so they may change when a run is resumed.
 _FREE = ("generations", "checkpoint_every", "options.pool", "options.priority", "options.max_batch")
@@ -41,7 +41,7 @@ def claim(folder: Path, config: Mapping[str, Any]) -> Iterator[None]:
         log = folder / LOG
         if (folder / CHECKPOINT).exists() or (log.exists() and log.stat().st_size):
             _check_same_run(folder, config)
-        for draft in [*folder.glob(_DRAFTS), *folder.glob(f"{HALL}/{_DRAFTS}")]:
+        for draft in [*folder.glob(_DRAFTS), *folder.glob(f"{HALL_OF_FAME}/{_DRAFTS}")]:
             draft.unlink()
         yield
 

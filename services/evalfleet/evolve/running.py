@@ -8,10 +8,10 @@ from typing import Any
 
 from evalfleet import Fleet
 from evalfleet.evolve import plot
+from evalfleet.evolve.checkpointer import Checkpointer
 from evalfleet.evolve.config import Experiment
 from evalfleet.evolve.evolution import Evolution, Generation
 from evalfleet.evolve.folder import BEST, CONFIG, LOG, PLOT, TEST, claim, write_json
-from evalfleet.evolve.journal import Journal
 from evalfleet.importers.files import File, as_path, reading
 from evalfleet.spec.errors import ConfigurationError
 
@@ -36,7 +36,7 @@ def run(
     """
     folder, evolution = as_path("out", out), experiment.start(fleet)
     with claim(folder, experiment.config):
-        journal = Journal(folder, evolution)
+        checkpointer = Checkpointer(folder, evolution)
         if evolution.generation > experiment.generations:
             raise ConfigurationError(
                 f"{folder}: it holds {evolution.generation:,} generations already, more than the "
@@ -46,8 +46,8 @@ def run(
             for outdated in (TEST, BEST):
                 (folder / outdated).unlink(missing_ok=True)
             write_json(folder / CONFIG, experiment.config)
-            journal.rewind()
-            _evolve(evolution, experiment, journal, folder, watch)
+            checkpointer.rewind()
+            _evolve(evolution, experiment, checkpointer, folder, watch)
             plot.draw(folder / LOG, folder / PLOT, experiment.env)
             _test(evolution, experiment, folder)
         with reading(folder / TEST, "the final test's outcome"):
@@ -57,7 +57,7 @@ def run(
 def _evolve(
     evolution: Evolution,
     experiment: Experiment,
-    journal: Journal,
+    checkpointer: Checkpointer,
     folder: Path,
     watch: Callable[[Generation], object],
 ) -> None:
@@ -65,11 +65,11 @@ def _evolve(
     save_at, draw_at = 0.0, time.monotonic() + _PLOT_SECONDS
     while evolution.generation < experiment.generations:
         line = evolution.step()
-        journal.record(line)
+        checkpointer.record(line)
         now = time.monotonic()
         is_due = line.generation % every == 0 if every else now >= save_at
         if is_due or line.generation == experiment.generations:
-            journal.save()
+            checkpointer.save()
             save_at = now + (time.monotonic() - now) / _CHECKPOINT_SHARE
         watch(line)
         if now >= draw_at:

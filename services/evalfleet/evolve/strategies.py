@@ -69,7 +69,7 @@ class EvolutionStrategies(Optimiser):
             if lead:
                 gradient += np.float32(lead) * noise(seed, len(gradient))
         gradient /= self._population * self._sigma
-        self._climb(gradient - self._weight_decay * self._centre)
+        self._adam_step(gradient - self._weight_decay * self._centre)
         self._generation += 1
 
     def favourites(self) -> dict[str, Matrix]:
@@ -88,7 +88,7 @@ class EvolutionStrategies(Optimiser):
         random = generator(self._seed, self._generation)
         return [int(seed) for seed in random.integers(limits.SEED, size=self._population // 2)]
 
-    def _climb(self, gradient: Fitness) -> None:
+    def _adam_step(self, gradient: Fitness) -> None:
         """One step of Adam."""
         self._first_moment = _BETA_1 * self._first_moment + (1 - _BETA_1) * gradient
         self._second_moment = _BETA_2 * self._second_moment + (1 - _BETA_2) * gradient**2

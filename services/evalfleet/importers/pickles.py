@@ -17,7 +17,7 @@ from evalfleet.spec.errors import CheckpointError
 
 
 @dataclass(eq=False, repr=False)
-class Described:
+class PickledObject:
     """What a pickle says of an object: `name(*arguments)`, then given `state` and `items`."""
 
     name: str
@@ -36,7 +36,7 @@ _LITERAL = re.compile(r"BININT\d?|LONG[14]|BINFLOAT|(SHORT_)?BIN(UNICODE|BYTES)8
 
 
 def read(stream: IO[bytes], expected_names: re.Pattern[str]) -> Any:
-    """The next pickle in `stream`, with a `Described` for each object that is not built in.
+    """The next pickle in `stream`, with a `PickledObject` for each object that is not built in.
 
     Raises:
         CheckpointError: It names a class or function that such a file has no use for.
@@ -51,12 +51,12 @@ def read(stream: IO[bytes], expected_names: re.Pattern[str]) -> Any:
     def since_mark() -> list[Any]:
         return take(len(stack) - marks.pop())
 
-    def named(module: object, name: object) -> Described:
+    def named(module: object, name: object) -> PickledObject:
         if not isinstance(module, str) or not isinstance(name, str):
             raise ValueError("a name that is not text")
         if not expected_names.fullmatch(full := f"{module}.{name}"):
             raise CheckpointError(f"refused, since it names {full!r:.100}. Nothing in it was run.")
-        return Described(full)
+        return PickledObject(full)
 
     argument: Any
     for opcode, argument, _ in pickletools.genops(stream):
@@ -75,9 +75,9 @@ def read(stream: IO[bytes], expected_names: re.Pattern[str]) -> Any:
                 stack.append(named(*take(2)))
             case "REDUCE" | "NEWOBJ":
                 maker, arguments = take(2)
-                stack.append(Described(maker.name, arguments))
+                stack.append(PickledObject(maker.name, arguments))
             case "BINPERSID":
-                stack.append(Described("persistent", stack.pop()))
+                stack.append(PickledObject("persistent", stack.pop()))
             case "BUILD":
                 state = stack.pop()
                 stack[-1].state = state
@@ -105,7 +105,7 @@ def read(stream: IO[bytes], expected_names: re.Pattern[str]) -> Any:
 
 def mapping(value: Any) -> dict[Any, Any]:
     """A dict or an OrderedDict as a dict."""
-    if isinstance(value, Described) and value.name == "collections.OrderedDict":
+    if isinstance(value, PickledObject) and value.name == "collections.OrderedDict":
         return value.items
     if not isinstance(value, dict):
         raise ValueError(f"{getattr(value, 'name', type(value).__name__)} in place of a dict")

@@ -100,9 +100,9 @@ class Population:
 
     def weights(self) -> Matrix:
         """`(candidates, n)`, bit for bit what an evaluator builds."""
-        from evalfleet.populations.nursery import NURSERY
+        from evalfleet.populations.ancestors import ANCESTORS
 
-        return NURSERY.rebuild([self._lineage], self._origin)
+        return ANCESTORS.rebuild([self._lineage], self._origin)
 
     def to_arrays(self) -> dict[str, NDArray[Any]]:
         """Plain arrays to save, which `from_arrays` takes."""

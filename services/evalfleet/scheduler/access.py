@@ -66,8 +66,8 @@ class Access:
         return None if token is None else endpoint.bearer(f"--{role}-token", token)
 
 
-class Gate(grpc.ServerInterceptor):
-    """Turns strangers away on their headers, before a message is waited for or parsed."""
+class TokenInterceptor(grpc.ServerInterceptor):
+    """Refuses calls by their headers, before a message is waited for or parsed."""
 
     def __init__(self, access: Access, refused: Callable[[grpc.StatusCode], None]) -> None:
         self._access = access

@@ -27,7 +27,7 @@ class Dispatcher:
     """What it remembers may be lost: costs and worker counts only size tasks.
 
     Attributes:
-        delivered: Jobs whose results have been handed over, for the janitor to note in Redis.
+        delivered: Jobs whose results have been handed over, for `Maintenance` to note in Redis.
     """
 
     def __init__(self, store: Store, metrics: Metrics, retention: float) -> None:
@@ -39,7 +39,7 @@ class Dispatcher:
         self._workers: Counter[str] = Counter()
 
     def count_workers(self) -> list[EvaluatorStatus]:
-        evaluators = self._store.roster.live()
+        evaluators = self._store.evaluators.live()
         workers: Counter[str] = Counter()
         for evaluator in evaluators:
             workers.update(dict.fromkeys(evaluator.pools, evaluator.workers))
@@ -72,12 +72,12 @@ class Dispatcher:
                 self._metrics.retries.labels("other_engine").inc()
         self._noted(progress)
         if is_time_to_refill(progress.open_tasks, self.workers_of(job.spec.pool)):
-            self.top_up(job, progress)
+            self.refill(job, progress)
         return progress.outcome == "committed"
 
-    def look(self, job: AcceptedJob, watch: bool = False) -> Progress:
+    def poll(self, job: AcceptedJob, watch: bool = False) -> Progress:
         """Also ends the job if it is overdue."""
-        return self._explained(self._noted(self._store.jobs.look(job, watch)))
+        return self._explained(self._noted(self._store.jobs.poll(job, watch)))
 
     def stop(self, job: AcceptedJob) -> JobStatus:
         check_stoppable(job)
@@ -91,7 +91,7 @@ class Dispatcher:
             self._metrics.retries.labels("lease_expired").inc()
             log.warning("a lease ran out", extra={"job": job.id, "losses": task.losses + 1})
 
-    def top_up(self, job: AcceptedJob, progress: Progress) -> None:
+    def refill(self, job: AcceptedJob, progress: Progress) -> None:
         workers = self.workers_of(job.spec.pool)
         for _ in range(MOST_REFILLS):
             if progress.status.finished:

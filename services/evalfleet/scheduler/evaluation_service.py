@@ -13,7 +13,7 @@ from evalfleet.scheduler import admission
 from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.metrics import Metrics
-from evalfleet.scheduler.survey import survey
+from evalfleet.scheduler.status import fleet_status
 from evalfleet.spec import checks, limits
 from evalfleet.spec.errors import (
     InvalidJobError,
@@ -106,7 +106,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
     @rpc
     def GetJob(self, request: pb.GetJobRequest, context: ServicerContext) -> pb.GetJobResponse:
         return pb.GetJobResponse(
-            job=_job(self._dispatcher.look(self._store.jobs.get(request.id)).status)
+            job=_job(self._dispatcher.poll(self._store.jobs.get(request.id)).status)
         )
 
     @rpc
@@ -114,8 +114,8 @@ class EvaluationService(Service, EvaluationServiceServicer):
         self, request: pb.WatchJobRequest, context: ServicerContext
     ) -> Iterator[pb.WatchJobResponse]:
         job = self._store.jobs.get(request.id)
-        look = functools.partial(self._dispatcher.look, job, watch=True)
-        for progress in self._follow(job, context, look):
+        poll = functools.partial(self._dispatcher.poll, job, watch=True)
+        for progress in self._follow(job, context, poll):
             result = self._if_small(job, progress) if request.include_result else None
             yield pb.WatchJobResponse(job=_job(progress.status), result=result)
 
@@ -124,7 +124,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
         self, request: pb.FetchResultRequest, context: ServicerContext
     ) -> Iterator[pb.FetchResultResponse]:
         job = self._store.jobs.get(request.id)
-        for part in results.encode_result(self._result(job, self._dispatcher.look(job))):
+        for part in results.encode_result(self._result(job, self._dispatcher.poll(job))):
             yield pb.FetchResultResponse(result=part)
         self._dispatcher.delivered.append(job.id)
 
@@ -154,7 +154,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
     def GetStatus(
         self, request: pb.GetStatusRequest, context: ServicerContext
     ) -> pb.GetStatusResponse:
-        return records.encode(survey(self._store), pb.GetStatusResponse())
+        return records.encode(fleet_status(self._store), pb.GetStatusResponse())
 
     def _follow(
         self, job: AcceptedJob, context: ServicerContext, begin: Callable[[], Progress]
@@ -180,7 +180,7 @@ class EvaluationService(Service, EvaluationServiceServicer):
             last = inbox.get(timeout=PROGRESS_INTERVAL)
         except queue.Empty:
             last = None
-        return last or self._dispatcher.look(job, watch=True)
+        return last or self._dispatcher.poll(job, watch=True)
 
     def _if_small(self, job: AcceptedJob, progress: Progress) -> job_pb2.Result | None:
         # A result that may well be too large would be assembled only to be measured.

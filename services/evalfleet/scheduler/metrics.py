@@ -9,7 +9,7 @@ from prometheus_client import REGISTRY, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
-from evalfleet.scheduler.survey import survey
+from evalfleet.scheduler.status import fleet_status
 from evalfleet.spec.errors import EvalfleetError
 from evalfleet.spec.options import EngineName
 from evalfleet.spec.report import KINDS, Report, kind_of
@@ -84,7 +84,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Gauge]:
         try:
-            fleet = survey(self._store, self.pools)
+            fleet = fleet_status(self._store, self.pools)
         except EvalfleetError:
             fleet = None
         yield Gauge("evalfleet_redis_up", "Whether Redis answers.", fleet is not None)

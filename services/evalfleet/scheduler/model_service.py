@@ -8,7 +8,7 @@ from grpc import ServicerContext
 from evalfleet.scheduler import admission
 from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.metrics import Metrics
-from evalfleet.scheduler.scorekeeper import keep_scores
+from evalfleet.scheduler.scores import keep_scores
 from evalfleet.spec import checks, models, plain_json
 from evalfleet.spec.errors import WeightsExpiredError
 from evalfleet.spec.models import Reference
@@ -78,13 +78,13 @@ class ModelService(Service, ModelServiceServicer):
         match request.WhichOneof("which"):
             case "version":
                 number = checks.integer("version", request.version, 1, models.MOST_VERSIONS)
-                doomed = [self._models.get(Reference(name, number))]
+                chosen = [self._models.get(Reference(name, number))]
             case "keep_last":
                 keep = checks.integer("keep_last", request.keep_last, 0, models.MOST_VERSIONS)
-                doomed = list(self._models.versions(self._known(name)))[: -keep or None]
+                chosen = list(self._models.versions(self._known(name)))[: -keep or None]
             case _:
                 raise checks.invalid("which", "a version or keep_last", None)
-        deleted = [stored.version.version for stored in doomed if self._models.delete(stored)]
+        deleted = [stored.version.version for stored in chosen if self._models.delete(stored)]
         return pb.DeleteVersionsResponse(versions=deleted)
 
     @rpc

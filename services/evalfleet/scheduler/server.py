@@ -11,10 +11,10 @@ from grpc_reflection.v1alpha import reflection
 
 from evalfleet.metrics import http
 from evalfleet.processes.allocator import keep_buffers
-from evalfleet.scheduler.access import ROLES, Access, Gate, is_loopback
+from evalfleet.scheduler.access import ROLES, Access, TokenInterceptor, is_loopback
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.evaluation_service import MOST_WAITERS, EvaluationService
-from evalfleet.scheduler.janitor import INTERVAL, Janitor
+from evalfleet.scheduler.maintenance import INTERVAL, Maintenance
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.model_service import ModelService
 from evalfleet.scheduler.report_service import ReportService
@@ -55,11 +55,11 @@ class Scheduler:
         self._store = store = Store(config.redis)
         metrics = Metrics(store, config.pools)
         dispatcher = Dispatcher(store, metrics, config.retention)
-        self._janitor = Janitor(store, dispatcher, config.lease)
+        self._maintenance = Maintenance(store, dispatcher, config.lease)
         self._health = health.HealthServicer()
         self._server = server = grpc.server(
             ThreadPoolExecutor(MOST_WAITERS + 500, "call"),
-            interceptors=[Gate(access, metrics.count_refusal)],
+            interceptors=[TokenInterceptor(access, metrics.count_refusal)],
             options=endpoint.SERVER_OPTIONS,
         )
         add_EvaluationServiceServicer_to_server(
@@ -82,7 +82,7 @@ class Scheduler:
             return
         duties = [
             threading.Thread(target=duty, args=(stopping,), daemon=True)
-            for duty in (self._janitor.run, self._store.events.listen)
+            for duty in (self._maintenance.run, self._store.events.listen)
         ]
         for duty in duties:
             duty.start()
@@ -90,8 +90,8 @@ class Scheduler:
         self._server.start()
         log.info("scheduler ready", extra={"address": self.address})
         while not stopping.wait(INTERVAL):
-            if self._ready != self._janitor.healthy:
-                self._set_health(self._janitor.healthy)
+            if self._ready != self._maintenance.healthy:
+                self._set_health(self._maintenance.healthy)
         self._ready = False
         self._health.enter_graceful_shutdown()
         # Short calls end in this time. Those that wait for a job resume on another scheduler.

@@ -19,7 +19,7 @@ from evalfleet.wire import specs
 
 FIELDS = ("spec", "model", "digest", "rows", "num_params")
 # A job's first tasks carry those, and its weights too, if all the copies fit in this.
-PARCEL_BYTES = 16_384
+PAYLOAD_BYTES = 16_384
 CACHE_JOBS = 1024
 CACHE_BYTES = 64 * 2**20  # of specs, as they are stored
 
@@ -50,10 +50,10 @@ class Definitions:
 
     def unpack(self, task: Task) -> tuple[AcceptedJob, Matrix | None]:
         """A task's job, and the whole of its weights if they came with the task."""
-        job = self.get(task.job_id, task.parcel[: len(FIELDS)])
-        if len(task.parcel) <= len(FIELDS):
+        job = self.get(task.job_id, task.payload[: len(FIELDS)])
+        if len(task.payload) <= len(FIELDS):
             return job, None
-        values = np.frombuffer(bytearray(task.parcel[-1]), FLOAT)
+        values = np.frombuffer(bytearray(task.payload[-1]), FLOAT)
         return job, values.reshape(-1, job.weights.num_params)
 
     def remember(self, job: AcceptedJob, spec: bytes) -> None:
@@ -61,9 +61,9 @@ class Definitions:
             self._cache[job.id] = job, min(len(spec) + CACHE_BYTES // CACHE_JOBS, CACHE_BYTES)
 
 
-def parcel(job: AcceptedJob, spec: bytes, matrix: Matrix | None, tasks: int) -> list[Argument]:
+def payload(job: AcceptedJob, spec: bytes, matrix: Matrix | None, tasks: int) -> list[Argument]:
     """Fields and values for each task, so that its evaluator need not come back for them."""
-    if (room := PARCEL_BYTES // tasks - len(spec)) < 0:
+    if (room := PAYLOAD_BYTES // tasks - len(spec)) < 0:
         return []
     named = job.weights
     values: list[Argument] = [spec, job.model, named.digest, named.candidates, job.num_params]

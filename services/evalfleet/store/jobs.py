@@ -16,7 +16,7 @@ from evalfleet.spec.status import no_such_job
 from evalfleet.spec.weights import Matrix
 from evalfleet.store import keys, progress, weights
 from evalfleet.store.connection import Connection
-from evalfleet.store.definitions import Definitions, parcel
+from evalfleet.store.definitions import Definitions, payload
 from evalfleet.store.progress import Progress
 from evalfleet.store.queue import Task
 from evalfleet.store.sockets import Argument
@@ -43,7 +43,7 @@ class Jobs:
     ) -> Progress:
         """Accept the job, unless it has been. `matrix` is None if the weights were uploaded.
 
-        `watch` is as in `look`.
+        `watch` is as in `poll`.
         """
         fields = {
             "env": job.spec.env,
@@ -80,7 +80,7 @@ class Jobs:
             limits.QUEUED_JOBS,
             limits.QUEUED_EPISODES,
             upload.count,
-            *parcel(job, spec, matrix, len(tasks)),
+            *payload(job, spec, matrix, len(tasks)),
             self._caller,
         )
         try:
@@ -96,9 +96,9 @@ class Jobs:
         self._definitions.remember(job, spec)
         return progress.read(job.id, values, outcome.decode())
 
-    def look(self, job: AcceptedJob, watch: bool = False) -> Progress:
+    def poll(self, job: AcceptedJob, watch: bool = False) -> Progress:
         """With `watch`, its end reaches this process's `Events`, unless this process ends it."""
-        return self._change("look", job, int(watch))
+        return self._change("poll", job, int(watch))
 
     def extend(self, job: AcceptedJob, tasks: list[range]) -> Progress:
         return self._change("extend", job, _bounds(tasks))

@@ -68,7 +68,8 @@ def streams(pool: str) -> list[str]:
     return [stream(pool, priority) for priority in PRIORITIES]
 
 
-def bell(pool: str) -> str:
+def wakeup(pool: str) -> str:
+    """A list that idle evaluators block on."""
     return f"{PREFIX}pool:{pool}:bell"
 
 
@@ -84,7 +85,7 @@ def of_job(accepted: AcceptedJob) -> list[str]:
         f"{job(accepted.id)}:tasks",
         results(accepted.id),
         stream(spec.pool, spec.priority),
-        bell(spec.pool),
+        wakeup(spec.pool),
         totals(spec.pool),
         weights(digest),
         weights_users(digest),

@@ -19,7 +19,7 @@ class Task:
         attempt: The stream entry's id. A task that is put back gets a new one.
         losses: How many evaluators have died holding these episodes.
         engine: Set if the task must run on the engine that the rest of its job did.
-        parcel: What a small job's first tasks carry with them, for `Definitions.unpack`.
+        payload: What a small job's first tasks carry with them, for `Definitions.unpack`.
     """
 
     job_id: str
@@ -28,7 +28,7 @@ class Task:
     stream: str = ""
     losses: int = 0
     engine: str = ""
-    parcel: Sequence[bytes] = field(default=(), compare=False, repr=False)
+    payload: Sequence[bytes] = field(default=(), compare=False, repr=False)
 
 
 class Queue:
@@ -40,8 +40,8 @@ class Queue:
 
         If none is waiting, it waits up to `wait` seconds for one.
         """
-        # Redis goes from the ring to the claim by itself, with no trip back here.
-        waiting: list[Command] = [("BLPOP", *map(keys.bell, pools), wait)] if wait else []
+        # Redis goes from the wake-up to the claim by itself, with no trip back here.
+        waiting: list[Command] = [("BLPOP", *map(keys.wakeup, pools), wait)] if wait else []
         claimed = self._redis.script("claim", _places(*pools), evaluator, before=waiting)
         return _task(*claimed) if claimed else None
 
@@ -61,7 +61,7 @@ class Queue:
 
     def sweep(self, pool: str, lease: float) -> list[Task]:
         """Tidy the pool's streams, and give the tasks whose lease has run out."""
-        names = [keys.POOLS, keys.bell(pool), *keys.streams(pool)]
+        names = [keys.POOLS, keys.wakeup(pool), *keys.streams(pool)]
         expired = self._redis.script("sweep", names, pool, round(lease * 1000))
         return [_task(*entry) for entry in expired]
 
@@ -80,13 +80,13 @@ class Queue:
 
 @functools.lru_cache
 def _places(*pools: str) -> list[str]:
-    """Each stream in the order of claiming, followed by its bell."""
-    pairs = ((keys.stream(pool, rank), keys.bell(pool)) for rank in PRIORITIES for pool in pools)
+    """Each stream in the order of claiming, followed by its wake-up list."""
+    pairs = ((keys.stream(pool, rank), keys.wakeup(pool)) for rank in PRIORITIES for pool in pools)
     return [key for pair in pairs for key in pair]
 
 
 def _task(stream: bytes, entry: bytes, pairs: list[bytes]) -> Task:
-    job_id, start, stop, losses, engine, *parcel = pairs[1::2]
+    job_id, start, stop, losses, engine, *payload = pairs[1::2]
     return Task(
         job_id.decode(),
         entry.decode(),
@@ -94,5 +94,5 @@ def _task(stream: bytes, entry: bytes, pairs: list[bytes]) -> Task:
         stream.decode(),
         int(losses),
         engine.decode(),
-        parcel,
+        payload,
     )

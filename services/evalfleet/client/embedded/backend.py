@@ -10,8 +10,8 @@ from dataclasses import replace
 import numpy as np
 
 from evalfleet.analysis.scores import score_of
+from evalfleet.client.embedded.registry import MemoryRegistry
 from evalfleet.client.embedded.run import Run
-from evalfleet.client.embedded.shelf import MemoryShelf
 from evalfleet.processes.allocator import keep_buffers
 from evalfleet.spec import limits
 from evalfleet.spec import weights as spec_weights
@@ -42,7 +42,7 @@ class Embedded:
 
     def __init__(self, config: WorkerConfig) -> None:
         keep_buffers()
-        self.shelf = MemoryShelf()
+        self.registry = MemoryRegistry()
         self._pool = WorkerPool(config)
         self._planner = Planner()
         self._lock = threading.RLock()
@@ -53,7 +53,7 @@ class Embedded:
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
         version = None
         if isinstance(weights, Reference):
-            version = self.shelf.fetch(weights)
+            version = self.registry.fetch(weights)
             spec, weights = replace(spec, policy=version.policy), version.weights[None]
         named = NO_WEIGHTS if weights is None else spec_weights.name(weights)
         job = AcceptedJob(secrets.token_hex(10), spec, named, version.reference if version else "")
@@ -70,19 +70,21 @@ class Embedded:
                 run.alarm = threading.Timer(spec.deadline, self._finish, (run, "overdue"))
                 run.alarm.daemon = True
                 run.alarm.start()
-            self._top_up(run)
+            self._refill(run)
         return job.id
 
-    def attempt(self, spec: JobSpec, weights: Matrix | Reference | None) -> tuple[str, None]:
+    def submit_and_linger(
+        self, spec: JobSpec, weights: Matrix | Reference | None
+    ) -> tuple[str, None]:
         return self.submit(spec, weights), None
 
     def wait(
-        self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]
+        self, job_id: str, timeout: float | None, on_status: Callable[[JobStatus], None]
     ) -> tuple[JobStatus, Result | None]:
         run = self._find(job_id)
         give_up = time.monotonic() + (1e9 if timeout is None else timeout)
         while not run.finished.is_set():
-            seen(run.status)
+            on_status(run.status)
             if (left := give_up - time.monotonic()) <= 0 and not (now := run.status).finished:
                 return now, None
             run.finished.wait(min(left, PROGRESS_INTERVAL))
@@ -91,7 +93,7 @@ class Embedded:
             return run.status, None
         return run.status, run.result()
 
-    def look(self, job_id: str) -> JobStatus:
+    def get_job(self, job_id: str) -> JobStatus:
         return self._find(job_id).status
 
     def stop(self, job_id: str) -> None:
@@ -141,7 +143,7 @@ class Embedded:
                 return run
         raise no_such_job(job_id)
 
-    def _top_up(self, run: Run) -> None:
+    def _refill(self, run: Run) -> None:
         job = run.job
         for task in self._planner.plan(
             job, run.planned, len(run.orders), self._pool.size, run.status.episodes_total
@@ -168,7 +170,7 @@ class Embedded:
             run.record(task, report)
             if run.is_complete:
                 return self._finish(run, "done")
-            self._top_up(run)
+            self._refill(run)
 
     def _finish(self, run: Run, state: State, message: str = "") -> None:
         with self._lock:
@@ -184,7 +186,7 @@ class Embedded:
             elif run.version and (
                 score := score_of(run.job, run.version, run.result(), run.status.create_time)
             ):
-                self.shelf.keep(score)
+                self.registry.add_score(score)
             run.version = None  # It holds the weights.
             while run.orders:
                 run.orders.pop().wanted = False

@@ -7,8 +7,8 @@ from typing import Any
 
 from evalfleet.client.backend import Ending
 from evalfleet.client.interrupts import cancel_briefly
-from evalfleet.client.remote.link import Link
-from evalfleet.client.remote.shelf import RemoteShelf
+from evalfleet.client.remote.registry import RemoteRegistry
+from evalfleet.client.remote.rpc import RpcClient
 from evalfleet.processes.allocator import keep_buffers
 from evalfleet.spec.errors import UnavailableError
 from evalfleet.spec.models import Reference
@@ -23,14 +23,14 @@ from evalfleet.wire.tls import Tls
 class Remote:
     def __init__(self, address: str, token: str | None, tls: Tls | None, patience: float) -> None:
         keep_buffers()
-        self._link = Link(address, token, tls, patience)
-        self._schedulers, self._unary = self._link.schedulers, self._link.unary
-        self.shelf = RemoteShelf(self._link)
+        self._rpc = RpcClient(address, token, tls, patience)
+        self._schedulers, self._unary = self._rpc.schedulers, self._rpc.unary
+        self.registry = RemoteRegistry(self._rpc)
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
         return str(self._submit(pb.SubmitJobRequest(), spec, weights).job.id)
 
-    def attempt(
+    def submit_and_linger(
         self, spec: JobSpec, weights: Matrix | Reference | None
     ) -> tuple[str, Ending | None]:
         request = pb.SubmitJobRequest(linger=True)
@@ -43,7 +43,9 @@ class Remote:
         status = _status(answer.job)
         return status.id, self._ending(status, answer) if answer.HasField("result") else None
 
-    def wait(self, job_id: str, timeout: float | None, seen: Callable[[JobStatus], None]) -> Ending:
+    def wait(
+        self, job_id: str, timeout: float | None, on_status: Callable[[JobStatus], None]
+    ) -> Ending:
         give_up = time.monotonic() + (1e9 if timeout is None else timeout)
         request = pb.WatchJobRequest(id=job_id, include_result=True)
         last: pb.WatchJobResponse | None = None
@@ -56,21 +58,21 @@ class Remote:
                 for last in call:
                     self._schedulers.note_answer()
                     if not (status := records.decode(last.job)).finished:
-                        seen(status)
+                        on_status(status)
                         if time.monotonic() >= give_up:
                             return
             finally:
                 call.cancel()
 
         try:
-            self._schedulers.call(watch, self._link.patience, give_up)
+            self._schedulers.call(watch, self._rpc.patience, give_up)
         except UnavailableError:
             if last is None or time.monotonic() < give_up:
                 raise
         assert last is not None
         return self._ending(_status(last.job), last)
 
-    def look(self, job_id: str) -> JobStatus:
+    def get_job(self, job_id: str) -> JobStatus:
         return _status(self._unary("GetJob", pb.GetJobRequest(id=job_id)).job)
 
     def stop(self, job_id: str) -> None:
@@ -99,7 +101,7 @@ class Remote:
             request.model = str(weights)
             request.spec.ClearField("policy")
         elif weights is not None:
-            return self._link.unary_with_weights("SubmitJob", request, weights)
+            return self._rpc.unary_with_weights("SubmitJob", request, weights)
         return self._unary("SubmitJob", request)
 
     def _ending(self, status: JobStatus, answer: Any) -> Ending:
@@ -107,7 +109,7 @@ class Remote:
             return status, None
         if answer.HasField("result"):
             return status, results.decode_result([answer.result])
-        parts = self._link.stream("FetchResult", pb.FetchResultRequest(id=status.id))
+        parts = self._rpc.stream("FetchResult", pb.FetchResultRequest(id=status.id))
         return status, results.decode_result(part.result for part in parts)
 
 

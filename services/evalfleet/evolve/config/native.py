@@ -11,7 +11,7 @@ from evalfleet.evolve.config.sections import Section
 from evalfleet.evolve.episodes import Episodes, Racing
 from evalfleet.evolve.evolution import MOST_GENERATIONS, Evolution
 from evalfleet.evolve.genetic import Trials, TruncationGA
-from evalfleet.evolve.genetic.casting import Casting
+from evalfleet.evolve.genetic.pairing import Pairing
 from evalfleet.evolve.mu_lambda import MuPlusLambda
 from evalfleet.evolve.optimiser import Optimiser
 from evalfleet.evolve.scoring import Scoring
@@ -75,7 +75,7 @@ def resolved(document: Section) -> Section:
     if config["scoring"]["type"] == "trials" and not is_ga:
         raise checks.invalid("scoring.type", "another, since only the GA has trials", "trials")
     config["options"] = sections.checked_object("options", config["options"], OPTIONS)
-    build(config, cast(Fleet, _StandIn()))
+    build(config, cast(Fleet, _DryRunFleet()))
     return dict(json.loads(json.dumps(config, default=lambda number: number.tolist())))
 
 
@@ -110,13 +110,13 @@ def _num_params(
 ) -> int | dict[str, int]:
     """A row's length, or one for each population."""
     with sections.within("scoring", scoring):
-        casting = Casting(policy, scoring.get("agents", ()), scoring.get("merged", False))
-    sizes = {agent: size_of(Team({agent: policy})) for agent in casting.agents}
-    if not casting.merged:
+        pairing = Pairing(policy, scoring.get("agents", ()), scoring.get("merged", False))
+    sizes = {agent: size_of(Team({agent: policy})) for agent in pairing.agents}
+    if not pairing.merged:
         return sizes or size_of(policy)
     if len({*sizes.values()}) > 1:
         raise checks.invalid("scoring.merged", "two roles whose rows are equally long", sizes)
-    return sizes[casting.agents[0]]
+    return sizes[pairing.agents[0]]
 
 
 def _options(env: str, section: Section) -> Section:
@@ -130,7 +130,7 @@ def _options(env: str, section: Section) -> Section:
     return options
 
 
-class _StandIn:
+class _DryRunFleet:
     """Takes the fleet's place, so that a config's values are checked before workers start."""
 
     def num_params(self, env: str, policy: Any, **_: Any) -> int:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from evalfleet import Bookmark, Fleet, Population, Result
-from evalfleet.evolve.genetic.casting import Casting, Role
-from evalfleet.evolve.genetic.truncation import SOLE, TruncationGA
+from evalfleet.evolve.genetic.pairing import Pairing, Role
+from evalfleet.evolve.genetic.truncation import UNNAMED, TruncationGA
 from evalfleet.evolve.optimiser import Fitness, Optimiser, State
 from evalfleet.evolve.scoring import Contender, Scores, Scoring
 from evalfleet.spec import checks, limits
@@ -47,8 +47,8 @@ class Trials(Scoring):
         merged: bool = False,
         transfer: Sequence[str] = (),
     ) -> None:
-        self._casting = Casting(policy, agents, merged)
-        super().__init__(fleet, env, self._casting.policy, options)
+        self._pairing = Pairing(policy, agents, merged)
+        super().__init__(fleet, env, self._pairing.policy, options)
         if not isinstance(optimiser, TruncationGA):
             raise checks.invalid("optimiser", "the truncation GA", type(optimiser).__name__)
         if not isinstance(transfer, list | tuple):
@@ -68,15 +68,15 @@ class Trials(Scoring):
         self._bookmarks: list[Bookmark] = []  # of the last generation's matches
 
     def score(self, candidates: Any, seed: int) -> Scores:
-        roles = self._casting.roles(
-            {SOLE: candidates} if isinstance(candidates, Population) else candidates
+        roles = self._pairing.roles(
+            {UNNAMED: candidates} if isinstance(candidates, Population) else candidates
         )
         resume = self._inheritance(roles) if self._resumes else []
         jobs = [
             self.fleet.evaluate(
                 self.env,
                 self.policy,
-                self._casting.weights(roles, matches),
+                self._pairing.weights(roles, matches),
                 seed=seed,
                 resume=resume[matches] or None,
                 **self._job,
@@ -101,7 +101,7 @@ class Trials(Scoring):
 
     def finalists(self, optimiser: Optimiser) -> dict[str, Contender]:
         """The top half, in pairs as a generation would be."""
-        roles = self._casting.roles(self._optimiser.survivors())
+        roles = self._pairing.roles(self._optimiser.survivors())
         rows = np.hstack([role.weights for role in roles])
         return {
             f"{role.agent} survivor {role.players[match] % len(rows) + 1}".strip(): Contender(
@@ -132,7 +132,7 @@ class Trials(Scoring):
             theirs = [own[parent] for own, parent in zip(left, parents, strict=True)]
             place = theirs[0] if "environment" in self._transfer else Bookmark()
             memories = [mark.memories[k] if mark.memories else b"" for k, mark in enumerate(theirs)]
-            if not self._casting.agents:  # Agents that share one row each have a memory.
+            if not self._pairing.agents:  # Agents that share one row each have a memory.
                 memories = list(theirs[0].memories)
             kept = tuple(memories) if "memory" in self._transfer else ()
             starts.append(dataclasses.replace(place, memories=kept))

@@ -18,7 +18,7 @@ from evalfleet.evolve.optimiser import (
 from evalfleet.spec import checks, limits
 from evalfleet.spec.weights import Matrix
 
-SOLE = ""  # the name of a population that is the only one
+UNNAMED = ""  # the name of a population that is the only one
 # The chains of P agents hold about 2 P ln(generations) mutations, and a job carries only so many.
 MOST_AGENTS = limits.MUTATIONS // 20
 
@@ -44,7 +44,7 @@ class TruncationGA(Optimiser):
         population: int = 128,
         sigma: float = 0.1,
     ) -> None:
-        sizes = dict(num_params) if isinstance(num_params, Mapping) else {SOLE: num_params}
+        sizes = dict(num_params) if isinstance(num_params, Mapping) else {UNNAMED: num_params}
         checks.integer("num_params (their number)", len(sizes), 1, limits.AGENTS)
         self._seed, self._sigma = checked_seed(seed), checks.positive("sigma", sigma, 1e6)
         self._size = checks.integer("population", population, 2, MOST_AGENTS)
@@ -57,7 +57,7 @@ class TruncationGA(Optimiser):
 
     def ask(self) -> Population | dict[str, Population]:
         mutants = self._mutants()
-        return mutants.get(SOLE, mutants)
+        return mutants.get(UNNAMED, mutants)
 
     def tell(self, fitness: Any) -> None:
         half, mutants = self._size // 2, self._mutants()

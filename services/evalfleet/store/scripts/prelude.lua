@@ -9,10 +9,10 @@ local function now()
   return time[1] * 1000 + math.floor(time[2] / 1000)
 end
 
--- A ring wakes one idle evaluator, whose claim rings again if there is more to do.
-local function ring(bell)
-  if redis.call('EXISTS', bell) == 0 then
-    redis.call('LPUSH', bell, 1)
+-- Wakes one idle evaluator, whose claim wakes the next if there is more to do.
+local function wake(wakeup)
+  if redis.call('EXISTS', wakeup) == 0 then
+    redis.call('LPUSH', wakeup, 1)
   end
 end
 

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Finds a pool's expired leases, and removes its empty streams and departed consumers.
--- KEYS: the set of pools, the pool's bell, then its streams
+-- KEYS: the set of pools, the pool's wake-up list, then its streams
 -- ARGV: pool, lease (ms)
 -- Reply: a list of {stream, entry, fields}
 

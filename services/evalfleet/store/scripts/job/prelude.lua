@@ -2,7 +2,7 @@
 -- last of ARGV names the calling process.
 -- Each replies {outcome, progress}: a word, and the job's fields that Progress is made from.
 
-local JOB, TASKS, RESULTS, STREAM, BELL, TOTALS, WEIGHTS, WEIGHTS_USERS,
+local JOB, TASKS, RESULTS, STREAM, WAKEUP, TOTALS, WEIGHTS, WEIGHTS_USERS,
   ACTIVE, FINISHED, QUEUED_EPISODES, UNSCORED, POOLS, FINISH_CHANNEL = unpack(KEYS)
 local ID, CALLER = ARGV[1], table.remove(ARGV)
 local SEVERAL = '*' -- as a job's watcher
@@ -43,7 +43,7 @@ local function enqueue(bounds, losses, engine, ...)
     redis.call('HSET', TASKS, entry, start .. ' ' .. stop)
   end
   redis.call('HINCRBY', JOB, 'open', #bounds - 1)
-  ring(BELL)
+  wake(WAKEUP)
   return bounds[#bounds]
 end
 

@@ -35,7 +35,7 @@ Frame = NDArray[np.uint8]
 GIF_FRAMES_A_SECOND = 50
 
 
-def film(
+def write_video(
     path: Path,
     env_id: str,
     options: Mapping[str, Any],

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet import Team
-from evalfleet.evolve.genetic.truncation import SOLE
+from evalfleet.evolve.genetic.truncation import UNNAMED
 from evalfleet.spec import checks
 from evalfleet.spec.policy import Policy
 
@@ -20,7 +20,7 @@ class Role(NamedTuple):
     players: NDArray[np.intp]
 
 
-class Casting:
+class Pairing:
     """With no `agents`, each plays alone. Otherwise two populations meet position by position.
 
     A merged population is both: it meets itself in reverse, so each agent plays either role once,
@@ -40,18 +40,18 @@ class Casting:
 
     def roles(self, populations: Mapping[str, Any]) -> list[Role]:
         """`populations` are the GA's, by name: rows or seeds."""
-        expected = self.agents if self.agents and not self.merged else [SOLE]
+        expected = self.agents if self.agents and not self.merged else [UNNAMED]
         if list(populations) != expected:
-            wanted = "one population" if expected == [SOLE] else f"the populations {expected}"
+            wanted = "one population" if expected == [UNNAMED] else f"the populations {expected}"
             raise checks.invalid("optimiser", wanted, list(populations))
         places = np.arange(len(populations[expected[0]]))
-        if expected != [SOLE]:
+        if expected != [UNNAMED]:
             return [
                 Role(agent, populations[agent], k * len(places) + places)
                 for k, agent in enumerate(self.agents)
             ]
-        orders = zip(self.agents or [SOLE], [places, places[::-1]], strict=False)
-        return [Role(agent, populations[SOLE][order], order) for agent, order in orders]
+        orders = zip(self.agents or [UNNAMED], [places, places[::-1]], strict=False)
+        return [Role(agent, populations[UNNAMED][order], order) for agent, order in orders]
 
     def weights(self, roles: list[Role], matches: Any) -> Any:
         """What a job on some of the matches takes."""

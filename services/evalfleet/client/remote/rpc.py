@@ -18,7 +18,7 @@ MESSAGE_BYTES = 2_048_000
 UPLOAD_LIFETIME = 10.0  # Only until the call that is made next holds the weights.
 
 
-class Link:
+class RpcClient:
     def __init__(self, address: str, token: str | None, tls: Tls | None, patience: float) -> None:
         self.schedulers = Schedulers(address, _methods, token, tls)
         self.patience = patience

@@ -12,7 +12,7 @@ from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix
 
 
-class MemoryShelf:
+class MemoryRegistry:
     def __init__(self) -> None:
         self._lock = threading.RLock()
         self._last_numbers: Counter[str] = Counter()
@@ -68,7 +68,7 @@ class MemoryShelf:
         with self._lock:
             return [score for model in self._all(name) for score in self._scores[model.reference]]
 
-    def keep(self, score: Score) -> None:
+    def add_score(self, score: Score) -> None:
         with self._lock:
             self._scores.get(score.reference, []).append(score)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from evalfleet.cli.film import _make
+from evalfleet.cli.video import _make
 
 FREE = -1
 

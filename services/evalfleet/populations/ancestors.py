@@ -20,7 +20,7 @@ CACHE_BYTES = 256 * 2**20
 MOST_ROWS = 16_384
 
 
-class Nursery:
+class AncestorCache:
     """Threads may share one. `mutations` counts those that it has computed."""
 
     def __init__(self, cache_bytes: int = CACHE_BYTES) -> None:
@@ -45,7 +45,7 @@ class Nursery:
         return matrix
 
     def _row(self, tree: "_Tree", node: int, busy: Callable[[], None]) -> Matrix:
-        landmarks, path, row = tree.landmarks(node), [], None
+        to_keep, path, row = tree.ancestors_to_keep(node), [], None
         while node and (row := self._rows.get(tree.name(node))) is None:
             path.append(node)
             node = int(tree.lineage.parents[node - 1])
@@ -57,10 +57,10 @@ class Nursery:
             noise *= tree.lineage.scales[node - 1]
             row = np.add(row, noise, out=noise)
             self.mutations += 1
-            if node in landmarks and row.nbytes <= self._rows.maxsize:
+            if node in to_keep and row.nbytes <= self._rows.maxsize:
                 self._rows[tree.name(node)] = row
-        for landmark in landmarks:  # The oldest is used last, and so is the last to be evicted.
-            self._rows.get(tree.name(landmark))
+        for ancestor in to_keep:  # The oldest is used last, and so is the last to be evicted.
+            self._rows.get(tree.name(ancestor))
         return row
 
 
@@ -72,13 +72,13 @@ class _Tree:
         self._names[0] = np.frombuffer(hashlib.sha256(origin.data).digest(), np.uint64, 2)
         self._skips, depths = np.zeros(nodes, np.int64), np.zeros(nodes, np.int64)
         scale_bits = lineage.scales.view(np.uint32)
-        _survey(lineage.parents, lineage.seeds, scale_bits, self._names, depths, self._skips)
+        _index_nodes(lineage.parents, lineage.seeds, scale_bits, self._names, depths, self._skips)
 
     def name(self, node: int) -> bytes:
         """The same in every lineage that has this row."""
         return bytes(self._names[node])
 
-    def landmarks(self, node: int) -> list[int]:
+    def ancestors_to_keep(self, node: int) -> list[int]:
         """The ancestors to keep: the parent, and others at gaps that double toward the origin.
 
         Old ones are shared by the whole population, so they stay cached, and a candidate whose
@@ -92,7 +92,7 @@ class _Tree:
 
 
 @kernel
-def _survey(
+def _index_nodes(
     parents: NDArray[np.int64],
     seeds: NDArray[np.int64],
     scale_bits: NDArray[np.uint32],
@@ -113,4 +113,4 @@ def _survey(
 
 
 # One for the process, whether it is a worker or a client.
-NURSERY = Nursery()
+ANCESTORS = AncestorCache()

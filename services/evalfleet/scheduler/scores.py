@@ -12,7 +12,7 @@ def keep_scores(store: Store) -> None:
         try:
             job = store.jobs.get(job_id)
             version = store.models.get(Reference.parse(job.model)).version
-            progress = store.jobs.look(job)
+            progress = store.jobs.poll(job)
             result = store.jobs.result(job, progress)
             score = score_of(job, version, result, progress.status.create_time)
         except (JobNotFoundError, ModelNotFoundError):

@@ -10,14 +10,14 @@ from pathlib import Path
 
 from evalfleet.evolve import checkpoint
 from evalfleet.evolve.evolution import Evolution, Generation
-from evalfleet.evolve.folder import CHECKPOINT, HALL, LOG, sync, to_json
-from evalfleet.evolve.hall import Member, name_of
+from evalfleet.evolve.folder import CHECKPOINT, HALL_OF_FAME, LOG, sync, to_json
+from evalfleet.evolve.hall_of_fame import Member, name_of
 from evalfleet.evolve.scoring import Contender
 from evalfleet.importers.files import reading
 from evalfleet.spec.errors import CheckpointError
 
 
-class Journal:
+class Checkpointer:
     """Brings a new `evolution` to the folder's last checkpoint, if it has one."""
 
     def __init__(self, folder: Path, evolution: Evolution) -> None:
@@ -31,7 +31,7 @@ class Journal:
         with self._writing(), (self._folder / LOG).open("ab") as log:
             if log.tell() > self._log_bytes:
                 log.truncate(self._log_bytes)
-            (self._folder / HALL).mkdir(exist_ok=True)
+            (self._folder / HALL_OF_FAME).mkdir(exist_ok=True)
             self._prune_hall()
 
     def record(self, generation: Generation) -> None:
@@ -39,7 +39,7 @@ class Journal:
             self._log_bytes += log.write(to_json(generation._asdict()))
 
     def save(self) -> None:
-        members = self._evolution.hall.members
+        members = self._evolution.hall_of_fame.members
         with self._writing(), (self._folder / LOG).open("ab") as log:
             sync(log)
             for fitness, generation, candidate, contender in members:
@@ -58,7 +58,9 @@ class Journal:
             self._log_bytes = state["log_bytes"]
         for fitness, generation, candidate in state["hall"]:
             contender = Contender.load(self._file_of(generation, candidate))
-            self._evolution.hall.members.append(Member(fitness, generation, candidate, contender))
+            self._evolution.hall_of_fame.members.append(
+                Member(fitness, generation, candidate, contender)
+            )
         if not log.exists() or log.stat().st_size < self._log_bytes:
             raise CheckpointError(
                 f"{log}: expected the {self._evolution.generation:,} generations that the "
@@ -66,11 +68,13 @@ class Journal:
             )
 
     def _file_of(self, generation: int, candidate: int) -> Path:
-        return self._folder / HALL / f"{name_of(generation, candidate)}.safetensors"
+        return self._folder / HALL_OF_FAME / f"{name_of(generation, candidate)}.safetensors"
 
     def _prune_hall(self) -> None:
-        kept = {self._file_of(m.generation, m.candidate) for m in self._evolution.hall.members}
-        for path in {*self._folder.glob(f"{HALL}/{name_of('*', '*')}.safetensors")} - kept:
+        kept = {
+            self._file_of(m.generation, m.candidate) for m in self._evolution.hall_of_fame.members
+        }
+        for path in {*self._folder.glob(f"{HALL_OF_FAME}/{name_of('*', '*')}.safetensors")} - kept:
             path.unlink()
 
     @contextlib.contextmanager

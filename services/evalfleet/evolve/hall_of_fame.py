@@ -24,7 +24,7 @@ def name_of(generation: object, candidate: object) -> str:
     return f"generation-{generation}-candidate-{candidate}"
 
 
-class Hall:
+class HallOfFame:
     """The fittest different candidates so far, best first.
 
     Of two that tie the later leads: where the return has a ceiling, the first to reach it are

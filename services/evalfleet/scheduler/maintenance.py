@@ -7,7 +7,7 @@ import threading
 import time
 
 from evalfleet.scheduler.dispatcher import Dispatcher
-from evalfleet.scheduler.scorekeeper import keep_scores
+from evalfleet.scheduler.scores import keep_scores
 from evalfleet.spec.errors import EvalfleetError, InvalidJobError, JobNotFoundError
 from evalfleet.spec.planning import split
 from evalfleet.spec.report import Outcomes, Rejection, Report
@@ -20,7 +20,7 @@ JOBS_A_ROUND = 200
 EVALUATORS_A_SECOND = 500  # A large fleet is counted less often, so that it costs no more.
 SHARE_CHECKED = 0.1  # For damage, in each round. Whoever waits for a job checks it as well.
 # After Redis has been away, every lease looks old. This is the evaluators' time to renew them.
-AMNESTY = 2.0
+RENEWAL_GRACE = 2.0
 
 # An episode may take its whole evaluator down. A task that keeps being lost is cut up until that
 # episode is alone, which four cuts achieve, and in the end the episode fails.
@@ -29,7 +29,7 @@ PARTS_A_CUT = 16
 MOST_LOSSES = 10
 
 
-class Janitor:
+class Maintenance:
     def __init__(self, store: Store, dispatcher: Dispatcher, lease: float) -> None:
         self._store = store
         self._dispatcher = dispatcher
@@ -40,15 +40,15 @@ class Janitor:
 
     def run(self, stopping: threading.Event) -> None:
         last_round = time.monotonic()
-        amnesty_ends = last_round + AMNESTY
+        grace_ends = last_round + RENEWAL_GRACE
         while not stopping.wait(INTERVAL):
             try:
                 self.count_workers()
-                if (now := time.monotonic()) - last_round > AMNESTY:
-                    amnesty_ends = now + AMNESTY
-                self.tend_jobs()
-                if now >= amnesty_ends:
-                    self.tend_leases()
+                if (now := time.monotonic()) - last_round > RENEWAL_GRACE:
+                    grace_ends = now + RENEWAL_GRACE
+                self.check_jobs()
+                if now >= grace_ends:
+                    self.expire_leases()
             except EvalfleetError as error:
                 if self.healthy:
                     log.warning(str(error))
@@ -63,7 +63,7 @@ class Janitor:
             evaluators = self._dispatcher.count_workers()
             self._next_count = now + len(evaluators) / EVALUATORS_A_SECOND
 
-    def tend_jobs(self) -> None:
+    def check_jobs(self) -> None:
         """End overdue jobs, and fill windows that a dead scheduler or new workers left short."""
         jobs = self._store.jobs
         page = jobs.active(self._next_job, JOBS_A_ROUND)
@@ -73,14 +73,14 @@ class Janitor:
             with contextlib.suppress(JobNotFoundError, InvalidJobError):
                 job = jobs.get(progress.status.id)
                 if job.spec.deadline or random.random() < SHARE_CHECKED:
-                    self._dispatcher.look(job)
-                self._dispatcher.top_up(job, progress)
+                    self._dispatcher.poll(job)
+                self._dispatcher.refill(job, progress)
         keep_scores(self._store)
         if delivered := self._dispatcher.delivered:
             jobs.note_delivery(*(delivered.popleft() for _ in range(len(delivered))))
         jobs.forget_expired()
 
-    def tend_leases(self) -> None:
+    def expire_leases(self) -> None:
         queue = self._store.queue
         for pool in queue.pools():
             for task in queue.sweep(pool, self._lease):

@@ -10,11 +10,11 @@ from evalfleet.workers import Order
 # A task claimed ahead waits for a worker. Behind a longer one, another evaluator would be sooner.
 BRIEF_SECONDS = 1.0
 # A task lost this often may be what kills its evaluators. It runs alone, to take no other with it.
-SUSPECT_LOSSES = 3
+LOSSES_TO_RUN_ALONE = 3
 
 
 @dataclass(eq=False)
-class Held:
+class Lease:
     """`order` is None while the task's weights are being fetched."""
 
     task: Task
@@ -27,31 +27,31 @@ class Held:
         return self.order is None or not self.order.ended
 
     @property
-    def suspect(self) -> bool:
-        return self.task.losses >= SUSPECT_LOSSES
+    def runs_alone(self) -> bool:
+        return self.task.losses >= LOSSES_TO_RUN_ALONE
 
-    def give_up(self) -> None:
+    def cancel(self) -> None:
         if self.order:
             self.order.wanted = False
 
 
-class Holdings:
+class LeasedTasks:
     def __init__(self, workers: int) -> None:
         self._workers = workers
         self._changed = threading.Condition()
-        self._held: set[Held] = set()
+        self._leases: set[Lease] = set()
 
-    def all(self) -> list[Held]:
+    def all(self) -> list[Lease]:
         with self._changed:
-            return list(self._held)
+            return list(self._leases)
 
-    def add(self, held: Held) -> None:
+    def add(self, lease: Lease) -> None:
         with self._changed:
-            self._held.add(held)
+            self._leases.add(lease)
 
-    def remove(self, held: Held) -> None:
+    def remove(self, lease: Lease) -> None:
         with self._changed:
-            self._held.discard(held)
+            self._leases.discard(lease)
             self._changed.notify_all()
 
     def note_free_worker(self) -> None:
@@ -64,12 +64,12 @@ class Holdings:
 
     def wait_for_at_most(self, count: int, timeout: float) -> bool:
         with self._changed:
-            return self._changed.wait_for(lambda: len(self._held) <= count, timeout)
+            return self._changed.wait_for(lambda: len(self._leases) <= count, timeout)
 
     def _has_room(self) -> bool:
-        if any(held.suspect for held in self._held):
+        if any(lease.runs_alone for lease in self._leases):
             return False
-        unfinished = [held for held in self._held if held.needs_a_worker]
-        ahead = min(sum(held.brief for held in unfinished), -(-self._workers // 2))
+        unfinished = [lease for lease in self._leases if lease.needs_a_worker]
+        ahead = min(sum(lease.brief for lease in unfinished), -(-self._workers // 2))
         # Tasks that wait to be reported count too, in the end, or a slow scheduler would be buried.
-        return len(unfinished) < self._workers + ahead and len(self._held) < 4 * self._workers
+        return len(unfinished) < self._workers + ahead and len(self._leases) < 4 * self._workers

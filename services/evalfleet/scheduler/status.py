@@ -9,9 +9,9 @@ from evalfleet.spec.status import FleetStatus
 from evalfleet.store import Progress, Store
 
 
-def survey(store: Store, also: Collection[str] = ()) -> FleetStatus:
+def fleet_status(store: Store, also: Collection[str] = ()) -> FleetStatus:
     """Covers the pools that have evaluators or jobs, and those in `also`."""
-    evaluators = store.roster.live()
+    evaluators = store.evaluators.live()
     jobs: defaultdict[str, list[Progress]] = defaultdict(list)
     for progress in store.jobs.active(0, limits.QUEUED_JOBS):
         jobs[progress.status.pool].append(progress)
