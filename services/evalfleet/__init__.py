@@ -3,7 +3,17 @@
 from evalfleet.analysis.racing import Race
 from evalfleet.analysis.scores import Score
 from evalfleet.analysis.statistics import Comparison, Summary, compare, summarize
-from evalfleet.client import AsyncFleet, AsyncJob, Fleet, Job, as_completed, connect, local
+from evalfleet.client import (
+    AsyncFleet,
+    AsyncJob,
+    AsyncModels,
+    Fleet,
+    Job,
+    Models,
+    as_completed,
+    connect,
+    local,
+)
 from evalfleet.engines.forms import register_compiled
 from evalfleet.importers import load_model, load_sb3, save_model
 from evalfleet.policies import (
@@ -43,9 +53,11 @@ from evalfleet.spec.errors import (
 )
 from evalfleet.spec.models import Model, ModelVersion
 from evalfleet.spec.moments import Moments
-from evalfleet.spec.result import EvaluationError, Result
+from evalfleet.spec.options import Options
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.result import EvaluationError, Failure, Result
 from evalfleet.spec.samples import Samples
-from evalfleet.spec.status import FleetStatus, JobStatus
+from evalfleet.spec.status import EvaluatorStatus, FleetStatus, JobStatus, PoolStatus
 
 __all__ = [
     "CNN",
@@ -56,6 +68,7 @@ __all__ = [
     "AccessDeniedError",
     "AsyncFleet",
     "AsyncJob",
+    "AsyncModels",
     "Atari",
     "Bookmark",
     "CheckpointError",
@@ -66,6 +79,8 @@ __all__ = [
     "Elman",
     "EvalfleetError",
     "EvaluationError",
+    "EvaluatorStatus",
+    "Failure",
     "Fleet",
     "FleetFullError",
     "FleetStatus",
@@ -79,8 +94,12 @@ __all__ = [
     "Model",
     "ModelNotFoundError",
     "ModelVersion",
+    "Models",
     "Moments",
     "Normalized",
+    "Options",
+    "Policy",
+    "PoolStatus",
     "Population",
     "Race",
     "Result",

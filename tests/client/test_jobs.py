@@ -1,8 +1,11 @@
 """Submitting, watching, listing and cancelling, on both back ends."""
 
+import uuid
+
 import pytest
 
 import evalfleet as ef
+from evalfleet.spec import limits
 from tests.support.cluster import free_port
 from tests.support.populations import LINEAR, assert_same_bits, constant
 from tests.support.waiting import eventually
@@ -118,3 +121,35 @@ def test_an_address_with_no_scheduler_is_named():
     with ef.connect(address, patience=0) as fleet:  # noqa: SIM117
         with pytest.raises(ef.UnavailableError, match=address):
             fleet.status()
+
+
+def test_a_version_stands_for_a_policy_and_weights_in_every_method(fleet):
+    name, env = uuid.uuid4().hex, "test/ActionEcho-v0"
+    fleet.publish(name, LINEAR, [0, 7])
+    race = fleet.race(env, f"{name}@latest", best=1, episodes=9)
+    assert (race.model, race.best.tolist(), race.returns.tolist()) == (f"{name}@1", [0], [[7] * 9])
+    assert fleet.num_params(env, f"{name}@1") == 2
+    assert fleet.publish(name, f"{name}@1") == 2
+    assert fleet.evaluate(env, f"{name}@2").weights_digest == race.weights_digest
+    with pytest.raises(ef.InvalidJobError, match=r"^policy: expected"):
+        fleet.race(env, f"{name}@1", [0, 1], best=1, episodes=9)
+
+
+def test_a_fetched_local_job_goes_only_when_many_have_followed_and_time_has_passed(monkeypatch):
+    work = "test/SeedEcho-v0", LINEAR, [0, 0]
+    monkeypatch.setattr(limits, "DELIVERED_SECONDS", 3600)
+    with ef.local(workers=0) as fleet:
+        first = fleet.submit(*work, seeds=[5])
+        first.result()
+        for _ in range(limits.DELIVERED_JOBS + 4):
+            fleet.evaluate(*work)
+        assert fleet.job(first.id).result().fitness[0] == 5
+
+        monkeypatch.setattr(limits, "DELIVERED_SECONDS", 0)
+        for _ in range(limits.DELIVERED_JOBS - 1):
+            fleet.evaluate(*work)
+        assert len(fleet.jobs(limits.LISTED_JOBS)) == limits.DELIVERED_JOBS
+        assert fleet.job(first.id).done()
+        fleet.evaluate(*work)
+        with pytest.raises(ef.JobNotFoundError):
+            fleet.job(first.id)

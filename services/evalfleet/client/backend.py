@@ -35,6 +35,10 @@ class ModelRegistry(Protocol):
 
 class Backend(Protocol):
     @property
+    def owner_pid(self) -> int | None:
+        """The one process that can use it, or None if a forked child can too."""
+
+    @property
     def registry(self) -> ModelRegistry: ...
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Self, Unpack
+from typing import Any, NoReturn, Self, Unpack
 
 from evalfleet.analysis.racing import Race
 from evalfleet.client import racing
@@ -27,17 +27,19 @@ from evalfleet.spec.samples import Samples
 from evalfleet.spec.status import FleetStatus, JobStatus
 from evalfleet.spec.weights import Matrix
 
-if TYPE_CHECKING:
-    from evalfleet.wire.tls import File
-
-
 DEFAULT_ADDRESS = "127.0.0.1:50051"
+_IN_ANOTHER_PROCESS = (
+    "Call local() in the process that needs a fleet, or share one: run `evalfleet up`, and call "
+    "connect() in each process"
+)
 
 
 class Fleet:
     """Scores policies. Get one from `local()` or `connect()`. Threads may share it.
 
     Wherever a method takes a policy and weights, `"name@3"` or `"name@latest"` may stand for both.
+
+    A fleet from `connect()` works in a forked child too. One from `local()` raises there.
 
     Attributes:
         models: The versions that have been published, and their scores.
@@ -95,8 +97,8 @@ class Fleet:
     def race(
         self,
         env: str,
-        policy: Policy,
-        weights: Any,
+        policy: Policy | str,
+        weights: Any = None,
         *,
         best: int,
         confidence: float = 0.99,
@@ -108,13 +110,14 @@ class Fleet:
         A candidate is dropped once it is `confidence` sure that its mean will not reach the
         leaders'. It raises what `evaluate` does.
         """
-        return racing.race(self, env, policy, weights, best, confidence, progress, options)
+        evaluate = partial(self.evaluate, progress=progress)
+        return racing.race(evaluate, env, policy, weights, best, confidence, options)
 
     def publish(
         self,
         name: str,
-        policy: Policy,
-        weights: Any,
+        policy: Policy | str,
+        weights: Any = None,
         *,
         metadata: Mapping[str, Any] | None = None,
         keep_last: int | None = None,
@@ -125,7 +128,9 @@ class Fleet:
             metadata: Plain data to keep with it, such as `{"step": 1000}`.
             keep_last: If given, all but this many of the newest versions are then deleted.
         """
-        name, row = models.checked_name(name), given.matrix(checked_policy(policy), weights)
+        name = models.checked_name(name)
+        policy, weights = self._resolved(policy, weights)
+        row = given.matrix(policy, weights)
         models.check_one_row(row.shape)
         metadata_json = plain_json.to_json("metadata", {} if metadata is None else metadata)
         if keep_last is not None:
@@ -138,7 +143,7 @@ class Fleet:
     def num_params(
         self,
         env: str,
-        policy: Policy,
+        policy: Policy | str,
         *,
         env_kwargs: Mapping[str, Any] | None = None,
         atari: Atari | None = None,
@@ -146,7 +151,7 @@ class Fleet:
     ) -> int:
         """The length of a row of weights. A worker builds the environment to learn it."""
         options = Options(env_kwargs=env_kwargs, atari=atari, pool=pool, priority="high")
-        spec = JobSpec.from_options(env, policy, options)
+        spec = JobSpec.from_options(env, self._resolved(policy, None)[0], options)
         job = Job(self._backend().submit(spec, None), self._backend)
         return job._finish(timeout=None, progress=False)[0].num_params
 
@@ -167,7 +172,7 @@ class Fleet:
     def close(self) -> None:
         """An embedded fleet cancels its jobs and stops its workers. A service's jobs go on."""
         backend, self._open_backend = self._open_backend, None
-        if backend:
+        if backend and _is_usable_here(backend):
             backend.close()
 
     def __enter__(self) -> Self:
@@ -175,6 +180,16 @@ class Fleet:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def __reduce__(self) -> NoReturn:
+        raise TypeError(f"a fleet cannot be pickled, nor can its jobs. {_IN_ANOTHER_PROCESS}")
+
+    def _resolved(self, policy: Policy | str, weights: Any) -> tuple[Policy, Any]:
+        """A version's policy and weights, if the arguments name one."""
+        if isinstance(policy, str) and weights is None:
+            model = self.models.fetch(policy)
+            return model.policy, model.weights
+        return checked_policy(policy), weights
 
     def _submit_to_wait(
         self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
@@ -193,7 +208,16 @@ class Fleet:
     def _backend(self) -> Backend:
         if self._open_backend is None:
             raise EvalfleetError("the fleet is closed")
+        if not _is_usable_here(self._open_backend):
+            raise EvalfleetError(
+                f"this fleet's workers belong to process {self._open_backend.owner_pid}, which "
+                f"called local(), and a forked child cannot use them. {_IN_ANOTHER_PROCESS}"
+            )
         return self._open_backend
+
+
+def _is_usable_here(backend: Backend) -> bool:
+    return backend.owner_pid in (None, os.getpid())
 
 
 def _request(
@@ -256,9 +280,9 @@ def connect(
     *,
     token: str | None = None,
     tls: bool = False,
-    tls_ca: File = None,
-    tls_cert: File = None,
-    tls_key: File = None,
+    tls_ca: str | os.PathLike[str] | None = None,
+    tls_cert: str | os.PathLike[str] | None = None,
+    tls_key: str | os.PathLike[str] | None = None,
     patience: float = 300.0,
 ) -> Fleet:
     """A fleet behind one or more schedulers. Nothing is sent before the first call.

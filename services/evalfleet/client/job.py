@@ -2,6 +2,7 @@
 
 import contextlib
 import inspect
+import os
 import threading
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -27,8 +28,7 @@ class Job:
         self._unshown = ending
         self._backend = backend
         self._ending: Ending | None = None
-        self._lock = threading.Lock()
-        self._watch: Future[None] | None = None
+        self._watches: dict[int, Future[None]] = {}  # By process, since a fork copies no thread
 
     def __repr__(self) -> str:
         return f"Job({self.id!r})"
@@ -105,11 +105,10 @@ class Job:
         return status, result
 
     def _watched(self) -> Future[None]:
-        with self._lock:
-            if self._watch is None:
-                self._watch = Future()
-                threading.Thread(target=self._follow, args=(self._watch,), daemon=True).start()
-            return self._watch
+        new: Future[None] = Future()
+        if (watch := self._watches.setdefault(os.getpid(), new)) is new:
+            threading.Thread(target=self._follow, args=(watch,), daemon=True).start()
+        return watch
 
     def _follow(self, watch: Future[None]) -> None:
         with contextlib.suppress(Exception):  # Whoever asks for the result meets it again.

@@ -21,10 +21,13 @@ class ProgressDisplay:
         self._bar: Any = None
         self._said = ""
 
+    @property
+    def may_draw(self) -> bool:
+        return bool(sys.stderr and sys.stderr.isatty() if self._wanted is None else self._wanted)
+
     def show(self, status: JobStatus) -> None:
         is_long = time.monotonic() - self._began > QUIET_SECONDS and not status.finished
-        on_terminal = self._wanted is None and is_long and sys.stderr and sys.stderr.isatty()
-        if self._bar is None and (self._wanted or on_terminal):
+        if self._bar is None and (self._wanted or (is_long and self.may_draw)):
             from tqdm import tqdm  # Most jobs are over too soon to pay for this import.
 
             self._bar = tqdm(

@@ -3,8 +3,9 @@
 from evalfleet.evolve.cma_es import CMAES
 from evalfleet.evolve.config import Experiment
 from evalfleet.evolve.episodes import Episodes, Racing
-from evalfleet.evolve.evolution import Evolution
+from evalfleet.evolve.evolution import Evolution, Finalist, Generation
 from evalfleet.evolve.genetic import Trials, TruncationGA
+from evalfleet.evolve.hall_of_fame import HallOfFame
 from evalfleet.evolve.mu_lambda import MuPlusLambda
 from evalfleet.evolve.optimiser import Optimiser
 from evalfleet.evolve.running import run
@@ -18,6 +19,9 @@ __all__ = [
     "Evolution",
     "EvolutionStrategies",
     "Experiment",
+    "Finalist",
+    "Generation",
+    "HallOfFame",
     "MuPlusLambda",
     "Optimiser",
     "Racing",

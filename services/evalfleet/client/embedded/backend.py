@@ -1,9 +1,12 @@
 """Jobs, on a pool of workers."""
 
 import functools
+import itertools
+import os
 import secrets
 import threading
 import time
+from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -20,7 +23,7 @@ from evalfleet.spec.job import AcceptedJob, check_stoppable
 from evalfleet.spec.models import Reference, is_superseded
 from evalfleet.spec.options import DEFAULT_POOL, JobSpec
 from evalfleet.spec.planning import Planner
-from evalfleet.spec.report import Rejection
+from evalfleet.spec.report import Rejection, shortened
 from evalfleet.spec.result import Result
 from evalfleet.spec.status import (
     EvaluatorStatus,
@@ -42,13 +45,14 @@ class Embedded:
 
     def __init__(self, config: WorkerConfig) -> None:
         keep_buffers()
+        self.owner_pid = os.getpid()  # A fork copies none of the threads that feed the workers.
         self.registry = MemoryRegistry()
         self._pool = WorkerPool(config)
         self._planner = Planner()
         self._lock = threading.RLock()
         self._active: dict[str, Run] = {}
-        self._finished: dict[str, Run] = {}
-        self._delivered: dict[str, None] = {}
+        self._finished: OrderedDict[str, Run] = OrderedDict()
+        self._delivered: OrderedDict[str, float] = OrderedDict()  # When each was last fetched
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
         version = None
@@ -112,7 +116,8 @@ class Embedded:
     def jobs(self, limit: int) -> list[JobStatus]:
         with self._lock:
             finished = (run for run in reversed(self._finished.values()) if run.job.total)
-            return [run.status for run in (*reversed(self._active.values()), *finished)][:limit]
+            runs = itertools.chain(reversed(self._active.values()), finished)
+            return [run.status for run in itertools.islice(runs, limit)]
 
     def status(self) -> FleetStatus:
         with self._lock:
@@ -159,7 +164,7 @@ class Embedded:
 
     def _commit(self, run: Run, task: range, order: Order, report: Ending) -> None:
         if isinstance(report, BaseException):
-            report = Rejection(str(report) or repr(report))
+            report = Rejection(shortened(str(report) or repr(report)))
         with self._lock:
             if run.status.finished:
                 return
@@ -196,8 +201,11 @@ class Embedded:
 
     def _note_delivery(self, job_id: str) -> None:
         with self._lock:
-            self._delivered[job_id] = None
-            if len(self._delivered) > limits.DELIVERED_JOBS:
-                oldest = next(iter(self._delivered))
+            now = self._delivered[job_id] = time.monotonic()
+            self._delivered.move_to_end(job_id)
+            while len(self._delivered) > limits.DELIVERED_JOBS:
+                oldest, fetched = next(iter(self._delivered.items()))
+                if now - fetched < limits.DELIVERED_SECONDS:
+                    break
                 del self._delivered[oldest]
                 self._finished.pop(oldest, None)

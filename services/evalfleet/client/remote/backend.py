@@ -21,10 +21,12 @@ from evalfleet.wire.tls import Tls
 
 
 class Remote:
+    owner_pid = None
+
     def __init__(self, address: str, token: str | None, tls: Tls | None, patience: float) -> None:
         keep_buffers()
         self._rpc = RpcClient(address, token, tls, patience)
-        self._schedulers, self._unary = self._rpc.schedulers, self._rpc.unary
+        self._unary = self._rpc.unary
         self.registry = RemoteRegistry(self._rpc)
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
@@ -53,10 +55,12 @@ class Remote:
         def watch(rpcs: dict[str, Any]) -> None:
             nonlocal last
             left = max(give_up - time.monotonic(), 0)
-            call = rpcs["WatchJob"](request, timeout=left + 10, metadata=self._schedulers.metadata)
+            call = rpcs["WatchJob"](
+                request, timeout=left + 10, metadata=self._rpc.schedulers.metadata
+            )
             try:
                 for last in call:
-                    self._schedulers.note_answer()
+                    self._rpc.schedulers.note_answer()
                     if not (status := records.decode(last.job)).finished:
                         on_status(status)
                         if time.monotonic() >= give_up:
@@ -65,7 +69,7 @@ class Remote:
                 call.cancel()
 
         try:
-            self._schedulers.call(watch, self._rpc.patience, give_up)
+            self._rpc.schedulers.call(watch, self._rpc.patience, give_up)
         except UnavailableError:
             if last is None or time.monotonic() < give_up:
                 raise
@@ -89,7 +93,7 @@ class Remote:
         return status
 
     def close(self) -> None:
-        self._schedulers.close()
+        self._rpc.schedulers.close()
 
     def _submit(
         self, request: pb.SubmitJobRequest, spec: JobSpec, weights: Matrix | Reference | None

@@ -1,6 +1,8 @@
 """Calls by name, repeated until a scheduler answers."""
 
 import contextlib
+import functools
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -20,8 +22,15 @@ UPLOAD_LIFETIME = 10.0  # Only until the call that is made next holds the weight
 
 class RpcClient:
     def __init__(self, address: str, token: str | None, tls: Tls | None, patience: float) -> None:
-        self.schedulers = Schedulers(address, _methods, token, tls)
+        self._connect = functools.partial(Schedulers, address, _methods, token, tls)
+        self._by_process = {os.getpid(): self._connect()}
         self.patience = patience
+
+    @property
+    def schedulers(self) -> Schedulers[dict[str, Any]]:
+        """A forked child opens channels of its own, and leaves its parent's alone."""
+        pid = os.getpid()
+        return self._by_process.get(pid) or self._by_process.setdefault(pid, self._connect())
 
     def unary(self, method: str, request: object) -> Any:
         options = {"timeout": CALL_TIMEOUT, "metadata": self.schedulers.metadata}

@@ -1,0 +1,165 @@
+"""The client for asyncio."""
+
+import asyncio
+import contextlib
+import threading
+from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, Self, Unpack
+
+from evalfleet.analysis.racing import Race
+from evalfleet.client import racing
+from evalfleet.client.async_job import AsyncJob
+from evalfleet.client.async_models import AsyncModels
+from evalfleet.client.fleet import Fleet
+from evalfleet.client.job import Job
+from evalfleet.spec.atari import Atari
+from evalfleet.spec.errors import EvalfleetError
+from evalfleet.spec.options import Options
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.result import Result
+from evalfleet.spec.samples import Samples
+from evalfleet.spec.status import FleetStatus, JobStatus
+
+
+class AsyncFleet:
+    """`AsyncFleet(connect(...))` or `AsyncFleet(local())`: the fleet's methods, as coroutines.
+
+    Cancelling a task that awaits `evaluate`, `collect` or `race` cancels its job.
+
+    Attributes:
+        fleet: The blocking fleet.
+        models: The versions that have been published, and their scores.
+    """
+
+    def __init__(self, fleet: Fleet) -> None:
+        self.fleet = fleet
+        self.models = AsyncModels(fleet.models)
+
+    async def evaluate(
+        self,
+        env: str,
+        policy: Policy | str,
+        weights: Any = None,
+        *,
+        progress: bool | None = None,
+        **options: Unpack[Options],
+    ) -> Result:
+        return await self._run(env, policy, weights, options, progress)
+
+    async def submit(
+        self, env: str, policy: Policy | str, weights: Any = None, **options: Unpack[Options]
+    ) -> AsyncJob:
+        return AsyncJob(await asyncio.to_thread(self.fleet.submit, env, policy, weights, **options))
+
+    async def collect(
+        self,
+        env: str,
+        policy: Policy | str,
+        weights: Any = None,
+        *,
+        progress: bool | None = None,
+        **options: Unpack[Options],
+    ) -> Samples:
+        samples = (await self._run(env, policy, weights, options, progress, collect=True)).samples
+        assert samples is not None
+        return samples
+
+    async def race(
+        self,
+        env: str,
+        policy: Policy | str,
+        weights: Any = None,
+        *,
+        best: int,
+        confidence: float = 0.99,
+        progress: bool | None = None,
+        **options: Unpack[Options],
+    ) -> Race:
+        loop, cancelled = asyncio.get_running_loop(), threading.Event()
+        jobs: list[Job] = []
+
+        def evaluate(env: str, policy: Policy | str, rows: Any, **own: Unpack[Options]) -> Result:
+            jobs.append(job := self.fleet._submit_to_wait(env, policy, rows, own))
+            if cancelled.is_set():
+                job.cancel()
+            return job.result(progress=progress)
+
+        # A race is long, so it does not take one of the few threads that the loop shares.
+        thread = ThreadPoolExecutor(1, "race")
+        running = loop.run_in_executor(
+            thread, racing.race, evaluate, env, policy, weights, best, confidence, options
+        )
+        thread.shutdown(wait=False)
+        try:
+            return await asyncio.shield(running)
+        except asyncio.CancelledError:
+            cancelled.set()
+            with contextlib.suppress(EvalfleetError):
+                if jobs:
+                    await AsyncJob(jobs[-1]).cancel()
+                await running
+            raise
+
+    async def publish(
+        self,
+        name: str,
+        policy: Policy | str,
+        weights: Any = None,
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        keep_last: int | None = None,
+    ) -> int:
+        return await asyncio.to_thread(
+            self.fleet.publish, name, policy, weights, metadata=metadata, keep_last=keep_last
+        )
+
+    async def num_params(
+        self,
+        env: str,
+        policy: Policy | str,
+        *,
+        env_kwargs: Mapping[str, Any] | None = None,
+        atari: Atari | None = None,
+        pool: str | None = None,
+    ) -> int:
+        return await asyncio.to_thread(
+            self.fleet.num_params, env, policy, env_kwargs=env_kwargs, atari=atari, pool=pool
+        )
+
+    async def job(self, job_id: str) -> AsyncJob:
+        return AsyncJob(await asyncio.to_thread(self.fleet.job, job_id))
+
+    async def jobs(self, limit: int = 100) -> list[JobStatus]:
+        return await asyncio.to_thread(self.fleet.jobs, limit)
+
+    async def status(self) -> FleetStatus:
+        return await asyncio.to_thread(self.fleet.status)
+
+    async def close(self) -> None:
+        await asyncio.to_thread(self.fleet.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _run(
+        self,
+        env: str,
+        policy: Policy | str,
+        weights: Any,
+        options: Options,
+        progress: bool | None,
+        collect: bool = False,
+    ) -> Result:
+        submitting = asyncio.ensure_future(
+            asyncio.to_thread(self.fleet._submit_to_wait, env, policy, weights, options, collect)
+        )
+        try:
+            return await AsyncJob(await asyncio.shield(submitting)).result(progress=progress)
+        except asyncio.CancelledError:
+            with contextlib.suppress(EvalfleetError):
+                await AsyncJob(await submitting).cancel()
+            raise
