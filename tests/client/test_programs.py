@@ -30,7 +30,7 @@ def test_the_client_loads_no_heavy_library(kind, unwanted, request, tmp_path):
         print(*sys.modules)
     """
     on_import, after_a_job = run(script(tmp_path, source), tmp_path).stdout.splitlines()
-    heavy = {"torch", "numba", "gymnasium", "redis", "mujoco"}
+    heavy = {"torch", "numba", "gymnasium", "redis", "mujoco", "scipy"}
     assert "evalfleet" in on_import.split()
     assert not (heavy | {"grpc"}) & set(on_import.split())
     assert not (heavy | unwanted) & set(after_a_job.split())

@@ -1,6 +1,5 @@
 """What a sample of episodes says of a policy. Nothing is resampled, so nothing is random."""
 
-import functools
 import math
 from dataclasses import dataclass
 from statistics import NormalDist
@@ -173,33 +172,14 @@ def _wilson(rate: float, count: int, confidence: float) -> tuple[float, float]:
     return 0.0 if rate == 0 else centre - margin, 1.0 if rate == 1 else centre + margin
 
 
-@functools.lru_cache(maxsize=1024)
 def _critical_t(freedom: int, confidence: float) -> float:
-    low, high = 0.0, 2.0**20  # Above the value for one degree of freedom at any confidence allowed
-    while low < (middle := (low + high) / 2) < high:
-        low, high = (
-            (middle, high) if _two_tails(middle, freedom) > 1 - confidence else (low, middle)
-        )
-    return high
+    from scipy.special import stdtrit  # Here, so that `import evalfleet` stays quick.
+
+    return -float(stdtrit(freedom, (1 - confidence) / 2))
 
 
 def _two_tails(t: float, freedom: int) -> float:
     """The chance that Student's t lies further from zero than `t`."""
-    ratio = t * t / freedom
-    if ratio in (0, math.inf):
-        return float(ratio == 0)
-    a, b, x = freedom / 2, 0.5, 1 / (1 + ratio)
-    log_beta = math.lgamma(a) + math.lgamma(b) - math.lgamma(a + b)
-    scale = math.exp(b * math.log(ratio) - (a + b) * math.log1p(ratio) - log_beta)
-    if x < (a + 1) / (a + b + 2):
-        return scale / (a * _beta_fraction(a, b, x))
-    return 1 - scale / (b * _beta_fraction(b, a, ratio * x))
+    from scipy.special import stdtr
 
-
-def _beta_fraction(a: float, b: float, x: float) -> float:
-    """The continued fraction of the incomplete beta function, summed from a depth that is ample."""
-    tail = 1.0
-    for m in range(100, 0, -1):
-        tail = 1 - (a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1) * tail)
-        tail = 1 + m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m) * tail)
-    return 1 - (a + b) * x / ((a + 1) * tail)
+    return 2 * float(stdtr(freedom, -t))
