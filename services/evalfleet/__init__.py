@@ -34,6 +34,7 @@ from evalfleet.policies import (
     register_module,
     to_row,
 )
+from evalfleet.policies.team import Member
 from evalfleet.populations import Population, noise
 from evalfleet.spec.atari import Atari
 from evalfleet.spec.bookmark import Bookmark
@@ -91,6 +92,7 @@ __all__ = [
     "JobNotFoundError",
     "JobStatus",
     "Mask",
+    "Member",
     "Model",
     "ModelNotFoundError",
     "ModelVersion",
