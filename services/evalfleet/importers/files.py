@@ -40,12 +40,6 @@ def check_version(version: object, known: int | str) -> None:
         raise checks.invalid("format_version", expected, version)
 
 
-def refuse_lfs_pointer(path: Path) -> None:
-    with path.open("rb") as file:
-        if file.read(64).startswith(b"version https://git-lfs"):
-            raise CheckpointError("this is a Git LFS pointer. Fetch the file with `git lfs pull`.")
-
-
 @contextlib.contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A place to write, which becomes `path` only once it is whole."""

@@ -9,14 +9,8 @@ import numpy as np
 import safetensors.numpy
 from google.protobuf import json_format
 
-from evalfleet.importers.files import (
-    File,
-    as_path,
-    check_version,
-    reading,
-    refuse_lfs_pointer,
-    replacing,
-)
+from evalfleet.importers.files import File, as_path, check_version, reading, replacing
+from evalfleet.importers.kinds import Kind, check_kind
 from evalfleet.spec import checks
 from evalfleet.spec.errors import CheckpointError
 from evalfleet.spec.policy import Policy, checked_policy
@@ -60,8 +54,8 @@ def load_model(path: File) -> tuple[Policy, Matrix, dict[str, Any]]:
         CheckpointError: The file is damaged, of another kind, or from a later release.
     """
     path = as_path("path", path)
-    with reading(path, "a model in a safetensors file"):
-        refuse_lfs_pointer(path)
+    check_kind(path, expected := "a model in a safetensors file", Kind.SAFETENSORS)
+    with reading(path, expected):
         with safetensors.safe_open(path, "numpy") as file:
             header = file.metadata() or {}
             _check_format(header)

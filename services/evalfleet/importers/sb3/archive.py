@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Any, Literal
 
 from evalfleet.importers import torch_file
-from evalfleet.importers.files import File, as_path, reading, refuse_lfs_pointer
+from evalfleet.importers.files import File, as_path, reading
+from evalfleet.importers.kinds import Kind, check_kind
 from evalfleet.importers.sb3.actor import convert
 from evalfleet.importers.sb3.vecnormalize import normalized
 from evalfleet.spec.errors import CheckpointError
@@ -39,8 +40,8 @@ def read_sb3(
     path = as_path("path", path)
     if not path.is_file() and Path(f"{path}.zip").is_file():  # As `model.save(path)` named it.
         path = Path(f"{path}.zip")
-    with reading(path, "a Stable-Baselines3 model.zip"):
-        refuse_lfs_pointer(path)
+    check_kind(path, expected := "a Stable-Baselines3 model.zip", Kind.ZIP)
+    with reading(path, expected):
         with zipfile.ZipFile(path) as archive:
             _check_members(archive.namelist())
             data = json.loads(torch_file.member(archive, "data"))
@@ -50,8 +51,9 @@ def read_sb3(
         _warn_of_statistics_beside(path)
     elif vecnormalize is not False:
         statistics = as_path("vecnormalize", vecnormalize)
-        with reading(statistics, "what VecNormalize.save writes"):
-            refuse_lfs_pointer(statistics)
+        expected = "what VecNormalize.save writes"
+        check_kind(statistics, expected, Kind.PICKLE, Kind.TEXT)  # The oldest pickles are text.
+        with reading(statistics, expected):
             policy = normalized(policy, inputs, statistics.read_bytes())
     step = data.get("num_timesteps")
     return policy, weights, {"step": step} if isinstance(step, int) else {}
