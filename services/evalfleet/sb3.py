@@ -3,11 +3,13 @@
 import collections
 import json
 import pickle
+import re
 import threading
 import warnings
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+from evalfleet.analysis import info
 from evalfleet.analysis.statistics import Summary, summarize
 from evalfleet.client import Fleet, Job
 from evalfleet.importers import save_model
@@ -89,7 +91,9 @@ class EvalCallback(BaseCallback):
         final_episodes: For the last scoring. The default is ten times `episodes`; 0 skips it.
         keep_last: How many versions the fleet keeps. The default is all.
         best_model_path: A safetensors file that always holds the best version so far.
-        options: Those of `Fleet.submit`, such as `supersede`, `info` and `max_steps`.
+        options: Those of `Fleet.submit`, such as `supersede`, `info` and `max_steps`. Each value
+            of `info` is logged as its mean. Where that leaves out episodes with no value,
+            `NAME_episodes` says how many it is over.
 
     Attributes:
         evaluations: In order of step.
@@ -212,8 +216,12 @@ class EvalCallback(BaseCallback):
             "iqm_reward": summary.iqm,
             "mean_ep_length": float(result.lengths.mean()),
         }
-        for name, gathered in result.info.items():
-            values["success_rate" if name == "is_success" else name] = float(gathered.mean())
+        for key, column in info.columns(result.info, self._options.get("info") or {}).items():
+            name, given = re.sub(r"^is_success(?=$|[:\[])", "success_rate", key), info.given(column)
+            if len(given):
+                values[name] = float(given.mean())
+            if len(given) < len(column):
+                values[f"{name}_episodes"] = len(given)
         # A logger of its own, or what training has recorded would be written at this older step.
         logger = Logger(self.logger.dir, self.logger.output_formats)
         logger.set_level(self.logger.level)

@@ -161,6 +161,18 @@ def test_a_success_rate_is_logged(name):
     assert rates == [np.mean(callback.best.result.seeds % 2 == 0)] * 2
 
 
+def test_episodes_that_report_nothing_are_no_success(name):
+    model, wanted = ppo(envs.Toy), {"is_success": "last", "cost": "sum", "height": "max"}
+    with ef.local(workers=0, env_modules=["tests.cli.quirks"]) as fleet:
+        callback = EvalCallback(fleet, "test/Sparse-v0", name, episodes=20, info=wanted)
+        model.learn(64, callback)
+    odd = np.mean(callback.best.result.seeds % 2)
+    _, row = model.logger.output_formats[0].having("eval/version")[0]
+    logged = [row[f"eval/{key}"] for key in ("success_rate", "cost", "height", "height_episodes")]
+    assert 0 < odd < 1
+    assert logged == pytest.approx([odd, 6 * odd, 7, 20 * odd])
+
+
 def test_a_failed_episode_costs_a_score_and_not_the_training(local_fleet, name):
     model = ppo(envs.Toy)
     callback = EvalCallback(
