@@ -1,5 +1,9 @@
 """The `evalfleet` command. Each subcommand imports what it needs only when it runs."""
 
+import contextlib
+import sys
+import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -12,6 +16,7 @@ from evalfleet.cli import (
     evolve,
     inspect,
     models,
+    output,
     plot,
     replay,
     scoring,
@@ -25,11 +30,30 @@ from evalfleet.spec.errors import EvalfleetError
 class _Commands(click.Group):
     def invoke(self, context: click.Context) -> Any:
         try:
-            return super().invoke(context)
+            with _arguments_hidden(), warnings.catch_warnings():
+                warnings.showwarning = _show_warning
+                return super().invoke(context)
         except EvalfleetError as error:
-            raise click.ClickException(str(error)) from None
+            raise click.ClickException(output.printable_lines(str(error))) from None
+        except click.ClickException as error:
+            vars(error)["message"] = output.printable_lines(error.message)
+            raise
         except KeyboardInterrupt:
             context.exit(130)
+
+
+@contextlib.contextmanager
+def _arguments_hidden() -> Iterator[None]:
+    """click has read them, and a simulator may parse the command line when it is imported."""
+    ours, sys.argv = sys.argv, sys.argv[:1]
+    try:
+        yield
+    finally:
+        sys.argv = ours
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    output.echo(f"Warning: {message}", err=True)
 
 
 @click.group(

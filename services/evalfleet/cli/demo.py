@@ -2,7 +2,7 @@
 
 import click
 
-from evalfleet.cli import options
+from evalfleet.cli import options, output
 from evalfleet.cli.generations import GenerationDisplay
 from evalfleet.client import local
 
@@ -22,9 +22,9 @@ def demo(workers: int | None) -> None:
     from evalfleet.evolve import Experiment
 
     experiment = Experiment(CONFIG)
-    click.echo("Evolving a network that swings a pendulum up and balances it.")
-    click.echo("A pendulum that hangs scores about -1200, and one that is held up about -150.")
-    click.echo("The first run compiles for some seconds; later ones do not.")
+    output.echo("Evolving a network that swings a pendulum up and balances it.")
+    output.echo("A pendulum that hangs scores about -1200, and one that is held up about -150.")
+    output.echo("The first run compiles for some seconds; later ones do not.")
     with (
         local(workers) as fleet,
         GenerationDisplay(experiment.env, experiment.generations) as display,
@@ -34,7 +34,8 @@ def demo(workers: int | None) -> None:
             lines.append(evolution.step())
             display.show(lines[-1])
         best = evolution.test(episodes=100)[0]
+    output.print_fallback(evolution.fallback)
     timed = lines[1:]  # The first waits for the compiler.
     steps, seconds = sum(line.steps for line in timed), sum(line.seconds for line in timed)
-    click.echo(f"Best fitness: {best.fitness:.1f} on 100 new seeds (from {lines[0].mean:.1f})")
-    click.echo(f"Speed: {steps / seconds:,.0f} steps a second ({steps:,} in {seconds:.2f} s)")
+    output.echo(f"Best fitness: {best.fitness:.1f} on 100 new seeds (from {lines[0].mean:.1f})")
+    output.echo(f"Speed: {steps / seconds:,.0f} steps a second ({steps:,} in {seconds:.2f} s)")

@@ -38,18 +38,18 @@ def evolve(config: str, out: Path, generations: int | None, env: str | None, **f
 
     experiment = Experiment(config, env=env, generations=generations)
     if experiment.ignored:
-        click.echo(f"These keys have no effect here: {', '.join(experiment.ignored)}.", err=True)
+        output.echo(f"These keys have no effect here: {', '.join(experiment.ignored)}.", err=True)
     for note in experiment.notes:
-        click.echo(note, err=True)
+        output.echo(note, err=True)
     address, workers, modules = map(flags.pop, ("connect", "workers", "env_module"))
     with (
         fleets.connect_checked(address, **flags) if address else local(workers, modules) as fleet,
         GenerationDisplay(experiment.env, experiment.generations) as display,
     ):
-        test = run(fleet, experiment, out, display.show)
+        test = run(fleet, experiment, out, display.show, on_fallback=output.print_fallback)
     if not display.count:
-        click.echo(f"{out} holds all {experiment.generations:,} generations already.")
-    click.echo(f"\nThe final test, on {test['episodes']:,} seeds that no generation met:")
+        output.echo(f"{out} holds all {experiment.generations:,} generations already.")
+    output.echo(f"\nThe final test, on {test['episodes']:,} seeds that no generation met:")
     rows = [
         (one["name"], _number(one["fitness"]), _number(one["std"])) for one in test["finalists"]
     ]
@@ -57,8 +57,8 @@ def evolve(config: str, out: Path, generations: int | None, env: str | None, **f
     again = ["evalfleet", "evaluate", str(out / BEST), "--env", experiment.env]
     again += _as_flags(experiment.config["options"])
     again += [word for module in modules for word in ("--env-module", module)]
-    click.echo(f"\nThe first is saved as {out / BEST}.")
-    click.echo(f"To score it again: {shlex.join(again)}")
+    output.echo(f"\nThe first is saved as {out / BEST}.")
+    output.echo(f"To score it again: {shlex.join(again)}")
 
 
 def _number(value: float | None) -> str:

@@ -4,7 +4,7 @@ import math
 import time
 from typing import TYPE_CHECKING, Any, Self
 
-import click
+from evalfleet.cli import output
 
 if TYPE_CHECKING:
     from evalfleet.evolve.evolution import Generation
@@ -25,8 +25,8 @@ class GenerationDisplay:
 
         if self._bar is None:
             if line.generation > 1:
-                click.echo(f"Resumed after generation {line.generation - 1:,}.")
-            click.echo(_ROW.format("GENERATION", "BEST", "MEAN", "STEPS", "SECONDS"))
+                output.echo(f"Resumed after generation {line.generation - 1:,}.")
+            output.echo(_ROW.format("GENERATION", "BEST", "MEAN", "STEPS", "SECONDS"))
             self._bar = tqdm(
                 desc=self._title,
                 total=self._generations,
@@ -41,7 +41,7 @@ class GenerationDisplay:
             self._shown_at = now
             fitness = f"{line.best:.6g}", f"{line.mean:.6g}"
             with tqdm.external_write_mode():
-                click.echo(
+                output.echo(
                     _ROW.format(line.generation, *fitness, f"{line.steps:,}", f"{line.seconds:.3f}")
                 )
         if line.generation == self._generations:

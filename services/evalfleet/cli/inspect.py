@@ -5,12 +5,11 @@ from typing import Any
 
 import click
 
-from evalfleet.cli import options
-from evalfleet.cli.output import json_flag, print_json, print_table
+from evalfleet.cli import options, output
 from evalfleet.client import Fleet, connect
 from evalfleet.spec import limits
 
-_connection = options.together(options.connection, json_flag)
+_connection = options.together(options.connection, output.json_flag)
 
 
 @click.command()
@@ -21,8 +20,8 @@ def jobs(limit: int, as_json: bool, **flags: Any) -> None:
     with _fleet(flags) as fleet:
         listed = fleet.jobs(limit)
     if as_json:
-        return print_json([asdict(job) for job in listed])
-    print_table(
+        return output.print_json([asdict(job) for job in listed])
+    output.print_table(
         "ID STATE ENV POOL EPISODES FAILED CREATED NOTE",
         [
             (
@@ -47,8 +46,8 @@ def cancel(job_id: str, as_json: bool, **flags: Any) -> None:
         job = fleet.job(job_id)
         cancelled, now = job.cancel(), job.status()
     if as_json:
-        return print_json(asdict(now))
-    click.echo(f"Job {job.id} " + ("is cancelled." if cancelled else f"had ended: {now.state}."))
+        return output.print_json(asdict(now))
+    output.echo(f"Job {job.id} " + ("is cancelled." if cancelled else f"had ended: {now.state}."))
 
 
 @click.command()
@@ -58,14 +57,14 @@ def status(as_json: bool, **flags: Any) -> None:
     with _fleet(flags) as fleet:
         now = fleet.status()
     if as_json:
-        return print_json(asdict(now))
-    print_table(
+        return output.print_json(asdict(now))
+    output.print_table(
         "EVALUATOR POOLS WORKERS TASKS",
         [(e.id, ",".join(e.pools), e.workers, e.tasks) for e in now.evaluators],
         "No live evaluators.",
     )
-    click.echo()
-    print_table(
+    output.echo()
+    output.print_table(
         "POOL WORKERS JOBS EPISODES-LEFT TASKS-WAITING TASKS-RUNNING",
         [
             (p.name, p.workers, p.jobs, p.episodes, p.tasks_waiting, p.tasks_running)

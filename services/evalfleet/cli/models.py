@@ -54,21 +54,20 @@ def export(model: str, file: str, **flags: Any) -> None:
     with _fleet(flags) as fleet:
         fetched = fleet.models.fetch(model)
     save_model(file, fetched.policy, fetched.weights, fetched.metadata)
-    click.echo(f"Saved {fetched.reference} to {file}.")
+    output.echo(f"Saved {fetched.reference} to {file}.")
 
 
 @models.command("import")
-@click.argument("file", type=options.FILE)
+@click.argument("file", type=click.Path(exists=True))
 @click.argument("name")
 @model_source.vecnormalize_flag()
 @options.connection
 def import_(file: str, name: str, vecnormalize: str | None, **flags: Any) -> None:
-    """Publish a model.zip or a safetensors FILE as the next version of NAME."""
+    """Publish a model.zip, a safetensors FILE or a run's best model as the next version of NAME."""
     found = model_source.find(file, vecnormalize)
-    policy, weights = found.arguments
     with _fleet(flags) as fleet:
-        version = fleet.publish(name, policy, weights, metadata=found.metadata)
-    click.echo(f"{name}@{version}")
+        version = fleet.publish(name, *found.arguments, metadata=found.metadata)
+    output.echo(f"{name}@{version}")
 
 
 @models.command()
@@ -78,7 +77,7 @@ def delete(model: str, **flags: Any) -> None:
     """Delete a version and its scores. Jobs that use it still finish."""
     with _fleet(flags) as fleet:
         fleet.models.delete(model)
-    click.echo(f"Deleted {model}.")
+    output.echo(f"Deleted {model}.")
 
 
 @models.command()
@@ -89,7 +88,7 @@ def prune(name: str, keep_last: int, **flags: Any) -> None:
     """Delete all but the newest versions of NAME."""
     with _fleet(flags) as fleet:
         deleted = fleet.models.prune(name, keep_last=keep_last)
-    click.echo(f"Deleted {len(deleted):,} of the versions of {name}.")
+    output.echo(f"Deleted {len(deleted):,} of the versions of {name}.")
 
 
 def _fleet(flags: dict[str, Any]) -> Fleet:

@@ -1,4 +1,4 @@
-"""Tables and JSON on standard output."""
+"""All that a command prints. A user's text is never left able to steer the terminal."""
 
 import json
 import math
@@ -12,17 +12,35 @@ from evalfleet.spec.errors import how_to_install
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
+def echo(text: str = "", *, err: bool = False) -> None:
+    click.echo(printable_lines(text), err=err)
+
+
+def printable(value: object) -> str:
+    """One line, with control characters written out as Python would."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
+
+
+def printable_lines(text: str) -> str:
+    return "\n".join(map(printable, text.split("\n")))
+
+
 def print_json(value: object) -> None:
     click.echo(json.dumps(_strict(value), indent=2, default=datetime.isoformat))
 
 
 def print_table(headings: str, rows: Iterable[Iterable[object]], if_empty: str = "") -> None:
-    lines = [headings.split(), *([_printable(cell) for cell in row] for row in rows)]
+    lines = [headings.split(), *([printable(cell) for cell in row] for row in rows)]
     if len(lines) == 1:
         return click.echo(if_empty)
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for line in lines:
         click.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def print_fallback(reason: str | None, *, err: bool = False) -> None:
+    if reason:
+        echo(f"A faster engine did not apply: {reason}", err=err)
 
 
 def missing_extra(extra: str, purpose: str) -> click.ClickException:
@@ -36,8 +54,3 @@ def _strict(value: object) -> object:
     if isinstance(value, list | tuple):
         return [_strict(item) for item in value]
     return None if isinstance(value, float) and not math.isfinite(value) else value
-
-
-def _printable(cell: object) -> str:
-    """An environment's error must not move the cursor of whoever lists it."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(cell))

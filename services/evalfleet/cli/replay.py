@@ -7,17 +7,21 @@ from typing import Any
 import click
 import numpy as np
 
-from evalfleet.cli import fleets, model_source, options
+from evalfleet.cli import fleets, model_source, output
 from evalfleet.cli.record import Record
+from evalfleet.importers.kinds import Kind, check_kind, kind_of
 from evalfleet.spec import checks
 from evalfleet.spec.options import EPISODE_OPTIONS
 
 FORMATS = (".gif", ".mp4")
 MODEL_EPISODES = 10
+_TAKES = (
+    "what `evalfleet evaluate --json` prints, a safetensors file or the folder of an evolution run"
+)
 
 
 @click.command()
-@click.argument("result", type=options.FILE, metavar="RESULT|MODEL")
+@click.argument("result", type=click.Path(exists=True), metavar="RESULT|MODEL")
 @click.option(
     "--episode", default="0", metavar="N|best|worst|median", help="Which one, counted from 0."
 )
@@ -39,15 +43,17 @@ def replay(
 ) -> None:
     """Run an episode of `evaluate --json` again, check its return, and film it.
 
-    A safetensors MODEL is first scored on ten episodes.
+    A MODEL, which is a safetensors file or the folder of an evolution run, is first
+    scored on ten episodes.
     """
     if out and out.suffix.lower() not in FORMATS:
         raise checks.invalid("--out", "a name that ends in " + " or ".join(FORMATS), out.name)
-    if model_source.is_safetensors(Path(result)):
+    if kind_of(path := Path(result)) in (Kind.SAFETENSORS, Kind.FOLDER):
         record = _scored(model_source.find(result, vecnormalize), env, pool, flags)
     elif env:
         raise click.UsageError(f"--env goes with a safetensors file; {result} has its own.")
     else:
+        check_kind(path, _TAKES, Kind.JSON)
         record = Record.read(result)
     index = _choose(episode, record.returns)
     seed, recorded = record.seeds[index], record.returns[index]
@@ -76,7 +82,7 @@ def replay(
         if record.engine == "compiled":  # It keeps no actions.
             job["engine"] = "gymnasium"
         samples = fleet.collect(record.env, *arguments, **job) if out else None
-    click.echo(f"Episode {index} (seed {seed}) returned {returned:.6g}, as recorded.")
+    output.echo(f"Episode {index} (seed {seed}) returned {returned:.6g}, as recorded.")
     if out is None or samples is None:
         return
 
@@ -85,7 +91,7 @@ def replay(
     filmed = write_video(
         out, record.env, record.options, flags["env_module"], seed, samples.actions
     )
-    click.echo(f"Saved {len(samples):,} steps to {out}.")
+    output.echo(f"Saved {len(samples):,} steps to {out}.")
     if not _agree(filmed, recorded):
         raise click.ClickException(
             f"the film shows another episode: expected the return {recorded}, got {filmed}. "

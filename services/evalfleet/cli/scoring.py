@@ -3,17 +3,18 @@
 import csv
 import dataclasses
 import json
-import math
 import sys
 from collections.abc import Iterable
 from typing import Any
 
 import click
+import numpy as np
 
-from evalfleet.analysis import statistics
+from evalfleet.analysis import info, statistics
 from evalfleet.analysis.statistics import Summary, summarize
 from evalfleet.cli import fleets, model_source, options, output
 from evalfleet.cli.record import Record
+from evalfleet.spec.result import Result
 
 DEFAULT_EPISODES = 100
 
@@ -25,9 +26,13 @@ def _json_object(_: click.Context, __: click.Parameter, text: str | None) -> Any
         raise click.BadParameter(f'expected JSON such as {{"g": 9.8}}: {error}') from None
 
 
-def _info(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> dict[str, str] | None:
-    parts = [item.partition("=") for item in items]
-    return {name: how or "last" for name, _, how in parts} or None
+def _info(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> info.Wanted | None:
+    wanted: dict[str, list[str]] = {}
+    for item in items:
+        name, _equals, how = item.partition("=")
+        if (how := how or "last") not in wanted.setdefault(name, []):
+            wanted[name].append(how)
+    return {name: hows if len(hows) > 1 else hows[0] for name, hows in wanted.items()} or None
 
 
 _JOB_FLAGS: dict[str, dict[str, Any]] = {
@@ -61,10 +66,10 @@ _job_flags = options.together(
 @click.option("--steps", type=int, help="A budget of steps, in place of --episodes.")
 @click.option(
     "--info",
-    metavar="NAME[=last|sum]",
+    metavar="NAME[=last|sum|mean|max|min]",
     multiple=True,
     callback=_info,
-    help="A value of `info` to gather, such as is_success. Repeatable.",
+    help="A value of `info` to gather, such as is_success. Repeatable, for one name too.",
 )
 @fleets.fleet_flags
 def evaluate(
@@ -76,7 +81,7 @@ def evaluate(
     as_csv: bool,
     **flags: Any,
 ) -> None:
-    """Score a model.zip, a safetensors file or NAME@VERSION."""
+    """Score a model.zip, a safetensors file, the folder of an evolution run or NAME@VERSION."""
     if as_json and as_csv:
         raise click.UsageError("expected either --json or --csv, got both")
     job = _take_job(flags, "steps", "info")
@@ -86,18 +91,22 @@ def evaluate(
         if result.model:
             scored = dataclasses.replace(scored, metadata=fleet.models.fetch(result.model).metadata)
     record = Record.of(scored, env, job, result)
+    columns = info.columns(result.info, job.get("info", {}))
+    summaries = _summarize_info(columns, confidence)
     if as_json:
-        return output.print_json(record.document(confidence))
+        added = {
+            "info_summaries": {name: dataclasses.asdict(one) for name, one in summaries.items()},
+            "fallback": result.fallback,
+        }
+        return output.print_json(record.document(confidence) | added)
     if as_csv:
-        return _print_csv(record)
-    click.echo(f"{result.model or model} on {env}: {_episodes(len(record.seeds))}")
-    columns = [("return", record.returns), ("length", [*map(float, record.lengths)])]
-    columns += record.info.items()
-    rows = [(name, summarize(values, confidence)) for name, values in columns if _finite(values)]
+        output.print_fallback(result.fallback, err=True)
+        return _print_csv(record, columns)
+    output.echo(f"{result.model or scored.name} on {env}: {_episodes(len(record.seeds))}")
+    output.print_fallback(result.fallback)
+    rows = [("return", summarize(record.returns, confidence))]
+    rows += [("length", summarize(record.lengths, confidence)), *summaries.items()]
     _print_summaries("VALUE", rows, confidence)
-    for name, values in record.info.items():
-        if not _finite(values):
-            click.echo(f"Warning: some episodes gave no number for info[{name!r}].", err=True)
 
 
 @click.command()
@@ -123,26 +132,46 @@ def compare(
     with fleets.open_fleet(flags, *pair) as fleet:
         first, second = (fleet.evaluate(env, *one.arguments, **job) for one in pair)
     a, b = first.model or a, second.model or b
-    found = statistics.compare(first, second, confidence)
+    found, fallback = statistics.compare(first, second, confidence), _fallback_of(first, second)
     if as_json:
-        about = {"env": env, "models": [a, b], "confidence": confidence}
+        about = {"env": env, "models": [a, b], "confidence": confidence, "fallback": fallback}
         verdict = {"significant": found.significant}
         return output.print_json(about | dataclasses.asdict(found) | verdict)
-    click.echo(f"{env}: {_episodes(found.a.episodes)} each, on the same seeds")
+    output.echo(f"{env}: {_episodes(found.a.episodes)} each, on the same seeds")
+    output.print_fallback(fallback)
     _print_summaries("MODEL", [(a, found.a), (b, found.b)], confidence)
-    click.echo(
+    output.echo(
         f"\nFirst minus second: {found.difference:+.5g} {_interval(found.low, found.high)}, "
         f"p = {found.p_value:.2g}. Won {found.wins}, tied {found.ties}, lost {found.losses}."
     )
     if found.significant:
-        click.echo(f"{a if found.difference > 0 else b} is better.")
+        output.echo(f"{a if found.difference > 0 else b} is better.")
     else:
-        click.echo("These episodes do not tell them apart.")
+        output.echo("These episodes do not tell them apart.")
 
 
 def _take_job(flags: dict[str, Any], *more: str) -> dict[str, Any]:
     job = {name: value for name in (*_JOB_FLAGS, *more) if (value := flags.pop(name)) is not None}
     return job if "steps" in job else {"episodes": DEFAULT_EPISODES} | job
+
+
+def _fallback_of(*results: Result) -> str | None:
+    return "; ".join(dict.fromkeys(filter(None, (one.fallback for one in results)))) or None
+
+
+def _summarize_info(columns: dict[str, info.Values], confidence: float) -> dict[str, Summary]:
+    """Warns of each that leaves episodes out, or has no summary."""
+    summaries = {}
+    for name, column in columns.items():
+        given, about = info.given(column), f"Warning: info[{name!r}]"
+        if not np.isfinite(given).all():
+            output.echo(f"{about} has no summary, since a value is infinite.", err=True)
+        elif len(given):
+            summaries[name] = summarize(given, confidence)
+            if len(given) < len(column):
+                over = f"the {len(given):,} of {_episodes(len(column))} that gave it"
+                output.echo(f"{about} is summed up over {over}.", err=True)
+    return summaries
 
 
 def _print_summaries(heading: str, rows: Iterable[tuple[str, Summary]], confidence: float) -> None:
@@ -159,16 +188,13 @@ def _print_summaries(heading: str, rows: Iterable[tuple[str, Summary]], confiden
     )
 
 
-def _print_csv(record: Record) -> None:
+def _print_csv(record: Record, gathered: dict[str, info.Values]) -> None:
     writer = csv.writer(sys.stdout, lineterminator="\n")
-    info = [f"info.{name}" for name in record.info]
-    writer.writerow(["episode", "seed", "return", "length", "truncated", *info])
-    columns = record.seeds, record.returns, record.lengths, record.truncated, *record.info.values()
-    writer.writerows(zip(range(len(record.seeds)), *columns, strict=True))
-
-
-def _finite(values: Iterable[float]) -> bool:
-    return all(map(math.isfinite, values))
+    names = [f"info.{name}" for name in gathered]
+    writer.writerow(["episode", "seed", "return", "length", "truncated", *names])
+    columns = record.seeds, record.returns, record.lengths, record.truncated
+    values = (column.tolist() for column in gathered.values())
+    writer.writerows(zip(range(len(record.seeds)), *columns, *values, strict=True))
 
 
 def _interval(low: float, high: float) -> str:

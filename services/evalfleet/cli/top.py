@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from evalfleet.cli import options
+from evalfleet.cli import options, output
 from evalfleet.cli.options import Seconds, option
 from evalfleet.client import connect
 from evalfleet.spec.errors import UnavailableError
@@ -19,6 +19,7 @@ def top(interval: float, once: bool, **flags: Any) -> None:
     """Show throughput, backlog and failures, live. Ctrl-C ends it."""
     from rich.console import Console
     from rich.live import Live
+    from rich.text import Text
 
     from evalfleet.cli.top_view import Snapshot, view
 
@@ -34,4 +35,4 @@ def top(interval: float, once: bool, **flags: Any) -> None:
                 try:
                     live.update(view(before, before := Snapshot.of(fleet)), refresh=True)
                 except UnavailableError as error:
-                    live.update(f"Trying again: {error}", refresh=True)
+                    live.update(Text(output.printable(f"Trying again: {error}")), refresh=True)

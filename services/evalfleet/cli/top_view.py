@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 from tqdm import tqdm
 
+from evalfleet.cli.output import printable
 from evalfleet.client import Fleet
 from evalfleet.spec.status import FleetStatus, JobStatus, PoolStatus
 
@@ -45,7 +46,7 @@ def view(before: Snapshot, now: Snapshot) -> Group:
     busiest = sorted(fleet.evaluators, key=lambda evaluator: -evaluator.tasks)[:MOST_ROWS]
     return Group(
         Text(_summary(fleet), "bold"),
-        *(Text(warning, "yellow") for warning in _warnings(fleet, pairs)),
+        *(Text(printable(warning), "yellow") for warning in _warnings(fleet, pairs)),
         *_table(
             "POOL EPISODES/S STEPS/S EPISODES FAILED RETRIES",
             [
@@ -111,7 +112,7 @@ def _warnings(fleet: FleetStatus, pairs: list[tuple[PoolStatus, PoolStatus]]) ->
 def _table(headings: str, rows: list[tuple[object, ...]]) -> Iterable[Text | Table]:
     table = Table(*headings.split(), box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     return (Text(), table) if rows else ()
 
 

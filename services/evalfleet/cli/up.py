@@ -15,7 +15,7 @@ from typing import Any
 
 import click
 
-from evalfleet.cli import lifecycle, options
+from evalfleet.cli import lifecycle, options, output
 from evalfleet.client import connect
 from evalfleet.processes.lifeline import die_with
 from evalfleet.spec.errors import ConfigurationError, UnavailableError
@@ -70,7 +70,7 @@ def up(listen: str, metrics: str | None, **flags: Any) -> None:
             start("scheduler", [*service("scheduler"), *exported], lambda: True)
             start("evaluator", service("evaluator"), lambda: bool(fleet.status().evaluators))
         if not stopping.is_set():
-            click.echo(f'Ready. Connect with evalfleet.connect("{address}"). Ctrl-C stops it.')
+            output.echo(f'Ready. Connect with evalfleet.connect("{address}"). Ctrl-C stops it.')
         _wait(lambda: False, children, stopping)
 
 

@@ -63,6 +63,7 @@ class Episodes(Scoring):
             int(result.lengths.sum()),
             lambda index: Contender(policy, _row(candidates, index)),
             eligible=result.ok,
+            fallback=result.fallback,
         )
 
     def state(self) -> State:
@@ -119,6 +120,7 @@ class Racing(Scoring):
             lambda index: Contender(self.policy, _row(candidates, index)),
             merit=np.argsort(worst_first).astype(np.float64),
             eligible=won & race.ok,
+            fallback=race.fallback,
         )
 
 

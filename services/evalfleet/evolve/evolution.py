@@ -42,6 +42,9 @@ class Evolution:
     Args:
         seed: Chooses the episodes' seeds.
         hall_of_fame: How many the hall holds.
+
+    Attributes:
+        fallback: Why a faster engine did not apply to the last generation, as in `Result`.
     """
 
     def __init__(
@@ -52,6 +55,7 @@ class Evolution:
             checks.integer("hall_of_fame", hall_of_fame, 1, MOST_MEMBERS)
         )
         self.generation = self.total_steps = 0
+        self.fallback: str | None = None
 
     @property
     def hall(self) -> HallOfFame:
@@ -70,7 +74,7 @@ class Evolution:
         self.hall_of_fame.consider(scores, number)
         self.optimiser.tell(scores.fitness if scores.merit is None else scores.merit)
         self.generation, self.total_steps = number, self.total_steps + scores.steps
-        eligible = scores.eligible
+        self.fallback, eligible = scores.fallback, scores.eligible
         ranked = (
             scores.fitness if eligible is None or not eligible.any() else scores.fitness[eligible]
         )

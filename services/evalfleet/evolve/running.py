@@ -24,11 +24,14 @@ def run(
     experiment: Experiment,
     out: File,
     watch: Callable[[Generation], object] = lambda _: None,
+    *,
+    on_fallback: Callable[[str], object] = lambda _: None,
 ) -> dict[str, Any]:
     """Run an experiment in the folder `out`, or go on with it there. Gives what `test.json` holds.
 
     Args:
         watch: Is shown each generation as it ends.
+        on_fallback: Is told why a faster engine did not apply, once for each reason.
 
     Raises:
         ConfigurationError: The experiment cannot run, or the folder is another run's.
@@ -47,7 +50,7 @@ def run(
                 (folder / outdated).unlink(missing_ok=True)
             write_json(folder / CONFIG, experiment.config)
             checkpointer.rewind()
-            _evolve(evolution, experiment, checkpointer, folder, watch)
+            _evolve(evolution, experiment, checkpointer, folder, watch, on_fallback)
             plot.draw(folder / LOG, folder / PLOT, experiment.env)
             _test(evolution, experiment, folder)
         with reading(folder / TEST, "the final test's outcome"):
@@ -60,7 +63,9 @@ def _evolve(
     checkpointer: Checkpointer,
     folder: Path,
     watch: Callable[[Generation], object],
+    on_fallback: Callable[[str], object],
 ) -> None:
+    told: set[str] = set()
     every = experiment.config["checkpoint_every"]
     save_at, draw_at = 0.0, time.monotonic() + _PLOT_SECONDS
     while evolution.generation < experiment.generations:
@@ -71,6 +76,9 @@ def _evolve(
         if is_due or line.generation == experiment.generations:
             checkpointer.save()
             save_at = now + (time.monotonic() - now) / _CHECKPOINT_SHARE
+        if (reason := evolution.fallback) and reason not in told:
+            told.add(reason)
+            on_fallback(reason)
         watch(line)
         if now >= draw_at:
             plot.draw(folder / LOG, folder / PLOT, experiment.env)

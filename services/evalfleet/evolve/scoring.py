@@ -44,6 +44,7 @@ class Scores:
         contender: Builds the candidate at an index. It is called before `tell`, for a few.
         merit: What the optimiser is told, if not `fitness`.
         eligible: `(candidates,)`, which may be the log's best and enter the hall, if not all.
+        fallback: Why a faster engine did not apply, as in `Result`.
     """
 
     fitness: Fitness
@@ -51,6 +52,7 @@ class Scores:
     contender: Callable[[int], Contender]
     merit: Fitness | None = None
     eligible: NDArray[np.bool_] | None = None
+    fallback: str | None = None
 
 
 class Scoring(ABC):

@@ -97,6 +97,7 @@ class Trials(Scoring):
             lambda player: self._contender(roles, player),
             merit=self._totals if inherits else None,
             eligible=eligible,
+            fallback=jobs[0].fallback,
         )
 
     def finalists(self, optimiser: Optimiser) -> dict[str, Contender]:
