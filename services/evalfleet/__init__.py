@@ -4,7 +4,7 @@ from evalfleet.analysis.racing import Race
 from evalfleet.analysis.scores import Score
 from evalfleet.analysis.statistics import Comparison, Summary, compare, summarize
 from evalfleet.client import AsyncFleet, AsyncJob, Fleet, Job, as_completed, connect, local
-from evalfleet.engines.forms import register_compiled
+from evalfleet.envs.compiled.custom.registration import register_compiled
 from evalfleet.importers import load_model, load_sb3, save_model
 from evalfleet.policies import (
     CNN,

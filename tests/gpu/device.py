@@ -14,7 +14,7 @@ def owners(parent=None):
     found = set()
     for child in psutil.Process(parent).children():
         try:
-            if "evalfleet.workers.device.server" in child.cmdline():
+            if "evalfleet.workers.device_child" in child.cmdline():
                 found.add(child.pid)
         except psutil.NoSuchProcess:
             continue

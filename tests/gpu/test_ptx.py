@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from evalfleet.engines.compiled import catalogue
+from evalfleet.envs.compiled import catalogue
 from evalfleet.policies.network import Kind
 from tests.gpu.device import CLASSIC
 
@@ -15,17 +15,18 @@ def test_the_kernel_compiles_to_ptx(env, kind, monkeypatch):
     from numba import cuda
     from numba.cuda import dispatcher, types
 
-    from evalfleet.engines.compiled.cuda.kernel import rollout_kernel
+    from evalfleet.rollout.cuda.kernel import rollout_kernel
 
     # Typing asks the driver for nothing else.
     device = SimpleNamespace(compute_capability=(9, 0))
     monkeypatch.setattr(dispatcher, "get_current_device", lambda: device)
     whole, longs, bits = types.int64, types.int64[::1], types.uint64[::1]
     doubles, table, floats = types.float64[::1], types.float64[:, ::1], types.float32[:, ::1]
+    flags = types.boolean[::1]
     signature = types.void(
-        *(whole, whole, longs, types.float32[::1], table),
-        *(doubles, table, floats, longs, bits, floats, floats, bits, table, table),
-        *(doubles, longs, longs, whole, whole),
+        *(whole, whole, whole, longs, types.float32[::1], table),
+        *(doubles, table, floats, longs, longs, floats, floats, table, table),
+        *(bits, doubles, types.int32[::1], flags, flags, whole),
     )
     kernel = rollout_kernel(catalogue.dynamics_of(env).equations, int(kind))
     assert ".entry" in cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))[0]

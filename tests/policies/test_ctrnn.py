@@ -5,7 +5,7 @@ import pytest
 from gymnasium.spaces import Box, Discrete
 
 import evalfleet as ef
-from evalfleet.engines import compiled
+from evalfleet.envs.compiled.catalogue import BUILT_IN
 from evalfleet.policies.masks import cells_with_genes
 from tests.support import reference
 from tests.support.populations import skip_without_mujoco
@@ -24,7 +24,7 @@ def test_the_original_programs_returns_are_reproduced(fleet, line):
     case = json.loads(lines[line])
     skip_without_mujoco(case["env"])
     job = case["env"], ef.CTRNN.from_config(case["brain"]), case["genome"]
-    for engine in ["gymnasium", "compiled"][: 1 + compiled.covers(case["env"])]:
+    for engine in ["gymnasium", "compiled"][: 1 + (case["env"] in BUILT_IN)]:
         options = {"seeds": case["seeds"], "max_steps": case["max_steps"], "engine": engine}
         result = fleet.evaluate(*job, **options)
         assert result.lengths[0].tolist() == case["lengths"]

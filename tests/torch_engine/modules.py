@@ -185,7 +185,7 @@ class SeesGpu(Toy):
 
     def reward(self, action):
         hidden = os.environ.get("CUDA_VISIBLE_DEVICES") == ""
-        return float(not hidden or "evalfleet.engines.compiled.cuda.kernel" in sys.modules)
+        return float(not hidden or "evalfleet.rollout.cuda.kernel" in sys.modules)
 
 
 @registered

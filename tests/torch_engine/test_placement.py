@@ -4,11 +4,11 @@ import pytest
 import torch
 
 import evalfleet as ef
-from evalfleet.engines.environment import Environment
-from evalfleet.engines.torch import builtin
-from evalfleet.engines.torch.blueprint import Layout
-from evalfleet.engines.torch.convolutional import Convolutional
-from evalfleet.engines.torch.modules import Batched
+from evalfleet.actors.torch import builtin
+from evalfleet.actors.torch.convolutional import Convolutional
+from evalfleet.actors.torch.model_spec import Layout
+from evalfleet.actors.torch.modules import Batched
+from evalfleet.envs.environment import Environment
 from tests.torch_engine.modules import FACTORIES, Sequence
 from tests.torch_engine.oracle import BUILT_IN, MODULE_CASES, name_of
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 import evalfleet as ef
-from evalfleet.engines.torch import models
-from evalfleet.engines.torch.model import Model
+from evalfleet.actors.torch import models
+from evalfleet.actors.torch.model import Model
 from tests.support.populations import assert_same_bits, population
 from tests.torch_engine.modules import MODULES
 from tests.torch_engine.oracle import BUILT_IN, DRIFT, SCREEN, name_of

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from evalfleet.engines.device import OutOfMemory
-from evalfleet.engines.runner import Runner
-from evalfleet.engines.torch.processor import Processor
+from evalfleet.actors.torch.processor import TorchProcessor
+from evalfleet.devices.device import OutOfMemory, begin
+from evalfleet.rollout.runner import Runner
 from evalfleet.spec.job import Batch
 from evalfleet.spec.options import Setup
 from tests.support.populations import constant
@@ -24,7 +24,7 @@ class Watched:
     name, depth = "simulated", 2
 
     def __init__(self, refuse=lambda rows: None):
-        self.processor, self.refuse = Processor("simulated"), refuse
+        self.processor, self.refuse = TorchProcessor("simulated"), refuse
         self.uploads, self.under_way, self.left_under_way = [], deque(), []
 
     def open(self, plan, arrays, waiting):
@@ -32,8 +32,8 @@ class Watched:
             self.refuse(len(arrays["cells"]))
             self.uploads.append(len(arrays["cells"]))
         with self.processor.working():
-            self.work = plan.begin(self.processor, arrays)
-        self.arrays, self.facts = arrays, self.work.facts
+            self.work = begin(self.processor, plan, arrays)
+        self.arrays, self.info = arrays, self.work.info
         return self
 
     def send(self, *arguments):
@@ -50,7 +50,7 @@ class Watched:
 
 
 def run(device, policy=None, env="test/ActionEcho-v0"):
-    order, setup = np.arange(len(BIASES)), Setup(env=env, policy=policy or ef.MLP())
+    order, setup = np.arange(len(BIASES)), Setup(env=env, policy=policy or ef.MLP(), max_batch=128)
     batch = Batch(setup, np.float32(constant(*BIASES)), order, order, len(order))
     return Runner(device).run(batch, mock.Mock()).outcomes
 

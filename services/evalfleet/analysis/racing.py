@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
-from operator import add
+from operator import add, attrgetter
 from statistics import NormalDist
 from typing import Any
 
@@ -14,7 +14,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.spec.report import MOST_CAUSES
-from evalfleet.spec.result import Result
+from evalfleet.spec.result import COLUMN_FIELDS, Result
+from evalfleet.spec.samples import widened
 
 Indices = NDArray[np.intp]
 Seeds = NDArray[np.int64]
@@ -120,10 +121,12 @@ def _gathered(rounds: list[tuple[Indices, int, Result]], shape: tuple[int, ...])
     first = rounds[0][2]
 
     def table(pick: Callable[[Result], Any], blank: Any) -> NDArray[Any]:
-        whole = np.full((*shape, *pick(first).shape[2:]), blank)
-        for running, had, result in rounds:
-            if (part := pick(result)) is not None and part.size:
-                whole[running, had : had + part.shape[1]] = part
+        parts = [(running, had, pick(result)) for running, had, result in rounds]
+        row = max(part.shape[2:] for *_, part in parts if part is not None)
+        whole = np.full((*shape, *row), blank)
+        for running, had, part in parts:
+            if part is not None:
+                whole[running, had : had + part.shape[1]] = widened(part, row, axes=2)
         return whole
 
     def tables(name: str) -> dict[str, NDArray[Any]]:
@@ -143,12 +146,16 @@ def _gathered(rounds: list[tuple[Indices, int, Result]], shape: tuple[int, ...])
         "truncated": table(lambda result: result.truncated, False),
         "engine": first.engine,
         "device": first.device,
+        "fallback": first.fallback,
+        "warnings": first.warnings,
         "weights_digest": first.weights_digest,
         "failures": tuple(failures[:MOST_CAUSES]),
         "info": tables("info"),
         "agent_returns": tables("agent_returns"),
         "moments": first.moments and reduce(add, (result.moments for *_, result in rounds)),
-        "final_observations": None
-        if first.final_observations is None
-        else table(lambda result: result.final_observations, np.nan),
+        **{
+            name: table(attrgetter(name), np.nan)
+            for name in ("final_observations", *COLUMN_FIELDS)
+            if getattr(first, name) is not None
+        },
     }

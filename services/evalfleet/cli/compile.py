@@ -5,7 +5,7 @@ import numpy as np
 
 from evalfleet.cli import options
 from evalfleet.client import local
-from evalfleet.engines import forms
+from evalfleet.envs.compiled.custom.registration import registered
 from evalfleet.policies import CTRNN, GRU, MLP
 from evalfleet.populations import Population
 from evalfleet.spec.errors import InvalidJobError
@@ -20,15 +20,17 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
     The kernels are kept under $NUMBA_CACHE_DIR, or else ~/.cache/evalfleet, so that no job on a
     processor of this kind waits for them. An image's build runs this.
     """
-    from evalfleet.engines.compiled.catalogue import MODULES
+    from evalfleet.envs.compiled.catalogue import BUILT_IN
 
     with local(workers=0, env_modules=env_module) as fleet:
         for family in (CTRNN(1), GRU(1)):  # The other recurrent policies share the GRU's kernel.
             # As a seed, so that the kernels which rebuild a population are compiled too.
             row = Population.of_chains([[0]], 0.1, fleet.num_params("Pendulum-v1", family))
-            fleet.evaluate("Pendulum-v1", family, row, epsilon=0.5, max_steps=1, progress=False)
-        policy, own = MLP(), forms.registered()
-        for env in envs or [*own, *MODULES]:
+            fleet.evaluate(
+                "Pendulum-v1", family, row, epsilon=0.5, moments=True, max_steps=1, progress=False
+            )
+        policy, own = MLP(), registered()
+        for env in envs or [*own, *BUILT_IN]:
             try:
                 weights = np.zeros(fleet.num_params(env, policy))
             except InvalidJobError as error:

@@ -16,11 +16,11 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from evalfleet.cli.output import missing_extra
-from evalfleet.engines import registry
-from evalfleet.engines.atari import preprocessed
-from evalfleet.engines.engine import describe
+from evalfleet.envs import registry
+from evalfleet.envs.atari import preprocessed
 from evalfleet.importers.files import replacing
 from evalfleet.spec.atari import Atari
+from evalfleet.spec.errors import describe
 
 try:
     import imageio.v2 as imageio

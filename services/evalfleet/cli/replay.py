@@ -73,7 +73,7 @@ def replay(
                 f"episode {index} (seed {seed}): expected the return {recorded}, got {returned}. "
                 "The environment or the statistics have changed, or its seed does not decide it."
             )
-        if record.engine == "compiled":  # It keeps no actions.
+        if record.engine == "compiled":  # The film is Gymnasium's, so it takes Gymnasium's actions.
             job["engine"] = "gymnasium"
         samples = fleet.collect(record.env, *arguments, **job) if out else None
     click.echo(f"Episode {index} (seed {seed}) returned {returned:.6g}, as recorded.")

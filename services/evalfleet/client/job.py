@@ -100,8 +100,8 @@ class Job:
             raise
         if status.finished:
             self._ending = status, result
-            if status.warning:
-                warnings.warn(status.warning, RuntimeWarning, stacklevel=_frames_to_the_user())
+            for warning in filter(None, result.warnings if result else [status.warning]):
+                warnings.warn(warning, RuntimeWarning, stacklevel=_frames_to_the_user())
         return status, result
 
     def _watched(self) -> Future[None]:

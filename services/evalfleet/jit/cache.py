@@ -38,7 +38,7 @@ def _folder() -> str:
     """Named after all kernel sources: Numba misses a change to a function in another file."""
     package = Path(__file__).parent.parent
     sources = hashlib.sha256((package / "spec/seeds.py").read_bytes())
-    for folder in ("jit", "policies", "engines/compiled"):
+    for folder in ("jit", "policies", "envs/compiled", "actors/kernels", "recorders", "rollout"):
         for path in sorted((package / folder).rglob("*.py")):
             sources.update(path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or os.path.join(

@@ -1,4 +1,4 @@
-"""Policy architectures: how a row of weights is laid out, and (in `kernels`) how it acts."""
+"""Policy architectures: how a row of weights is laid out."""
 
 from evalfleet.policies.cnn import CNN
 from evalfleet.policies.ctrnn import CTRNN

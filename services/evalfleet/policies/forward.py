@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.policies.mlp import MLP
-from evalfleet.policies.senses import normalizer, statistics
+from evalfleet.policies.preprocessing import normalizer, statistics
 from evalfleet.policies.wrappers import Contextual, find, innermost
 from evalfleet.spec import checks
 from evalfleet.spec.policy import Policy

@@ -94,3 +94,12 @@ class Interface:
                         f"for action {position}. Use output='clip'."
                     )
         return table
+
+
+class Agent(NamedTuple):
+    """One who acts in an environment, with its places in an observation and in an action."""
+
+    name: str
+    interface: Interface
+    inputs: slice
+    controls: slice

@@ -1,6 +1,6 @@
 """A policy for each agent of a PettingZoo environment."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -45,6 +45,9 @@ class Team(Policy):
     def learnt_bytes(self) -> bytes:
         learnt = [(member.agent.encode(), member.policy.learnt_bytes()) for member in self.members]
         return b"".join(agent + own for agent, own in learnt if own)
+
+    def structure(self) -> Hashable:
+        return tuple((member.agent, member.policy.structure()) for member in self.members)
 
     def rows(self, weights: Mapping[str, Any]) -> Matrix:
         """Join each agent's `(candidates, n)` weights. An `(n,)` row serves every candidate."""

@@ -5,7 +5,7 @@ They nest in any order, each at most once.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -31,6 +31,9 @@ class Wrapper(Policy):
 
     def learnt_bytes(self) -> bytes:
         return self.policy.learnt_bytes()
+
+    def structure(self) -> Hashable:
+        return type(self).__name__, self.policy.structure()
 
 
 @dataclass(frozen=True)
@@ -99,6 +102,9 @@ class Contextual(Wrapper):
     def __post_init__(self) -> None:
         super().__post_init__()
         checks.settle(self, size=checks.integer("size", self.size, 1, limits.LAYER_WIDTH))
+
+    def structure(self) -> Hashable:
+        return self.size, super().structure()
 
     def rows(self, weights: Any, contexts: Any) -> Matrix:
         """A candidate for each context, all with the network's `(n,)` weights."""

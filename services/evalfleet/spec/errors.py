@@ -57,3 +57,18 @@ class ModelNotFoundError(InvalidJobError):
 
 def how_to_install(extra: str) -> str:
     return f'In a clone of evalfleet: pip install ".[{extra}]"'
+
+
+class Unsupported(Exception):
+    """A fast engine cannot run this job, for the reason in the message. Users never meet it."""
+
+
+def describe(error: BaseException) -> str:
+    """The error, and the line that raised it."""
+    text, frame = f"{type(error).__name__}: {error}", error.__traceback__
+    if frame is None:
+        return text
+    while frame.tb_next:
+        frame = frame.tb_next
+    code = frame.tb_frame.f_code
+    return f"{text[:800]} (in {code.co_name}, {code.co_filename}:{frame.tb_lineno})"

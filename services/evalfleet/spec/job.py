@@ -99,7 +99,7 @@ class AcceptedJob:
     @cached_property
     def likeness(self) -> int:
         """Shared by jobs whose episodes should cost about the same."""
-        return hash((self.spec.pool, self.spec.setup))
+        return hash((self.spec.pool, self.spec.setup.structure))
 
     def rows_of(self, task: range) -> range:
         """The rows of the stored weights that a task needs."""

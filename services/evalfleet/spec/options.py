@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
 from typing import Any, Literal, TypedDict, get_args
 
@@ -38,7 +38,7 @@ class Options(TypedDict, total=False):
     resume: Sequence[Bookmark] | None
     actions: Actions
     epsilon: float
-    info: Mapping[str, Reduction] | None
+    info: Mapping[str, Reduction | Sequence[Reduction]] | None
     moments: bool
     final_observations: bool
     max_steps: int | None
@@ -53,6 +53,10 @@ class Options(TypedDict, total=False):
     priority: Priority
     deadline: float | None
     supersede: bool
+
+
+# Marks an option that asks for the recorder of its name, in `evalfleet.recorders`.
+_RECORDER = {"recorder": True}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,11 +74,25 @@ class Setup:
     reuse_envs: bool = True
     actions: Actions = "greedy"
     epsilon: float = 0.0
-    info: tuple[InfoValue, ...] = ()
-    moments: bool = False
-    final_observations: bool = False
-    collect: bool = False
     stint: int | None = None
+    info: tuple[InfoValue, ...] = field(default=(), metadata=_RECORDER)
+    moments: bool = field(default=False, metadata=_RECORDER)
+    final_observations: bool = field(default=False, metadata=_RECORDER)
+    collect: bool = field(default=False, metadata=_RECORDER)
+    bookmarks: bool = field(default=False, metadata=_RECORDER)  # It follows from `resume`.
+
+    @property
+    def recorders(self) -> tuple[str, ...]:
+        return tuple(name for name in RECORDERS if getattr(self, name))
+
+    @cached_property
+    def structure(self) -> Hashable:
+        """Equal for setups that differ only in what their policies have learnt."""
+        others = (getattr(self, one.name) for one in fields(Setup) if one.name != "policy")
+        return self.policy.structure(), *others
+
+
+RECORDERS = tuple(one.name for one in fields(Setup) if one.metadata == _RECORDER)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -118,10 +136,10 @@ class JobSpec(Setup):
             raise checks.invalid("atari", "an evalfleet.Atari()", self.atari)
         if (text := self.env_kwargs_json) != Setup.env_kwargs_json:
             checks.settle(self, env_kwargs_json=plain_json.checked_json("env_kwargs", text))
-        for field, check in _CHECKS.items():
-            value = getattr(self, field)
-            if value is not None and value is not getattr(JobSpec, field):  # A default is valid.
-                checks.settle(self, **{field: check(field, value)})
+        for name, check in _CHECKS.items():
+            value = getattr(self, name)
+            if value is not None and value is not getattr(JobSpec, name):  # A default is valid.
+                checks.settle(self, **{name: check(name, value)})
         if self.seeds is not None:
             self._check_listed_seeds(self.seeds)
         given = [
@@ -152,7 +170,8 @@ class JobSpec(Setup):
 
     @cached_property
     def setup(self) -> Setup:
-        values = {field.name: getattr(self, field.name) for field in fields(Setup)}
+        values = {one.name: getattr(self, one.name) for one in fields(Setup)}
+        values["bookmarks"] = bool(self.resume)
         if self.collect and self.steps:  # No sample is wanted from beyond, and it may be endless.
             values["max_steps"] = min(self.max_steps or limits.STEPS, self.steps + 1)
         return Setup(**values)
@@ -174,27 +193,21 @@ class JobSpec(Setup):
 
 
 _CHECKS: dict[str, Callable[[str, object], object]] = {
+    **{one.name: checks.flag for one in fields(JobSpec) if isinstance(one.default, bool)},
     "engine": partial(checks.choice, choices=get_args(EngineName)),
     "max_steps": partial(checks.integer, low=1, high=limits.STEPS),
     "max_batch": partial(checks.integer, low=1, high=limits.BATCH),
     "episode_timeout": partial(checks.positive, high=limits.SECONDS),
-    "reuse_envs": checks.flag,
     "episodes": partial(checks.integer, low=1, high=limits.EPISODES),
     "seed": partial(checks.integer, low=0, high=limits.SEED),
     "seeds": partial(checks.integers, low=0, high=limits.SEED, most=limits.LISTED_SEEDS),
-    "independent_seeds": checks.flag,
     "steps": partial(checks.integer, low=1, high=limits.STEPS),
-    "until_stopped": checks.flag,
     "actions": partial(checks.choice, choices=get_args(Actions)),
     "epsilon": partial(checks.number, low=0, high=1),
     "info": info.checked,
-    "moments": checks.flag,
-    "final_observations": checks.flag,
-    "collect": checks.flag,
     "stint": partial(checks.integer, low=1, high=limits.STEPS),
     "resume": bookmark.checked,
     "lineages": lineage.checked,
-    "supersede": checks.flag,
     "failure_fitness": checks.number,
     "pool": checks.name,
     "priority": partial(checks.choice, choices=PRIORITIES),

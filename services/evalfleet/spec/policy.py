@@ -1,6 +1,7 @@
 """What a job knows of a policy. The architectures are in `evalfleet.policies`."""
 
 import hashlib
+from collections.abc import Hashable
 
 from evalfleet.spec import checks
 
@@ -11,6 +12,10 @@ class Policy:
     def learnt_bytes(self) -> bytes:
         """What training put in the policy itself, and not in its weights."""
         return b""
+
+    def structure(self) -> Hashable:
+        """All but what was learnt, which changes from job to job and is no cache's key."""
+        return self
 
     def digest_with(self, weights_digest: str) -> str:
         """The name of all that was learnt, so that new statistics make a new name."""

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from evalfleet.spec import limits
 from evalfleet.spec.bookmark import Bookmark
-from evalfleet.spec.samples import Columns, joined
+from evalfleet.spec.samples import Columns, joined, widened
 
 # Causes are kept for the first failures only, so that a result stays small when everything fails.
 MOST_CAUSES = 100
@@ -26,6 +28,17 @@ KINDS: dict[str, tuple[str, ...]] = {
     "error": (),
 }
 
+NOT_A_NUMBER = (
+    "the policy's output is NaN: an observation was not finite, or the network overflowed"
+)
+ENDLESS = (
+    f"the episode had not ended after {limits.ENDLESS_STEPS:,} steps, and the environment has no "
+    "time limit: set max_steps"
+)
+
+# A terminal would obey these, not show them.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
 
 @dataclass
 class Outcomes:
@@ -35,6 +48,7 @@ class Outcomes:
         columns: Further numbers by name, with a row an episode.
         transitions: Arrays with a row a step, for runs of episodes, by the first of each run.
         bookmarks: Where stints left off, by episode.
+        notes: Texts that recorders leave about these episodes as a whole.
     """
 
     returns: NDArray[np.float64]
@@ -44,6 +58,7 @@ class Outcomes:
     columns: Columns = field(default_factory=dict)
     transitions: dict[int, Columns] = field(default_factory=dict)
     bookmarks: dict[int, Bookmark] = field(default_factory=dict)
+    notes: set[str] = field(default_factory=set)
 
     @classmethod
     def blank(cls, count: int) -> Outcomes:
@@ -66,11 +81,6 @@ class Outcomes:
         parts += [array for run in self.transitions.values() for array in run.values()]
         return sum(part.nbytes for part in [*parts, *self.bookmarks.values()])
 
-    def column(self, name: str, *row_shape: int) -> NDArray[np.float64]:
-        if name not in self.columns:
-            self.columns[name] = np.full((len(self), *row_shape), np.nan)
-        return self.columns[name]
-
     def all_transitions(self) -> Columns:
         return joined([self.transitions[first] for first in sorted(self.transitions)])
 
@@ -86,7 +96,12 @@ class Outcomes:
         self.lengths[where] = part.lengths
         self.truncated[where] = part.truncated
         for name, values in part.columns.items():
-            self.column(name, *values.shape[1:])[where] = values
+            if name not in self.columns:
+                self.columns[name] = np.full(len(self), np.nan)
+            shape = max(self.columns[name].shape[1:], values.shape[1:])
+            self.columns[name] = widened(self.columns[name], shape)
+            self.columns[name][where] = widened(values, shape)
+        self.notes |= part.notes
         self.transitions.update((start + first, run) for first, run in part.transitions.items())
         self.bookmarks.update((start + episode, mark) for episode, mark in part.bookmarks.items())
         for episode, cause in part.causes.items():
@@ -103,6 +118,7 @@ class Report:
     seconds: float = 0.0
     warning: str = ""
     device: str = "cpu"
+    fallback: str = ""
 
 
 @dataclass(frozen=True)
@@ -121,7 +137,15 @@ def timed_out(seconds: float) -> str:
     return f"timed out: the episode ran for more than episode_timeout={seconds:g} s"
 
 
+def ended_early(step: int) -> str:
+    return (
+        f"resume: the episode ended at step {step} of its bookmark. It comes from other settings, "
+        "or the environment does not repeat itself"
+    )
+
+
 def shortened(text: str) -> str:
-    """Bounded, and free of the lone surrogates that protobuf refuses."""
+    """Bounded, and free of control characters and of the lone surrogates that protobuf refuses."""
+    text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
     text = text.encode(errors="backslashreplace").decode()
     return text if len(text) <= LONGEST_CAUSE else text[: LONGEST_CAUSE - 3] + "..."

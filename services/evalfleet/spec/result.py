@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from evalfleet.spec.errors import EvalfleetError
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.moments import Moments
 from evalfleet.spec.options import JobSpec
-from evalfleet.spec.report import Outcomes
+from evalfleet.spec.report import Outcomes, shortened
 from evalfleet.spec.samples import AGENT, FINAL, INFO, SUMS, Columns, Samples, with_prefix
 from evalfleet.spec.status import JobStatus
 
@@ -31,6 +31,10 @@ class Failure:
         return f"candidate {self.candidate}, seed {self.seed}: {self.cause}"
 
 
+# Marks a field that is simply the column of its name, as `(candidates, episodes, ...)`.
+_COLUMN = {"column": True}
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Result:
     """Scores in the order that the weights were given.
@@ -45,11 +49,14 @@ class Result:
         seeds: `(candidates, episodes)`, what `env.reset` was given.
         engine: The engine that ran every episode.
         device: The kind of device that it ran on, `"cpu"` or `"cuda"`.
+        fallback: None, or why a faster way to run the job did not apply.
+        warnings: What may make these numbers other than you expect. Each is also raised as a
+            `RuntimeWarning`.
         weights_digest: The name of the weights that were scored.
         model: The version that was scored, as `"name@3"`, if the job named one.
         failures: The first 100 failed episodes, in order.
-        info: `(candidates, episodes)` for each name in the job's `info`. NaN where an episode
-            never gave it.
+        info: `(candidates, episodes)` for each name in the job's `info`, with a further axis for a
+            vector. NaN where an episode never gave it.
         agent_returns: `(candidates, episodes)` for each agent of a team. `returns` is their sum.
         samples: The transitions, if the job collected them.
         moments: Of the observations that the policy acted on, if the job asked.
@@ -68,6 +75,8 @@ class Result:
     device: str
     weights_digest: str
     model: str = ""
+    fallback: str | None = None
+    warnings: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
     info: Columns = field(default_factory=dict, repr=False)
     agent_returns: Columns = field(default_factory=dict, repr=False)
@@ -75,6 +84,9 @@ class Result:
     moments: Moments | None = field(default=None, repr=False)
     final_observations: NDArray[np.float64] | None = field(default=None, repr=False)
     bookmarks: tuple[Bookmark, ...] = field(default=(), repr=False)
+
+
+COLUMN_FIELDS = tuple(one.name for one in fields(Result) if one.metadata == _COLUMN)
 
 
 class EvaluationError(EvalfleetError):
@@ -106,7 +118,8 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
     if spec.failure_fitness is not None:
         fitness[~ok] = spec.failure_fitness
     columns = {name: table(values) for name, values in outcomes.columns.items()}
-    blank_info = {wanted.name: np.full(returns.shape, np.nan) for wanted in spec.info}
+    blank_info = {wanted.key: np.full(returns.shape, np.nan) for wanted in spec.info}
+    info = blank_info | with_prefix(columns, INFO)
     samples = moments = final = None
     if outcomes.transitions and (steps := outcomes.all_transitions()):
         # Past a failed episode that ended the job, there may be steps of others.
@@ -129,6 +142,8 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
         seeds=table(seeds),
         engine=status.engine,
         device=status.device,
+        fallback=status.fallback or None,
+        warnings=tuple(filter(None, [status.warning, _absent_info(spec, outcomes)])),
         weights_digest=job.digest,
         model=job.model,
         failures=tuple(
@@ -136,13 +151,31 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
             for index, cause in sorted(outcomes.causes.items())
             if index < count
         ),
-        info=blank_info | with_prefix(columns, INFO),
+        info=info,
         agent_returns=with_prefix(columns, AGENT),
         samples=samples,
         moments=moments,
         final_observations=final,
         bookmarks=tuple(outcomes.bookmarks.get(i, Bookmark()) for i in range(len(spec.resume))),
+        **{
+            name: columns.get(name, np.full(returns.shape, np.nan))
+            for name in COLUMN_FIELDS
+            if getattr(spec, name)
+        },
     )
+
+
+def _absent_info(spec: JobSpec, outcomes: Outcomes) -> str:
+    """A warning, if the job asks for a name that no episode gave."""
+    seen = sorted(note.removeprefix(INFO) for note in outcomes.notes if note.startswith(INFO))
+    absent = {
+        wanted.name: None
+        for wanted in spec.info
+        if wanted.name not in seen and np.isnan(outcomes.columns.get(INFO + wanted.key, 0.0)).all()
+    }
+    names = f"these names: {', '.join(map(repr, seen))}" if seen else "no names"
+    text = f"info: no episode gave {', '.join(map(repr, absent))}. {spec.env} gave {names}"
+    return shortened(text) if absent else ""
 
 
 def _episodes_that_count(spec: JobSpec, outcomes: Outcomes) -> int:

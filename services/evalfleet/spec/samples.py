@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -68,5 +69,23 @@ def with_prefix(columns: Columns, prefix: str) -> Columns:
     return {name.removeprefix(prefix): columns[name] for name in names}
 
 
+def widened(values: NDArray[Any], shape: tuple[int, ...], axes: int = 1) -> NDArray[Any]:
+    """Rows of that shape after the first `axes`. A number or a short vector is padded with NaN."""
+    rows, own = values.shape[:axes], values.shape[axes:]
+    if own == shape:
+        return values
+    wide = np.full((*rows, *shape), np.nan)
+    if size := math.prod(own):
+        wide.reshape(*rows, -1)[..., :size] = values.reshape(*rows, size)
+    return wide
+
+
 def joined(runs: list[Columns]) -> Columns:
-    return {name: np.concatenate([run[name] for run in runs]) for name in runs[0]} if runs else {}
+    """Each column's rows, run after run. Only a value of `info` can differ in its length."""
+    if len(runs) < 2:
+        return runs[0] if runs else {}
+    shapes = {name: max(run[name].shape[1:] for run in runs) for name in runs[0]}
+    return {
+        name: np.concatenate([widened(run[name], shape) for run in runs])
+        for name, shape in shapes.items()
+    }

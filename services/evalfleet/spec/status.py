@@ -20,7 +20,10 @@ State = Literal["queued", "running", "done", "invalid", "cancelled", "overdue"]
 class JobStatus:
     """A job at one moment.
 
-    `message` says why it waits or why it is invalid; `warning`, why a faster engine stood aside.
+    Attributes:
+        message: Why it waits, or why it is invalid.
+        warning: What its owner should know, such as that a compiled form was found to differ.
+        fallback: Why a faster engine did not apply, if one did not.
     """
 
     id: str
@@ -41,6 +44,7 @@ class JobStatus:
     weights_digest: str = ""
     message: str = ""
     warning: str = ""
+    fallback: str = ""
 
     @property
     def finished(self) -> bool:

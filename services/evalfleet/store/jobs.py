@@ -127,6 +127,7 @@ class Jobs:
             report.device,
             report.num_params,
             report.warning,
+            report.fallback,
             limits.RESULT_BYTES,
         )
 

@@ -12,7 +12,7 @@ from evalfleet.spec.status import JobStatus
 FIELDS = (
     *("state", "env", "pool", "priority", "created", "full_digest", "candidates", "num_params"),
     *("total", "planned", "open", "done", "failed", "steps", "seconds", "engine", "device"),
-    *("message", "warning", "finished", "model", "budget", "gapless"),
+    *("message", "warning", "finished", "model", "budget", "gapless", "fallback"),
 )
 
 
@@ -65,6 +65,7 @@ def read(
         weights_digest=field["full_digest"],
         message=field["message"],
         warning=field["warning"],
+        fallback=field["fallback"],
     )
     return Progress(
         status,

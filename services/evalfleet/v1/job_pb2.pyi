@@ -217,6 +217,7 @@ class JobSpec(_message.Message):
     FINAL_OBSERVATIONS_FIELD_NUMBER: _builtins.int
     STINT_FIELD_NUMBER: _builtins.int
     RESUME_FIELD_NUMBER: _builtins.int
+    RECORDERS_FIELD_NUMBER: _builtins.int
     env: _builtins.str
     """A Gymnasium id with its version, such as "CartPole-v1"."""
     env_kwargs_json: _builtins.str
@@ -293,6 +294,12 @@ class JobSpec(_message.Message):
     def resume(self) -> _containers.RepeatedCompositeFieldContainer[Global___Bookmark]:
         """For a job of one stint each: where each candidate goes on from. The result then has bookmarks."""
 
+    @_builtins.property
+    def recorders(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Further things to record, each by the name of its option in the Python client. Each comes back
+        in Result.columns.
+        """
+
     def __init__(
         self,
         *,
@@ -325,10 +332,11 @@ class JobSpec(_message.Message):
         final_observations: _builtins.bool = ...,
         stint: _builtins.int | None = ...,
         resume: _abc.Iterable[Global___Bookmark] | None = ...,
+        recorders: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "atari", b"atari", "deadline", b"deadline", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed", "steps", b"steps", "stint", b"stint"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_kwargs_json", b"env_kwargs_json", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "final_observations", b"final_observations", "independent_seeds", b"independent_seeds", "info", b"info", "lineages", b"lineages", "max_batch", b"max_batch", "max_steps", b"max_steps", "moments", b"moments", "policy", b"policy", "pool", b"pool", "priority", b"priority", "resume", b"resume", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "steps", b"steps", "stint", b"stint", "supersede", b"supersede", "until_stopped", b"until_stopped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_kwargs_json", b"env_kwargs_json", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "final_observations", b"final_observations", "independent_seeds", b"independent_seeds", "info", b"info", "lineages", b"lineages", "max_batch", b"max_batch", "max_steps", b"max_steps", "moments", b"moments", "policy", b"policy", "pool", b"pool", "priority", b"priority", "recorders", b"recorders", "resume", b"resume", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "steps", b"steps", "stint", b"stint", "supersede", b"supersede", "until_stopped", b"until_stopped"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__episodes: _TypeAlias = _typing.Literal["episodes"]  # noqa: Y015
     _WhichOneofArgType__episodes: _TypeAlias = _typing.Literal["_episodes", b"_episodes"]  # noqa: Y015
@@ -455,19 +463,23 @@ class InfoValue(_message.Message):
 
     NAME_FIELD_NUMBER: _builtins.int
     REDUCTION_FIELD_NUMBER: _builtins.int
+    QUALIFIED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Its key. "a.b" also finds info["a"]["b"]."""
     reduction: Global___Reduction.ValueType
-    """How an episode's steps that give it become one number."""
+    """How an episode's steps that give it become one value. A vector is reduced element by element."""
+    qualified: _builtins.bool
+    """Whether the result calls it "NAME:REDUCTION", as in "cost:sum". A name can then have several."""
     def __init__(
         self,
         *,
         name: _builtins.str = ...,
         reduction: Global___Reduction.ValueType = ...,
+        qualified: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "reduction", b"reduction"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "qualified", b"qualified", "reduction", b"reduction"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -618,6 +630,7 @@ class Job(_message.Message):
     WARNING_FIELD_NUMBER: _builtins.int
     DEVICE_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Names the job to any scheduler."""
     state: Global___JobState.ValueType
@@ -647,11 +660,13 @@ class Job(_message.Message):
     message: _builtins.str
     """Why it waits, or why it is invalid."""
     warning: _builtins.str
-    """Why a faster engine stood aside, if one did."""
+    """What its owner should know, such as that a compiled form was found to differ."""
     device: _builtins.str
     """The kind of device that runs it, "cpu" or "cuda", once a task has been reported."""
     model: _builtins.str
     """The version that it scores, as "NAME@NUMBER", if it named one."""
+    fallback: _builtins.str
+    """Why a faster engine did not apply, if one did not."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was accepted."""
@@ -677,10 +692,11 @@ class Job(_message.Message):
         warning: _builtins.str = ...,
         device: _builtins.str = ...,
         model: _builtins.str = ...,
+        fallback: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "device", b"device", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "id", b"id", "message", b"message", "model", b"model", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "device", b"device", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "fallback", b"fallback", "id", b"id", "message", b"message", "model", b"model", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -778,6 +794,27 @@ class Result(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ColumnsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___Array: ...
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: Global___Array | None = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     FITNESS_FIELD_NUMBER: _builtins.int
     OK_FIELD_NUMBER: _builtins.int
     RETURNS_FIELD_NUMBER: _builtins.int
@@ -794,6 +831,9 @@ class Result(_message.Message):
     TRANSITIONS_FIELD_NUMBER: _builtins.int
     OBSERVATIONS_FIELD_NUMBER: _builtins.int
     BOOKMARKS_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
+    WARNINGS_FIELD_NUMBER: _builtins.int
+    COLUMNS_FIELD_NUMBER: _builtins.int
     returns: _builtins.bytes
     """Each episode's return as a little-endian float64. NaN if it failed."""
     lengths: _builtins.bytes
@@ -810,6 +850,8 @@ class Result(_message.Message):
     """The kind of device that ran every episode: "cpu" or "cuda"."""
     model: _builtins.str
     """The version that was scored, as "NAME@NUMBER", if the job named one."""
+    fallback: _builtins.str
+    """Why a faster engine did not apply, if one did not."""
     @_builtins.property
     def fitness(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Each candidate's mean return."""
@@ -824,7 +866,9 @@ class Result(_message.Message):
 
     @_builtins.property
     def info(self) -> _containers.MessageMap[_builtins.str, Global___Array]:
-        """For each name in the job's info, a number an episode. NaN where an episode never gave it."""
+        """For each name in the job's info, a number or a vector an episode. NaN where none
+        was given.
+        """
 
     @_builtins.property
     def agent_returns(self) -> _containers.MessageMap[_builtins.str, Global___Array]:
@@ -846,6 +890,14 @@ class Result(_message.Message):
     def bookmarks(self) -> _containers.RepeatedCompositeFieldContainer[Global___Bookmark]:
         """If the job resumes: where each candidate left off."""
 
+    @_builtins.property
+    def warnings(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """What may make these numbers other than expected. Only the first part has them."""
+
+    @_builtins.property
+    def columns(self) -> _containers.MessageMap[_builtins.str, Global___Array]:
+        """For each of the job's recorders, a row an episode."""
+
     def __init__(
         self,
         *,
@@ -865,10 +917,13 @@ class Result(_message.Message):
         transitions: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
         observations: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
         bookmarks: _abc.Iterable[Global___Bookmark] | None = ...,
+        fallback: _builtins.str = ...,
+        warnings: _abc.Iterable[_builtins.str] | None = ...,
+        columns: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_returns", b"agent_returns", "bookmarks", b"bookmarks", "device", b"device", "engine", b"engine", "failures", b"failures", "fitness", b"fitness", "info", b"info", "lengths", b"lengths", "model", b"model", "observations", b"observations", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "transitions", b"transitions", "truncated", b"truncated", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_returns", b"agent_returns", "bookmarks", b"bookmarks", "columns", b"columns", "device", b"device", "engine", b"engine", "failures", b"failures", "fallback", b"fallback", "fitness", b"fitness", "info", b"info", "lengths", b"lengths", "model", b"model", "observations", b"observations", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "transitions", b"transitions", "truncated", b"truncated", "warnings", b"warnings", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -134,14 +134,17 @@ class Report(_message.Message):
     RUN_TIME_FIELD_NUMBER: _builtins.int
     WARNING_FIELD_NUMBER: _builtins.int
     DEVICE_FIELD_NUMBER: _builtins.int
+    FALLBACK_FIELD_NUMBER: _builtins.int
     engine: _builtins.str
     """The engine that ran them."""
     num_params: _builtins.int
     """The length of a row of weights for this policy and environment."""
     warning: _builtins.str
-    """Why a faster engine stood aside, if one did."""
+    """What the job's owner should know."""
     device: _builtins.str
     """The kind of device that ran them."""
+    fallback: _builtins.str
+    """Why a faster engine did not apply, if one did not."""
     @_builtins.property
     def outcomes(self) -> Global___Outcomes:
         """The episodes, in order."""
@@ -159,10 +162,11 @@ class Report(_message.Message):
         run_time: _duration_pb2.Duration | None = ...,
         warning: _builtins.str = ...,
         device: _builtins.str = ...,
+        fallback: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "run_time", b"run_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "engine", b"engine", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "engine", b"engine", "fallback", b"fallback", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -264,6 +268,7 @@ class Outcomes(_message.Message):
     COLUMNS_FIELD_NUMBER: _builtins.int
     TRANSITIONS_FIELD_NUMBER: _builtins.int
     BOOKMARKS_FIELD_NUMBER: _builtins.int
+    NOTES_FIELD_NUMBER: _builtins.int
     returns: _builtins.bytes
     """Each return as a little-endian float64. NaN if the episode failed."""
     lengths: _builtins.bytes
@@ -276,9 +281,7 @@ class Outcomes(_message.Message):
 
     @_builtins.property
     def columns(self) -> _containers.MessageMap[_builtins.str, _job_pb2.Array]:
-        """Further numbers with one for each episode, named "info/NAME" or "agent/NAME". The rows of "final"
-        are observations, and those of "sums" the sum of an episode's observations and of their squares.
-        """
+        """What recorders wrote, by name, with a row for each episode."""
 
     @_builtins.property
     def transitions(self) -> _containers.MessageMap[_builtins.str, _job_pb2.Array]:
@@ -287,6 +290,10 @@ class Outcomes(_message.Message):
     @_builtins.property
     def bookmarks(self) -> _containers.MessageMap[_builtins.int, _job_pb2.Bookmark]:
         """Where stints left off, by their place in this message."""
+
+    @_builtins.property
+    def notes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Texts that recorders leave about these episodes as a whole."""
 
     def __init__(
         self,
@@ -298,10 +305,11 @@ class Outcomes(_message.Message):
         columns: _abc.Mapping[_builtins.str, _job_pb2.Array] | None = ...,
         transitions: _abc.Mapping[_builtins.str, _job_pb2.Array] | None = ...,
         bookmarks: _abc.Mapping[_builtins.int, _job_pb2.Bookmark] | None = ...,
+        notes: _abc.Iterable[_builtins.str] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bookmarks", b"bookmarks", "causes", b"causes", "columns", b"columns", "lengths", b"lengths", "returns", b"returns", "transitions", b"transitions", "truncated", b"truncated"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bookmarks", b"bookmarks", "causes", b"causes", "columns", b"columns", "lengths", b"lengths", "notes", b"notes", "returns", b"returns", "transitions", b"transitions", "truncated", b"truncated"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -25,15 +25,22 @@ from evalfleet.spec.bookmark import Bookmark
 from evalfleet.spec.info import InfoValue
 from evalfleet.spec.lineage import Lineage
 from evalfleet.spec.models import ModelVersion
-from evalfleet.spec.options import JobSpec
+from evalfleet.spec.options import RECORDERS, JobSpec, Options
 from evalfleet.spec.result import Failure
 from evalfleet.spec.status import EvaluatorStatus, FleetStatus, JobStatus, PoolStatus
+from evalfleet.v1 import job_pb2
 
 M = TypeVar("M", bound=Message)
 Setter = Callable[[Any, str, Any], object]
 Getter = Callable[[Any], object]
 
 _EPOCH, _MICROSECOND = datetime.fromtimestamp(0, UTC), timedelta(microseconds=1)
+# A recorder with no field of its own travels by name, so a new one needs no change to the protos.
+_NAMED_RECORDERS = [
+    name
+    for name in RECORDERS
+    if name in Options.__annotations__ and name not in job_pb2.JobSpec.DESCRIPTOR.fields_by_name
+]
 _POLICIES = {
     MLP: "mlp",
     CTRNN: "ctrnn",
@@ -111,6 +118,9 @@ def decode(message: Message) -> Any:
     for field, value in message.ListFields():
         key, getter = getters[field]
         values[key] = getter(value) if getter else value
+    if recorders := values.pop("recorders", ()):
+        checks.known_keys("recorder", recorders, _NAMED_RECORDERS)
+        values |= dict.fromkeys(recorders, True)
     if name == "TorchModule":
         return TorchModule.from_json(**values)
     if name == "Cnn":  # An empty list means no layers, not the usual ones.
@@ -142,6 +152,10 @@ def _setters(descriptor: Any) -> list[tuple[str, Setter, object]]:
 
 
 def _setter(field: Any) -> Setter:
+    if field.name == "recorders":
+        return lambda message, name, names: _extend(
+            message, name, [one for one in names if one in _NAMED_RECORDERS]
+        )
     if field.enum_type:
         numbers = {word: number for number, word in _words(field.enum_type).items()}
         return lambda message, name, word: setattr(message, name, numbers[word])

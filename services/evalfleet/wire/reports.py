@@ -4,17 +4,16 @@ import numpy as np
 
 from evalfleet.spec import checks, report
 from evalfleet.spec.report import Outcomes, Report
-from evalfleet.spec.samples import FINAL, SUMS, TRANSITION
+from evalfleet.spec.samples import TRANSITION
 from evalfleet.v1 import report_service_pb2
 from evalfleet.wire import records
 from evalfleet.wire.arrays import DTYPES, decode_columns, encode_columns, pack, unpack
-
-_RANKS = {FINAL: 2, SUMS: 3}
 
 
 def encode_report(source: Report, message: report_service_pb2.Report) -> None:
     message.engine, message.warning = source.engine, source.warning
     message.num_params, message.device = source.num_params, source.device
+    message.fallback = source.fallback
     records.encode(source.seconds, message.run_time)
     encode_outcomes(source.outcomes, message.outcomes)
 
@@ -26,6 +25,7 @@ def encode_outcomes(
         setattr(message, name, pack(name, getattr(source, name)))
     if source.causes or source.columns or source.transitions or source.bookmarks:
         message.causes.update(source.causes)
+        message.notes.extend(sorted(source.notes))
         encode_columns(source.columns, message.columns)
         encode_columns(source.all_transitions(), message.transitions)
         for episode, bookmark in source.bookmarks.items():
@@ -41,6 +41,7 @@ def decode_report(message: report_service_pb2.Report) -> Report:
         checks.number("run_time", records.seconds(message.run_time), 0, 1e9),
         report.shortened(message.warning),
         checks.name("device", message.device or "cpu"),
+        report.shortened(message.fallback),
     )
 
 
@@ -62,12 +63,14 @@ def decode_outcomes(message: report_service_pb2.Outcomes) -> Outcomes:
     }
     columns = decode_columns([message.columns], rows=len(returns))
     steps = decode_columns([message.transitions], rows=int(lengths.sum(dtype=np.int64)))
-    misshapen = any(values.ndim != _RANKS.get(name, 1) for name, values in columns.items())
-    if misshapen or (steps and {*TRANSITION} - {*steps}):
-        raise checks.invalid("outcomes", "flat columns and whole transitions", [*columns, *steps])
+    if steps and {*TRANSITION} - {*steps}:
+        raise checks.invalid("outcomes", "whole transitions", list(steps))
     bookmarks = {
         checks.integer("bookmarks", episode, 0, len(returns) - 1): records.decode(bookmark)
         for episode, bookmark in message.bookmarks.items()
     }
     transitions = {0: steps} if steps else {}
-    return Outcomes(returns, lengths, truncated != 0, causes, columns, transitions, bookmarks)
+    notes = set(map(report.shortened, message.notes))
+    return Outcomes(
+        returns, lengths, truncated != 0, causes, columns, transitions, bookmarks, notes
+    )

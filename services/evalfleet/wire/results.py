@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from evalfleet.spec.bookmark import Bookmark
 from evalfleet.spec.moments import Moments
-from evalfleet.spec.result import Result
+from evalfleet.spec.result import COLUMN_FIELDS, Result
 from evalfleet.spec.samples import Columns, Samples
 from evalfleet.v1 import job_pb2
 from evalfleet.wire import records
@@ -64,6 +64,8 @@ def encode_result(result: Result) -> Iterator[job_pb2.Result]:
             device=result.device,
             weights_digest=result.weights_digest,
             model=result.model,
+            fallback=result.fallback or "",
+            warnings=() if number else result.warnings,
         )
         for name in DTYPES:
             setattr(part, name, pack(name, piece(getattr(result, name))))
@@ -85,9 +87,11 @@ def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
         packed = b"".join([getattr(part, name) for part in parts])
         return unpack(name, packed, DTYPES[name]).astype(dtype).reshape(len(fitness), -1)
 
-    def tables(field: str) -> Columns:
+    def tables(field: str) -> dict[str, Any]:
         columns = decode_columns([getattr(part, field) for part in parts])
-        return {name: values.reshape(len(fitness), -1) for name, values in columns.items()}
+        return {
+            name: rows.reshape(*returns.shape, *rows.shape[1:]) for name, rows in columns.items()
+        }
 
     returns, lengths = joined("returns", np.float64), joined("lengths", np.int64)
     steps = decode_columns([part.transitions for part in parts])
@@ -104,6 +108,8 @@ def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
         device=parts[0].device,
         weights_digest=parts[0].weights_digest,
         model=parts[0].model,
+        fallback=parts[0].fallback or None,
+        warnings=tuple(parts[0].warnings),
         failures=tuple(map(records.decode, parts[0].failures)),
         info=tables("info"),
         agent_returns=tables("agent_returns"),
@@ -111,6 +117,7 @@ def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
         moments=None if mean is None else Moments(int(lengths.sum()), mean, seen["variance"]),
         final_observations=None if final is None else final.reshape(*returns.shape, -1),
         bookmarks=tuple(records.decode(mark) for part in parts for mark in part.bookmarks),
+        **{name: table for name, table in tables("columns").items() if name in COLUMN_FIELDS},
     )
 
 
@@ -122,9 +129,16 @@ def _columns_of(result: Result) -> dict[str, Columns]:
         seen["final"] = result.final_observations.reshape(-1)
     return {
         "observations": seen,
-        "info": {name: values.reshape(-1) for name, values in result.info.items()},
-        "agent_returns": {
-            name: values.reshape(-1) for name, values in result.agent_returns.items()
-        },
+        "info": _by_episode(result.info),
+        "agent_returns": _by_episode(result.agent_returns),
+        "columns": _by_episode({name: getattr(result, name) for name in COLUMN_FIELDS}),
         "transitions": result.samples.columns() if result.samples is not None else {},
+    }
+
+
+def _by_episode(tables: dict[str, Any]) -> Columns:
+    return {
+        name: table.reshape(-1, *table.shape[2:])
+        for name, table in tables.items()
+        if table is not None
     }

@@ -12,21 +12,21 @@ from evalfleet.processes.lifeline import die_with
 from evalfleet.processes.pipe import Pipe
 from evalfleet.spec.errors import ConfigurationError
 from evalfleet.spec.job import Batch
-from evalfleet.workers.beacon import Beacon
+from evalfleet.workers.heartbeat import SharedHeartbeat
 from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost, import_env_modules
 
 
-def serve(pipe: Pipe, beacon: Beacon) -> None:
+def serve(pipe: Pipe, heartbeat: SharedHeartbeat) -> None:
     gc.disable()  # Imports make much that lasts and little garbage.
     # Imported only now, so that the lifeline is in place during this slow step.
-    from evalfleet.engines.engine import describe
-    from evalfleet.engines.runner import Runner
-    from evalfleet.workers.device.link import device_of
+    from evalfleet.rollout.runner import Runner
+    from evalfleet.spec.errors import describe
+    from evalfleet.workers.device import device_of
 
     gc.freeze()
     gc.enable()
     config: WorkerConfig = pipe.receive()
-    if config.doors:  # The GPU is its owner's alone, whatever an environment's module does.
+    if config.device_sockets:  # No environment's module may take the GPU for itself.
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     device = device_of(config)
     try:
@@ -43,18 +43,19 @@ def serve(pipe: Pipe, beacon: Beacon) -> None:
             batch = Batch(**fields)
             reply: object
             try:
-                reply = runner.run(batch, beacon)
+                reply = runner.run(batch, heartbeat)
             except Abandoned:
                 reply = None
             except Exception as error:
-                reply = WorkerLost(describe(error), beacon.episode)
+                reply = WorkerLost(describe(error), heartbeat.episode)
             pipe.send(reply)
 
 
 if __name__ == "__main__":
     parent, end, shared = map(int, sys.argv[1:])
+    del sys.argv[1:]  # A simulator may parse them.
     die_with(parent)
     faulthandler.enable()
     os.set_inheritable(end, False)
     with contextlib.suppress(EOFError, ConnectionError):
-        serve(Pipe(socket.socket(fileno=end)), Beacon(shared))
+        serve(Pipe(socket.socket(fileno=end)), SharedHeartbeat(shared))

@@ -3,14 +3,13 @@
 from collections import Counter
 from collections.abc import Callable
 
-from evalfleet.engines.engine import describe
-from evalfleet.engines.runner import Runner
+from evalfleet.rollout.runner import Runner
+from evalfleet.spec.errors import describe
+from evalfleet.spec.heartbeat import NO_EPISODE, PREPARING
 from evalfleet.spec.job import Batch
 from evalfleet.spec.report import Rejection, Report
-from evalfleet.workers.device.link import device_of
+from evalfleet.workers.device import device_of
 from evalfleet.workers.worker import (
-    NO_EPISODE,
-    PREPARING,
     Abandoned,
     WorkerConfig,
     WorkerLost,
@@ -28,17 +27,17 @@ class InlineWorker:
         import_env_modules(self._config.env_modules)
 
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> Report | Rejection:
-        pulse = _Pulse(wanted)
+        heartbeat = _Heartbeat(wanted)
         try:
-            return self._runner.run(batch, pulse)
+            return self._runner.run(batch, heartbeat)
         except Exception as error:
-            raise WorkerLost(describe(error), pulse.episode) from error
+            raise WorkerLost(describe(error), heartbeat.episode) from error
 
     def close(self) -> None:
         self._runner.close()
 
 
-class _Pulse:
+class _Heartbeat:
     def __init__(self, wanted: Callable[[], bool]) -> None:
         self._wanted = wanted
         self.episode = PREPARING

@@ -13,7 +13,7 @@ from evalfleet.spec.job import Batch
 from evalfleet.spec.options import PRIORITIES, Priority
 from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers import recovery
-from evalfleet.workers.device.owner import take_devices
+from evalfleet.workers.device_supervisor import take_devices
 from evalfleet.workers.process import ProcessWorker
 from evalfleet.workers.worker import Abandoned, Worker, WorkerConfig
 
@@ -46,8 +46,11 @@ class WorkerPool:
         # True for each order, and False for each thread that is to end.
         self._calls: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._open = True
-        self._owners = take_devices(config)
-        configs = [replace(config, doors=(owner.door,)) for owner in self._owners] or [config]
+        self._supervisors = take_devices(config)
+        configs = [
+            replace(config, device_sockets=(supervisor.descriptor,))
+            for supervisor in self._supervisors
+        ] or [config]
         self._workers = [_worker(configs[k % len(configs)]) for k in range(self.size)]
         self._lock = threading.Lock()
         self._busy_since: dict[Worker, float] = {}
@@ -73,7 +76,7 @@ class WorkerPool:
 
     def restarts(self) -> Counter[str]:
         counts = [worker.restarts.copy() for worker in self._workers]
-        counts += [owner.restarts.copy() for owner in self._owners]
+        counts += [supervisor.restarts.copy() for supervisor in self._supervisors]
         return sum(counts, Counter())
 
     def busy_seconds(self) -> float:
@@ -84,7 +87,7 @@ class WorkerPool:
 
     def gpu_memory(self) -> dict[str, tuple[int, int]]:
         """The used and the total bytes of each GPU that the pool runs on."""
-        return {owner.name: owner.memory for owner in self._owners}
+        return {supervisor.name: supervisor.memory for supervisor in self._supervisors}
 
     def close(self) -> None:
         self._open = False
@@ -92,8 +95,8 @@ class WorkerPool:
             self._calls.put(False)
         for thread in self._threads:
             thread.join(timeout=10)  # Only an inline worker, stuck in a step, outlasts this.
-        for owner in self._owners:
-            owner.close()
+        for supervisor in self._supervisors:
+            supervisor.close()
 
     def _feed(self, worker: Worker, start: Future[None]) -> None:
         try:
@@ -119,7 +122,7 @@ class WorkerPool:
 
     def _run(self, worker: Worker, order: Order) -> Ending:
         def wanted() -> bool:
-            return self._open and order.wanted and not (self._owners and self._failure())
+            return self._open and order.wanted and not (self._supervisors and self._failure())
 
         # An order and its callback refer to each other, so it lingers until a garbage collection.
         batch = order.batch
@@ -132,7 +135,9 @@ class WorkerPool:
             return self._failure() or error
 
     def _failure(self) -> Exception | None:
-        return next((owner.failure for owner in self._owners if owner.failure), None)
+        return next(
+            (supervisor.failure for supervisor in self._supervisors if supervisor.failure), None
+        )
 
 
 def _worker(config: WorkerConfig) -> Worker:

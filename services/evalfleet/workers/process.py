@@ -13,13 +13,15 @@ from collections.abc import Callable
 
 import psutil
 
+from evalfleet.processes.memory import new_descriptor
 from evalfleet.processes.pipe import Pipe
 from evalfleet.spec.errors import ConfigurationError
+from evalfleet.spec.heartbeat import PREPARING
 from evalfleet.spec.job import Batch
 from evalfleet.spec.options import Setup
 from evalfleet.spec.report import Rejection, Report, kind_of, timed_out
-from evalfleet.workers.beacon import Beacon
-from evalfleet.workers.worker import PREPARING, Abandoned, WorkerConfig, WorkerLost
+from evalfleet.workers.heartbeat import BYTES, SharedHeartbeat
+from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost
 
 log = logging.getLogger(__name__)
 
@@ -95,8 +97,8 @@ class _Child:
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
         ours, theirs = socket.socketpair()
-        shared = Beacon.new_descriptor()
-        self._beacon = Beacon(shared)
+        shared = new_descriptor(BYTES)
+        self._heartbeat = SharedHeartbeat(shared)
         ours.settimeout(TICK)
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)  # A batch goes in one piece.
         self._pipe = Pipe(ours, self._check)
@@ -106,7 +108,7 @@ class _Child:
                 [sys.executable, "-P", "-m", "evalfleet.workers.child", *arguments],
                 env=child_environment(),
                 stdin=subprocess.DEVNULL,
-                pass_fds=(theirs.fileno(), shared, *self._config.doors),
+                pass_fds=(theirs.fileno(), shared, *self._config.device_sockets),
                 start_new_session=True,  # Ctrl-C is for the parent to handle.
             )
         finally:
@@ -126,9 +128,9 @@ class _Child:
 
     def ask(self, message: object, wanted: Callable[[], bool], timeout: float | None) -> object:
         self._wanted, self._episode_timeout = wanted, timeout
-        self._beats = self._beacon.beats
+        self._beats = self._heartbeat.beats
         self._stalled = self._frozen = self._unwanted = 0.0
-        self._beacon.clear()
+        self._heartbeat.clear()
         try:
             self._pipe.send(message)
             reply = self._pipe.receive()
@@ -163,21 +165,21 @@ class _Child:
         with contextlib.suppress(ProcessLookupError, PermissionError):
             os.killpg(self._process.pid, signal.SIGKILL)  # A simulator's own children go too.
         self._process.wait()
-        self._beacon.close()
+        self._heartbeat.close()
 
     def _check(self) -> None:
         """Time is counted in ticks, so a pause of this process is not held against the child."""
         if status := self.exit_status():
             raise self._lost(status)
         if not self._wanted():
-            self._beacon.ask_to_stop()
+            self._heartbeat.ask_to_stop()
             self._unwanted += TICK
             if self._unwanted > STOP_SECONDS:
                 raise Abandoned
         if self.is_over_budget():
             budget = self._config.memory // 2**20
             raise self._lost(f"the worker outgrew its memory budget of {budget} MiB")
-        if self._beats != (beats := self._beacon.beats):
+        if self._beats != (beats := self._heartbeat.beats):
             self._beats, self._stalled, self._frozen = beats, 0.0, 0.0
         elif self._vitals.status() == psutil.STATUS_STOPPED:
             self._frozen += TICK
@@ -188,18 +190,18 @@ class _Child:
             self._check_stall()
 
     def _check_stall(self) -> None:
-        if self._episode_timeout and self._beacon.timed:
+        if self._episode_timeout and self._heartbeat.timed:
             if self._stalled > self._episode_timeout:
                 raise self._lost(timed_out(self._episode_timeout), final=True)
             return
         limit = self._config.stall_timeout
-        if self._beacon.episode == PREPARING:
+        if self._heartbeat.episode == PREPARING:
             limit = max(limit, PREPARE_SECONDS)
         if self._stalled > limit:
             raise self._lost(f"the worker hung: no step in {limit:g} s")
 
     def _lost(self, cause: str, final: bool = False) -> WorkerLost:
-        return WorkerLost(cause, self._beacon.episode, final)
+        return WorkerLost(cause, self._heartbeat.episode, final)
 
 
 def child_environment() -> dict[str, str]:

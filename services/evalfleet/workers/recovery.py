@@ -4,10 +4,11 @@ import logging
 from collections.abc import Callable
 from dataclasses import replace
 
+from evalfleet.spec.heartbeat import PREPARING
 from evalfleet.spec.job import Batch
 from evalfleet.spec.planning import split
 from evalfleet.spec.report import Outcomes, Rejection, Report, shortened
-from evalfleet.workers.worker import PREPARING, Worker, WorkerLost
+from evalfleet.workers.worker import Worker, WorkerLost
 
 log = logging.getLogger(__name__)
 

@@ -1,19 +1,18 @@
 """What a worker is, to the pool."""
 
 import importlib
+import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-from evalfleet.engines.engine import NO_EPISODE as NO_EPISODE
-from evalfleet.engines.engine import PREPARING as PREPARING
+from evalfleet.devices import names
 from evalfleet.spec import checks, limits
 from evalfleet.spec.errors import ConfigurationError, InvalidJobError
 from evalfleet.spec.job import Batch
 from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers import quota
-from evalfleet.workers.device import names
 
 STALL_TIMEOUT = 300.0
 
@@ -27,7 +26,7 @@ class WorkerConfig:
         memory: The bytes that each may keep resident.
         stall_timeout: The seconds that each may go without finishing a step.
         device: Where policies run, as `--device` names it.
-        doors: The descriptor, if any, through which a worker reaches its device. The pool sets it.
+        device_sockets: The one, if any, that leads a worker to its device. The pool sets it.
     """
 
     count: int
@@ -35,7 +34,7 @@ class WorkerConfig:
     memory: int
     stall_timeout: float
     device: str = "cpu"
-    doors: tuple[int, ...] = ()
+    device_sockets: tuple[int, ...] = ()
 
     @classmethod
     def of(
@@ -97,10 +96,13 @@ class Worker(Protocol):
 
 
 def import_env_modules(modules: Sequence[str]) -> None:
-    for module in modules:
-        try:
+    arguments, sys.argv = sys.argv, sys.argv[:1]  # A simulator may parse them as it is imported.
+    try:
+        for module in modules:
             importlib.import_module(module)
-        except (Exception, SystemExit) as error:
-            raise ConfigurationError(
-                f"env_modules: {module!r} could not be imported: {type(error).__name__}: {error}"
-            ) from error
+    except (Exception, SystemExit) as error:
+        raise ConfigurationError(
+            f"env_modules: {module!r} could not be imported: {type(error).__name__}: {error}"
+        ) from error
+    finally:
+        sys.argv = arguments

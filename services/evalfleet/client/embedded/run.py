@@ -74,6 +74,7 @@ class Run:
             engine=report.engine,
             device=report.device,
             warning=report.warning,
+            fallback=report.fallback,
         )
 
     def result(self) -> Result:

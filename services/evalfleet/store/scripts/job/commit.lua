@@ -1,11 +1,11 @@
 #!lua flags=allow-oom
 -- Stores a task's outcomes and removes the task. The job's last commit finishes it.
 -- ARGV: id, entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning,
---       the most bytes of all outcomes
+--       fallback, the most bytes of all outcomes
 -- Outcomes: committed, stale, other-engine, too-large
 
-local entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning, room =
-  unpack(ARGV, 2)
+local entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning,
+  fallback, room = unpack(ARGV, 2)
 if not is_open(entry, start, stop) then
   return reply('stale')
 end
@@ -15,7 +15,8 @@ dequeue(entry)
 local MOST_MISFITS_IN_A_ROW = 200
 local chosen_engine, chosen_device = unpack(redis.call('HMGET', JOB, 'engine', 'device'))
 if engine ~= '' and not chosen_engine then
-  redis.call('HSET', JOB, 'engine', engine, 'device', device, 'warning', warning)
+  redis.call('HSET', JOB, 'engine', engine, 'device', device, 'warning', warning,
+    'fallback', fallback)
 elseif engine ~= '' and (engine ~= chosen_engine or device ~= chosen_device) then
   if redis.call('HINCRBY', JOB, 'misfits', 1) > MOST_MISFITS_IN_A_ROW then
     finish('invalid', 'pool: the job began on ' .. chosen_device .. ', but the evaluators that ' ..

@@ -9,7 +9,7 @@ local SEVERAL = '*' -- as a job's watcher
 local MOST_BYTES_IN_A_REPLY = 262144
 local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'full_digest', 'candidates',
   'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds', 'engine',
-  'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless'}
+  'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless', 'fallback'}
 
 -- For a caller that waits for the job, a small result comes third and saves it a round trip.
 local function reply(outcome, caller_waits)

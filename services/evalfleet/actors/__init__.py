@@ -1,0 +1,1 @@
+"""What turns observations into actions: native kernels, torch, or a team of actors."""

@@ -1,0 +1,1 @@
+"""The compiled forward passes, which both loops call."""

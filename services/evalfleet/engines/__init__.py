@@ -1,1 +1,0 @@
-"""Engines run batches of episodes. They know nothing of queues, processes or networks."""

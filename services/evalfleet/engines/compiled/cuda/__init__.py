@@ -1,1 +1,0 @@
-"""Whole classic-control episodes on a GPU. Only `engine` runs in a worker."""

@@ -1,0 +1,1 @@
+"""Where steps come from: a Python instance, a PettingZoo team, or compiled dynamics."""

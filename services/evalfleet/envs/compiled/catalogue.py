@@ -1,0 +1,30 @@
+"""The environments that have a compiled form. Each is imported when a job first names it."""
+
+from pkgutil import resolve_name
+
+from evalfleet.envs.compiled.custom import dynamics as custom
+from evalfleet.envs.compiled.custom.registration import registered
+from evalfleet.envs.compiled.dynamics import Dynamics
+
+BUILT_IN = {
+    "Acrobot-v1": "classic.acrobot:DYNAMICS",
+    "CartPole-v1": "classic.cartpole:DYNAMICS",
+    "MountainCar-v0": "classic.mountain_car:DYNAMICS",
+    "MountainCarContinuous-v0": "classic.mountain_car_continuous:DYNAMICS",
+    "Pendulum-v1": "classic.pendulum:DYNAMICS",
+    "Ant-v5": "mujoco.ant:DYNAMICS",
+    "HalfCheetah-v5": "mujoco.running:HALF_CHEETAH",
+    "Hopper-v5": "mujoco.walking:HOPPER",
+    "Humanoid-v5": "mujoco.humanoid:DYNAMICS",
+    "InvertedDoublePendulum-v5": "mujoco.inverted_double_pendulum:DYNAMICS",
+    "InvertedPendulum-v5": "mujoco.inverted_pendulum:DYNAMICS",
+    "Reacher-v5": "mujoco.reacher:DYNAMICS",
+    "Swimmer-v5": "mujoco.running:SWIMMER",
+    "Walker2d-v5": "mujoco.walking:WALKER",
+}
+
+
+def dynamics_of(env_id: str) -> Dynamics | None:
+    if own := registered().get(env_id):
+        return custom.dynamics_of(own)
+    return resolve_name(f"{__package__}.{BUILT_IN[env_id]}") if env_id in BUILT_IN else None

@@ -1,0 +1,1 @@
+"""The compiled dynamics that operators give their own environments."""

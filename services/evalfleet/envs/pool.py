@@ -1,0 +1,65 @@
+"""Gives each episode an instance that behaves as a new one would, and decides how many play."""
+
+from evalfleet.envs import generators
+from evalfleet.envs.environment import Env, Environment, discard
+from evalfleet.spec.options import Setup
+
+# An environment is reused once this many episodes came out alike on a used and a new instance.
+PROBES = 3
+
+
+class SharedGenerators(Exception):
+    """Episodes that ran side by side drew from a global generator, and must be played again."""
+
+
+class EnvPool:
+    """What a worker has learnt of one environment, from the episodes of one kind of job.
+
+    Attributes:
+        batched: Whether several episodes may play at once.
+    """
+
+    def __init__(self, environment: Environment, setup: Setup) -> None:
+        self.environment = environment
+        self.batched = environment.self_contained or (setup.max_batch or 1) > 1
+        self._reuse, self._probes_left = setup.reuse_envs, PROBES
+        self._generators = b""
+
+    @property
+    def reuses(self) -> bool:
+        return self._reuse and self.environment.reusable
+
+    @property
+    def is_probing(self) -> bool:
+        """Whether the next episode must play alone: on a used instance, and then on a new one."""
+        return self.reuses and self._probes_left > 0
+
+    def note_probe(self, alike: bool) -> None:
+        self._reuse, self._probes_left = alike, self._probes_left - 1
+
+    def take(self, seed: int, room: int, new: bool = False) -> Env:
+        """An instance to reset with this seed. At most `room` stay alive, with this one."""
+        environment = self.environment
+        if not environment.self_contained:
+            generators.seed_all(seed)
+            self._generators = generators.fingerprint() if self.batched else b""
+        if self.reuses and environment.used and not new:
+            return environment.used.pop()
+        if not environment.unused:
+            environment.keep_at_most(room - 1)
+        return environment.new()
+
+    def give_back(self, env: Env | None, clean: bool) -> None:
+        if env is not None and clean and self.reuses:
+            self.environment.used.append(env)
+        else:
+            discard(env)
+
+    def forget_generators(self) -> None:
+        self._generators = b""
+
+    def check_generators(self) -> None:
+        """Raises SharedGenerators, and ends the batching, if one was drawn from since `take`."""
+        if self._generators and self._generators != generators.fingerprint():
+            self.batched = False
+            raise SharedGenerators

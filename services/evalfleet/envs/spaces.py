@@ -1,0 +1,115 @@
+"""Maps Gymnasium's spaces to and from a policy's flat inputs and controls."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+from numpy.typing import NDArray
+
+from evalfleet.policies.interface import Control, Interface, Rule
+from evalfleet.spec import checks
+
+Space = spaces.Space[Any]
+Encoder = Callable[[Any], Any]
+Decoder = Callable[[NDArray[np.float64]], Any]
+
+_LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+
+
+def interface(observations: Space, actions: Space) -> Interface:
+    """Raises InvalidJobError for a space that has no fixed flat form."""
+    bounds = [_bounds(leaf) for leaf in _leaves("observation", observations)]
+    controls = tuple(c for leaf in _leaves("action", actions) for c in _controls(leaf))
+    if not bounds or not controls:
+        raise checks.invalid("env", "spaces that are not empty", (observations, actions))
+    low, high = np.concatenate(bounds, axis=1)
+    if isinstance(observations, spaces.Box) and observations.shape:
+        return Interface(low, high, controls, observations.shape, observations.dtype == np.uint8)
+    return Interface(low, high, controls, low.shape)
+
+
+def encoder(space: Space) -> Encoder | None:
+    """From an observation to a flat array in Gymnasium's order. None if it is one already."""
+    if isinstance(space, spaces.Box):
+        return None if len(space.shape) == 1 else np.ravel
+    return partial(spaces.flatten, space)
+
+
+def decoder(space: Space) -> Decoder:
+    """From `(n, controls)` values to `n` new actions, of the type that `space.sample` gives."""
+    if isinstance(space, spaces.Tuple):
+        return _tuple_decoder(list(space.spaces))
+    if isinstance(space, spaces.Dict):
+        keys, parts = list(space.spaces), _tuple_decoder(list(space.spaces.values()))
+        return lambda values: [dict(zip(keys, one, strict=True)) for one in parts(values)]
+    shape, dtype = space.shape or (), np.dtype(space.dtype)
+    if isinstance(space, spaces.Discrete):
+        return lambda values: values[:, 0].astype(dtype)
+
+    def decode(values: NDArray[np.float64]) -> Any:
+        if dtype.kind != "f":  # A CTRNN's -1 would wrap round in an unsigned type.
+            values = np.rint(values if dtype.kind == "i" else np.maximum(values, 0))
+        actions = values.astype(dtype)
+        if not shape:
+            return [action.reshape(()) for action in actions]
+        return actions if len(shape) == 1 else actions.reshape(len(values), *shape)
+
+    return decode
+
+
+def controls_of(action: Any) -> NDArray[np.float64]:
+    """The way back from one decoded action."""
+    if isinstance(action, dict | tuple):
+        parts = action.values() if isinstance(action, dict) else action
+        return np.concatenate([controls_of(part) for part in parts])
+    return np.array(action, np.float64).ravel()
+
+
+def as_array(space: Space, value: Any) -> Any:
+    """A copy in the space's own shape and type. A Tuple or a Dict is flattened."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return spaces.flatten(space, value)
+    return np.array(value, space.dtype).reshape(space.shape or ())
+
+
+def _tuple_decoder(parts: list[Space]) -> Decoder:
+    pieces, start = [], 0
+    for part in parts:
+        count = sum(len(_controls(leaf)) for leaf in _leaves("action", part))
+        pieces.append((decoder(part), slice(start, start + count)))
+        start += count
+
+    def decode(values: NDArray[np.float64]) -> Any:
+        columns = [decode_part(values[:, where]) for decode_part, where in pieces]
+        return [tuple(column[row] for column in columns) for row in range(len(values))]
+
+    return decode
+
+
+def _leaves(role: str, space: Space) -> Iterator[Space]:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        for part in space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces:
+            yield from _leaves(role, part)
+    elif isinstance(space, _LEAVES):
+        yield space
+    else:
+        supported = "Box, Discrete, MultiDiscrete, MultiBinary, Tuple and Dict"
+        raise checks.invalid("env", f"an {role} space made of {supported}", space)
+
+
+def _bounds(leaf: Space) -> NDArray[np.float64]:
+    if isinstance(leaf, spaces.Box):
+        return np.array([leaf.low.ravel(), leaf.high.ravel()], np.float64)
+    return np.repeat([[-np.inf], [np.inf]], spaces.flatdim(leaf), axis=1)
+
+
+def _controls(leaf: Space) -> list[Control]:
+    if isinstance(leaf, spaces.Box):
+        return [Control(Rule.CLIP, 1, low, high) for low, high in _bounds(leaf).T.tolist()]
+    if isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+        counts = leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec
+        choices = zip(np.ravel(counts).tolist(), np.ravel(leaf.start).tolist(), strict=True)
+        return [Control(Rule.ARGMAX, n, start, start + n - 1) for n, start in choices]
+    return [Control(Rule.SIGN, 1, 0, 1)] * spaces.flatdim(leaf)

@@ -1,1 +1,0 @@
-"""The compiled forward passes, shared by the Gymnasium and the compiled engine."""

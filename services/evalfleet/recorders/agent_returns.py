@@ -1,0 +1,19 @@
+"""Each agent's return. Every job on a team has this recorder."""
+
+from evalfleet.recorders.recorder import Recorder
+from evalfleet.spec.report import Outcomes
+from evalfleet.spec.samples import AGENT, Columns
+
+
+class AgentReturns(Recorder):
+    signals = ("agent_rewards",)
+
+    def add(self, steps: Columns) -> None:
+        self.accumulate("rewards", steps["episodes"], steps["agent_rewards"])
+
+    def write(self, outcomes: Outcomes) -> None:
+        for agent, returns in zip(self.agents, self.sums("rewards").T, strict=True):
+            outcomes.columns[AGENT + agent] = returns.copy()
+
+
+RECORDER = AgentReturns

@@ -1,0 +1,45 @@
+"""Values of the environment's `info`, each reduced over an episode's steps."""
+
+import math
+from collections.abc import Callable
+from operator import itemgetter
+
+import numpy as np
+
+from evalfleet.recorders.recorder import Recorder, by_episode
+from evalfleet.spec.report import Outcomes, shortened
+from evalfleet.spec.samples import INFO, Columns
+
+_REDUCTIONS: dict[str, Callable[[list[float]], float]] = {
+    "last": itemgetter(-1),
+    "sum": math.fsum,
+    "mean": lambda values: math.fsum(values) / len(values),
+    "max": max,
+    "min": min,
+}
+
+
+class Info(Recorder):
+    signals = ("info",)
+    _names: frozenset[str] = frozenset()
+
+    def add(self, steps: Columns) -> None:
+        self._names |= {*steps["info_names"]}
+        self.keep(steps, [INFO + wanted.name for wanted in self.setup.info])
+
+    def write(self, outcomes: Outcomes) -> None:
+        steps = self.kept()
+        for wanted in self.setup.info:
+            values, reduce = steps[INFO + wanted.name], _REDUCTIONS[wanted.reduction]
+            column = np.full((len(outcomes), *values.shape[1:]), np.nan)
+            targets = column.reshape(len(column), -1).T
+            for target, series in zip(targets, values.reshape(len(values), -1).T, strict=True):
+                given = ~np.isnan(series)
+                for episode, own in by_episode(steps["episodes"][given], series[given]).items():
+                    target[episode] = reduce(own.tolist())
+            outcomes.columns[INFO + wanted.key] = column
+            if np.isnan(column).all():  # Perhaps it is mistyped. Only the whole job can tell.
+                outcomes.notes |= {shortened(INFO + name) for name in self._names}
+
+
+RECORDER = Info

@@ -1,0 +1,1 @@
+"""The loop that runs policy and dynamics together, as compiled code."""

@@ -1,0 +1,83 @@
+"""Lays out a batch's lanes, and plays it in slices short enough to stay responsive."""
+
+from collections.abc import Callable
+from functools import partial
+from time import perf_counter
+from typing import NamedTuple
+
+import numpy as np
+
+from evalfleet.actors.kernels.lanes import allocate
+from evalfleet.envs.compiled.checked import CompiledEnv
+from evalfleet.envs.compiled.dynamics import Doubles
+from evalfleet.jit.vectors import WIDTH
+from evalfleet.policies.network import Kind, Network
+from evalfleet.rollout.compiled.kernel import IDLE, Parts, Queue, Scores, roll
+from evalfleet.rollout.compiled.trace import TraceBuffer
+
+SLICE_SECONDS = 0.02
+MOST_ROUNDS = 2**15
+
+
+class Layout(NamedTuple):
+    width: int
+    used: int  # of those lanes
+    shared: bool = False  # whether they hold one copy of the weights
+
+    @classmethod
+    def best(cls, network: Network, episodes: int, candidates: int, most: int) -> "Layout":
+        """The one with the fewest nanoseconds a step, by a rough fit to an AVX2 core."""
+        cells, used = network.cells, min(episodes, most, WIDTH)
+        costs = {cls(1, 1): 100 + cells / 12}
+        if used > 1:
+            costs[cls(WIDTH, used)] = (6 + cells / 8) * WIDTH / used
+        if used > 1 and network.program.kind != Kind.CTRNN:
+            # Between two candidates, all lanes wait for the longest episode.
+            busy = used if candidates == 1 else min(used, episodes / candidates) / 2
+            costs[cls(WIDTH, used, shared=True)] = (6 + cells / 28) * WIDTH / busy
+        return min(costs, key=costs.__getitem__)
+
+
+class LaneRunner:
+    """Lanes of one layout, for batch after batch."""
+
+    def __init__(self, layout: Layout, network: Network, env: CompiledEnv, parts: Parts) -> None:
+        self.layout, self._rounds, used = layout, 1, layout.used
+        lanes = allocate(network, layout.width, shared=layout.shared)
+        episodes, rows, lengths, stops = np.zeros((4, used), np.int64)
+        self._scores = Scores(episodes, rows, lengths, stops, np.zeros(used), np.zeros(used, bool))
+        world = env.world(lanes.actions)
+        self._roll = partial(roll.function, parts, world, network.program, lanes, self._scores)
+
+    def play(
+        self,
+        queue: Queue,
+        trace: TraceBuffer,
+        spent: Doubles,
+        timeout: float | None,
+        waiting: Callable[[], None],
+    ) -> list[int]:
+        """Gives the episodes that ran out of time."""
+        scores, late = self._scores, list[int]()
+        scores.episodes[:] = scores.rows[:] = IDLE
+        started, finished = 0, False
+        while not finished:
+            waiting()
+            rounds, began = min(self._rounds, trace.rounds(len(scores.rows))), perf_counter()
+            started, finished, steps = self._roll(queue, trace.arrays, started, rounds)
+            seconds = perf_counter() - began
+            trace.flush(steps)
+            if not finished:
+                self._rounds = next_rounds(rounds, seconds)
+            if timeout:
+                playing = scores.episodes != IDLE
+                spent[scores.episodes[playing]] += seconds / len(playing)
+                overdue = playing & (spent[scores.episodes] > timeout)
+                late += scores.episodes[overdue].tolist()
+                scores.episodes[overdue] = IDLE
+        return late
+
+
+def next_rounds(rounds: int, seconds: float) -> int:
+    """How many steps fill a slice, given that `rounds` took so long."""
+    return max(min(int(rounds * SLICE_SECONDS / seconds), 8 * rounds, MOST_ROUNDS), 1)

@@ -1,0 +1,96 @@
+"""Turns episodes into what the kernel takes, and marks those that failed in it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+
+from evalfleet.actors.kernels import act
+from evalfleet.actors.sizing import SizedPolicy
+from evalfleet.envs.compiled.checked import CompiledEnv
+from evalfleet.envs.environment import Environment
+from evalfleet.rollout.compiled.kernel import Parts, Queue, roll
+from evalfleet.rollout.compiled.lane_runner import LaneRunner, Layout
+from evalfleet.rollout.compiled.trace import TraceBuffer
+from evalfleet.rollout.loop import Play, Recording
+from evalfleet.spec.episodes import Episodes, Indices
+from evalfleet.spec.errors import Unsupported
+from evalfleet.spec.heartbeat import Heartbeat
+from evalfleet.spec.options import Setup
+from evalfleet.spec.report import NOT_A_NUMBER, ended_early, timed_out
+from evalfleet.spec.weights import Matrix
+
+_NO_REPLAYS = np.empty((0, 0)), np.empty(0, np.int64)
+
+
+class CompiledLoop:
+    def __init__(
+        self, setup: Setup, environment: Environment, env: CompiledEnv, sized: SizedPolicy
+    ) -> None:
+        if setup.info and env.info_difference:
+            raise Unsupported(env.info_difference)
+        assert sized.network
+        self._setup, self._environment, self._env, self._sized = setup, environment, env, sized
+        self._network = sized.network
+        self._lanes: LaneRunner | None = None
+        roll.compile()  # Now, with the other parts, so that no episode is charged for it.
+        begin, step = env.dynamics.begin.address, env.dynamics.step.address
+        self._parts = Parts(*act.addresses(self._network.program), begin, step)
+
+    @contextmanager
+    def load(
+        self, weights: Matrix, episodes: Episodes, recording: Recording, heartbeat: Heartbeat
+    ) -> Iterator[Play]:
+        network, outcomes, names = self._network, episodes.outcomes, self._setup.info
+        trace = TraceBuffer(self._environment, self._env, recording, [one.name for one in names])
+        cells = np.ascontiguousarray(network.unpack(weights[:, : network.num_params]), np.float32)
+        contexts = np.ascontiguousarray(weights[:, network.num_params :], np.float32)
+
+        def play(order: Indices) -> None:
+            if not len(order):
+                return
+            seeds, start_rows = _distinct(episodes.seeds[order])
+            queue = Queue(
+                *(order, self._env.starts(seeds), start_rows, *_replays(episodes, order)),
+                *(cells, contexts, self._sized.statistics, network.memory),
+                *(episodes.rows, episodes.stops, episodes.noise, episodes.memories),
+                *(outcomes.returns, outcomes.lengths, episodes.terminated),
+            )
+            late = self._roll(queue, episodes, trace, heartbeat)
+            for episode in order[~np.isfinite(outcomes.returns[order])].tolist():
+                outcomes.fail(episode, f"a reward is not finite, or {NOT_A_NUMBER}")
+            for episode in late:
+                outcomes.fail(episode, timed_out(self._setup.episode_timeout or 0))
+            for episode in episodes.replays:
+                if outcomes.lengths[episode] < 0:
+                    outcomes.fail(episode, ended_early(-outcomes.lengths.item(episode)))
+
+        yield play
+
+    def _roll(
+        self, queue: Queue, episodes: Episodes, trace: TraceBuffer, heartbeat: Heartbeat
+    ) -> list[int]:
+        """Gives the episodes that ran out of time."""
+        count, wide = len(queue.order), self._env.dynamics.wide and not len(queue.replays)
+        most = (self._setup.max_batch or count) if wide else 1
+        layout = Layout.best(self._network, count, min(len(queue.cells), count), most)
+        if not self._lanes or self._lanes.layout != layout:
+            self._lanes = LaneRunner(layout, self._network, self._env, self._parts)
+        timeout = self._setup.episode_timeout
+        return self._lanes.play(queue, trace, episodes.seconds, timeout, heartbeat.busy)
+
+
+def _distinct(seeds: Indices) -> tuple[Indices, Indices]:
+    """The seeds without repeats, and each one's place there. Most often one run of them repeats."""
+    period = 1 + int((seeds[1:] == seeds[0]).argmax()) if len(seeds) > 1 else 1
+    if (seeds[period:] != seeds[:-period]).any():
+        return np.unique(seeds, return_inverse=True)
+    return seeds[:period], np.arange(len(seeds)) % period
+
+
+def _replays(episodes: Episodes, order: Indices) -> tuple[np.ndarray, Indices]:
+    if not episodes.replays:
+        return _NO_REPLAYS
+    none = next(iter(episodes.replays.values()))[:0]
+    each = [episodes.replays.get(episode, none) for episode in order.tolist()]
+    return np.concatenate(each), np.cumsum([0, *map(len, each)])

@@ -1,0 +1,1 @@
+"""The compiled loop on a GPU, for dynamics that call no simulator. Only `loop` runs in a worker."""

@@ -1,0 +1,1 @@
+"""The loop for any environment, which it steps in Python."""

@@ -1,0 +1,98 @@
+"""Runs each batch, and keeps what recent ones needed."""
+
+from collections.abc import Hashable
+from contextlib import nullcontext
+from dataclasses import replace
+from operator import attrgetter
+from time import perf_counter
+
+from evalfleet.devices.device import Device
+from evalfleet.envs import generators
+from evalfleet.envs.environment import Environment
+from evalfleet.envs.pool import EnvPool
+from evalfleet.populations.nursery import NURSERY
+from evalfleet.rollout.rollout import Rollout
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.heartbeat import Heartbeat
+from evalfleet.spec.job import Batch
+from evalfleet.spec.options import Setup
+from evalfleet.spec.report import Outcomes, Rejection, Report, shortened
+
+# Jobs that share a worker take turns, and none should pay for a rebuild at each turn.
+WARM_SETUPS = 8
+_ENVIRONMENT = attrgetter("env", "env_kwargs_json", "atari")
+
+
+class Runner:
+    """Runs batches, one at a time."""
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._environments: dict[Hashable, Environment] = {}
+        self._warm: dict[Hashable, Rollout] = {}  # The most recently used comes last.
+
+    def run(self, batch: Batch, heartbeat: Heartbeat) -> Report | Rejection:
+        try:
+            environment = self._environment(batch.setup)
+            with nullcontext() if environment.self_contained else generators.preserved():
+                return _run(self._rollout(batch.setup, environment, heartbeat), batch, heartbeat)
+        except InvalidJobError as error:
+            return Rejection(shortened(str(error)))
+
+    def close(self) -> None:
+        self._warm.clear()
+        self._close_all_but(None)
+
+    def _environment(self, setup: Setup) -> Environment:
+        own = self._environments.get(key := _ENVIRONMENT(setup))
+        if own and not own.is_current():
+            self._warm = {
+                k: one for k, one in self._warm.items() if one.pool.environment is not own
+            }
+            own = None
+        self._close_all_but(own)
+        for other in self._environments.values():
+            # `max_batch` counts all of a worker's instances, and another's could disturb its own.
+            if other is not own and (setup.max_batch or not other.self_contained):
+                other.keep_at_most(0)
+        if own is None:
+            own = Environment(setup.env, setup.env_kwargs_json, setup.atari)
+            self._environments[key] = own
+        return own
+
+    def _close_all_but(self, wanted: Environment | None) -> None:
+        """Those of the warm setups stay too."""
+        needed = {wanted, *(rollout.pool.environment for rollout in self._warm.values())}
+        for key in [key for key, one in self._environments.items() if one not in needed]:
+            self._environments.pop(key).keep_at_most(0)
+
+    def _rollout(self, setup: Setup, environment: Environment, heartbeat: Heartbeat) -> Rollout:
+        """What a policy has learnt is quick to replace, and the probes' verdict outlasts it."""
+        rollout = self._warm.pop(setup.structure, None)
+        if rollout is None or rollout.setup != setup:
+            pool = rollout.pool if rollout else EnvPool(environment, setup)
+            rollout = Rollout(setup, pool, self._device, heartbeat)
+        self._warm[setup.structure] = rollout
+        if len(self._warm) > WARM_SETUPS:
+            del self._warm[next(iter(self._warm))]
+        return rollout
+
+
+def _run(rollout: Rollout, batch: Batch, heartbeat: Heartbeat) -> Report:
+    if not batch.candidates:
+        return Report(Outcomes.blank(0), num_params=rollout.num_params)
+    given = sum(lineage.num_params for lineage in batch.lineages) or batch.weights.shape[1]
+    if given != rollout.num_params:
+        raise InvalidJobError(
+            f"weights: expected shape ({batch.candidates}, {rollout.num_params}) for this policy "
+            f"on {batch.setup.env}, got ({batch.candidates}, {given})"
+        )
+    choice, began = rollout.choice(heartbeat), perf_counter()
+    if batch.lineages and len(batch):
+        weights = NURSERY.rebuild(batch.lineages, batch.weights, heartbeat.busy)
+        batch = replace(batch, weights=weights, lineages=())
+    outcomes = rollout.run(batch, heartbeat) if len(batch) else Outcomes.blank(0)
+    seconds, warning = perf_counter() - began, shortened(choice.warning)
+    return Report(
+        outcomes, choice.engine, given, seconds, warning, choice.device, shortened(choice.fallback)
+    )

@@ -1,0 +1,62 @@
+"""However the compiled engine lays out its lanes, an episode has the same bits."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import evalfleet as ef
+from evalfleet.policies.network import Kind
+from evalfleet.rollout.compiled.lane_runner import Layout
+from tests.support.populations import assert_same_bits, population
+
+POLICIES = [
+    ef.MLP((65, 33)),
+    ef.MLP((47, 97), activation="relu"),
+    ef.LSTM(17, layers=2),
+    ef.GRU(33),
+    ef.CTRNN(45),
+]
+
+
+@pytest.mark.parametrize("policy", POLICIES, ids=lambda policy: type(policy).__name__)
+@pytest.mark.parametrize("env", ["CartPole-v1", "Pendulum-v1"])
+def test_the_layout_changes_no_bit(inline_fleet, monkeypatch, env, policy):
+    weights = 0.3 * population(inline_fleet, env, policy, 5)
+    options = {"episodes": 40, "max_steps": 30, "epsilon": 0.1, "moments": True}
+
+    def played(layout):
+        monkeypatch.setattr(Layout, "best", lambda *_: layout)
+        return inline_fleet.evaluate(env, policy, weights, engine="compiled", **options)
+
+    alone, can_share = played(Layout(1, 1)), not isinstance(policy, ef.CTRNN)
+    for layout in (Layout(32, 32), Layout(32, 32, can_share), Layout(32, 7, can_share)):
+        together = played(layout)
+        assert_same_bits(together, alone)
+        assert together.moments.variance.tolist() == alone.moments.variance.tolist()
+
+
+@pytest.mark.parametrize(
+    ("kind", "cells", "candidates", "episodes", "most", "layout"),
+    [
+        (Kind.MLP, 81, 512, 8, 64, Layout(32, 32)),
+        (Kind.MLP, 81, 1, 2, 64, Layout(1, 1)),
+        (Kind.MLP, 4481, 1, 512, 64, Layout(32, 32, shared=True)),
+        (Kind.MLP, 4481, 9, 100, 30, Layout(32, 30, shared=True)),
+        (Kind.MLP, 4481, 512, 1, 64, Layout(1, 1)),
+        (Kind.MLP, 4481, 1, 512, 1, Layout(1, 1)),
+        (Kind.CTRNN, 4481, 1, 512, 64, Layout(1, 1)),
+    ],
+)
+def test_the_layout_suits_the_batch(kind, cells, candidates, episodes, most, layout):
+    network = SimpleNamespace(cells=cells, program=SimpleNamespace(kind=kind))
+    assert Layout.best(network, candidates * episodes, candidates, most) == layout
+
+
+@pytest.mark.parametrize("seeds", [[4, 4, 9], [4, 9, 4, 7], [4, 9, 4, 9, 4], [4, 9, 9], [4, 4]])
+def test_repeated_seeds_start_where_they_would_alone(inline_fleet, seeds):
+    def returns(seeds):
+        job = "Pendulum-v1", ef.MLP(), np.ones((3, 4))
+        return inline_fleet.evaluate(*job, seeds=seeds, max_steps=2, engine="compiled").returns
+
+    assert returns(seeds).tolist() == np.hstack([returns([seed]) for seed in seeds]).tolist()
