@@ -10,6 +10,11 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.runtime import rtsys
 
+_KERNEL_SOURCES = (
+    *("spec/seeds", "jit/*", "policies/*", "envs/compiled/**/*", "actors/kernels/*"),
+    *("recorders/recorder", "rollout/compiled/kernel"),
+)
+
 
 def keep_on_disk(dispatcher: Any) -> None:
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _folder()
@@ -37,9 +42,9 @@ class _Cache(FunctionCache):  # type: ignore[misc]
 def _folder() -> str:
     """Named after all kernel sources: Numba misses a change to a function in another file."""
     package = Path(__file__).parent.parent
-    sources = hashlib.sha256((package / "spec/seeds.py").read_bytes())
-    for folder in ("jit", "policies", "envs/compiled", "actors/kernels", "recorders", "rollout"):
-        for path in sorted((package / folder).rglob("*.py")):
+    sources = hashlib.sha256()
+    for pattern in _KERNEL_SOURCES:
+        for path in sorted(package.glob(f"{pattern}.py")):
             sources.update(path.read_bytes())
     root = os.environ.get("NUMBA_CACHE_DIR") or os.path.join(
         os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "evalfleet"

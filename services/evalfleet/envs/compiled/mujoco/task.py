@@ -18,8 +18,8 @@ PLANAR_INFO = [
     *("reward_forward", "reward_survive", "reward_ctrl", "reward_contact"),
 ]
 # Every task takes these. The kernels step the instance's own model, and draw nothing.
-_COMMON_OPTIONS = {
-    *("xml_file", "frame_skip", "render_mode", "width", "height", "camera_id", "camera_name"),
+COMMON_OPTIONS = {
+    *("xml_file", "render_mode", "width", "height", "camera_id", "camera_name"),
     *("default_camera_config", "max_geom", "visual_options"),
 }
 
@@ -69,7 +69,7 @@ def from_task(
 
     return Dynamics(
         entry_point=f"gymnasium.envs.mujoco.{entry_point}",
-        options=frozenset({*_COMMON_OPTIONS, *options, *constants}),
+        options=frozenset({"frame_skip", *COMMON_OPTIONS, *options, *constants}),
         info=tuple(info),
         constants=read_constants,
         addresses=physics.addresses,
@@ -103,7 +103,7 @@ def effort(world: World, weight: float) -> float:
         total = _four_sums(world, 0, in_eights) + _four_sums(world, 4, in_eights)
     for k in range(in_eights, count):
         total += f32(world.actions[k, 0]) * f32(world.actions[k, 0])
-    return float(f32(weight) * total)
+    return np.float64(f32(weight) * total)
 
 
 @inline
