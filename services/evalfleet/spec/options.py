@@ -41,6 +41,7 @@ class Options(TypedDict, total=False):
     info: Mapping[str, Reduction | Sequence[Reduction]] | None
     moments: bool
     final_observations: bool
+    squared_actions: bool
     max_steps: int | None
     max_batch: int | None
     env_kwargs: Mapping[str, Any] | None
@@ -78,6 +79,7 @@ class Setup:
     info: tuple[InfoValue, ...] = field(default=(), metadata=_RECORDER)
     moments: bool = field(default=False, metadata=_RECORDER)
     final_observations: bool = field(default=False, metadata=_RECORDER)
+    squared_actions: bool = field(default=False, metadata=_RECORDER)
     collect: bool = field(default=False, metadata=_RECORDER)
     bookmarks: bool = field(default=False, metadata=_RECORDER)  # It follows from `resume`.
 

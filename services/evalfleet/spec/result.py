@@ -62,6 +62,8 @@ class Result:
         moments: Of the observations that the policy acted on, if the job asked.
         final_observations: `(candidates, episodes, inputs)`, if the job asked. NaN for a failed
             episode.
+        squared_actions: `(candidates, episodes)`, the sum of the squares of every number of every
+            action, if the job asked.
         bookmarks: Where each candidate's stint left off, if the job had `resume`.
     """
 
@@ -83,6 +85,7 @@ class Result:
     samples: Samples | None = field(default=None, repr=False)
     moments: Moments | None = field(default=None, repr=False)
     final_observations: NDArray[np.float64] | None = field(default=None, repr=False)
+    squared_actions: NDArray[np.float64] | None = field(default=None, repr=False, metadata=_COLUMN)
     bookmarks: tuple[Bookmark, ...] = field(default=(), repr=False)
 
 
