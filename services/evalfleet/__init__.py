@@ -14,7 +14,7 @@ from evalfleet.client import (
     connect,
     local,
 )
-from evalfleet.engines.forms import register_compiled
+from evalfleet.envs.compiled.custom.registration import register_compiled
 from evalfleet.importers import load_model, load_sb3, save_model
 from evalfleet.policies import (
     CNN,
