@@ -43,7 +43,7 @@ def through_json(state):
 
 
 @every_optimiser
-def test_it_adam_steps_to_the_top_of_a_hill(make):
+def test_it_climbs_to_the_top_of_a_hill(make):
     optimiser = make(5)
     advance(optimiser, 200)
     assert closeness(next(iter(optimiser.favourites().values()))) > -0.1

@@ -36,6 +36,7 @@ class _Commands(click.Group):
         except EvalfleetError as error:
             raise click.ClickException(output.printable_lines(str(error))) from None
         except click.ClickException as error:
+            # In place, though click marks it final: each kind has its own layout and status.
             vars(error)["message"] = output.printable_lines(error.message)
             raise
         except KeyboardInterrupt:
