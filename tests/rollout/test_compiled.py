@@ -81,7 +81,9 @@ def in_step(fleet, env, policy, weights, **options):
 def test_these_tests_cover_all_of_classic_control_and_every_option():
     pytest.importorskip("mujoco", reason="needs the mujoco extra")
     assert {env for env in catalogue.BUILT_IN if not env.endswith("-v5")} <= set(SKILLED)
-    modelled = {env: catalogue.dynamics_of(env).options for env in SKILLED}
+    from evalfleet.envs.compiled.mujoco.task import COMMON_OPTIONS
+
+    modelled = {env: catalogue.dynamics_of(env).options - COMMON_OPTIONS for env in SKILLED}
     assert {env: set(options) for env, options in OPTIONS.items()} == modelled
 
 

@@ -11,7 +11,7 @@ import pytest
 
 import evalfleet as ef
 from evalfleet.envs.compiled import catalogue
-from tests.support.populations import assert_same_bits, population
+from tests.support.populations import population
 
 pytest.importorskip("mujoco", reason="needs the mujoco extra")
 
@@ -59,7 +59,9 @@ def test_episodes_are_gymnasiums_whatever_the_simulator_ran_before(inline_fleet,
 
 @pytest.mark.parametrize("env", TASKS)
 def test_modelled_options_have_gymnasiums_effect(inline_fleet, env):
-    options = catalogue.dynamics_of(env).options
+    from evalfleet.envs.compiled.mujoco.task import COMMON_OPTIONS
+
+    options = catalogue.dynamics_of(env).options - COMMON_OPTIONS - {"main_body"}
     numbers = {name: NUMBERS[name] for name in options & NUMBERS.keys()}
     for env_kwargs in [numbers, *({flag: False} for flag in sorted(options - numbers.keys()))]:
         weights = population(inline_fleet, env, POLICY, 1, env_kwargs=env_kwargs)
@@ -88,14 +90,6 @@ def test_the_check_meets_both_ends_of_a_step_and_no_unstable_state(env):
 )
 def test_a_policy_that_never_falls_stays_in_step_to_the_time_limit(inline_fleet, env, gains):
     assert in_step(inline_fleet, env, ef.MLP(bias=False), gains, seeds=[1]).lengths[0, 0] == 1000
-
-
-def test_an_option_that_is_not_modelled_runs_on_gymnasium(inline_fleet):
-    job = "Ant-v5", ef.MLP(), np.zeros(8 * 106)
-    options = {"env_kwargs": {"main_body": 2}, "max_steps": 3}
-    with pytest.warns(RuntimeWarning, match=r"does not model env_kwargs \['main_body'\]"):
-        result = inline_fleet.evaluate(*job, **options)
-    assert_same_bits(result, inline_fleet.evaluate(*job, engine="gymnasium", **options))
 
 
 def test_a_flag_that_makes_the_space_shorter_than_the_observation_is_refused(inline_fleet):

@@ -83,6 +83,10 @@ class Environment:
         same_files = self._files == files.fingerprint([self.spec.kwargs, self.kwargs])
         return same_files and registry.registration(self.spec.id) is self._registration
 
+    def isolated(self) -> contextlib.AbstractContextManager[None]:
+        """For all that runs its code, so that the global generators are left as they were."""
+        return contextlib.nullcontext() if self.self_contained else generators.preserved()
+
     def step_limit(self, max_steps: int | None) -> int | None:
         """The length at which a loop must truncate an episode."""
         limit = min(filter(None, (self._time_limit, max_steps)), default=None)
@@ -124,7 +128,8 @@ class Environment:
 
     def _build_first(self) -> Env:
         try:
-            return self.new()
+            with self.isolated():
+                return self.new()
         except InvalidJobError:
             raise
         except (Exception, SystemExit) as error:

@@ -1,13 +1,11 @@
 """Runs each batch, and keeps what recent ones needed."""
 
 from collections.abc import Hashable
-from contextlib import nullcontext
 from dataclasses import replace
 from operator import attrgetter
 from time import perf_counter
 
 from evalfleet.devices.device import Device
-from evalfleet.envs import generators
 from evalfleet.envs.environment import Environment
 from evalfleet.envs.pool import EnvPool
 from evalfleet.populations.nursery import NURSERY
@@ -34,7 +32,7 @@ class Runner:
     def run(self, batch: Batch, heartbeat: Heartbeat) -> Report | Rejection:
         try:
             environment = self._environment(batch.setup)
-            with nullcontext() if environment.self_contained else generators.preserved():
+            with environment.isolated():
                 return _run(self._rollout(batch.setup, environment, heartbeat), batch, heartbeat)
         except InvalidJobError as error:
             return Rejection(shortened(str(error)))

@@ -99,7 +99,8 @@ def within(world: World, bounds: int, value: float) -> bool:
 def effort(world: World, weight: float) -> float:
     """The weighted sum of the squared actions, in float32 and in NumPy's order."""
     count, total = len(world.actions), f32(0)
-    if in_eights := count - count % 8:
+    in_eights = count // 8 * 8
+    if count >= 8:
         total = _four_sums(world, 0, in_eights) + _four_sums(world, 4, in_eights)
     for k in range(in_eights, count):
         total += f32(world.actions[k, 0]) * f32(world.actions[k, 0])
