@@ -8,7 +8,7 @@ from time import perf_counter
 from evalfleet.devices.device import Device
 from evalfleet.envs.environment import Environment
 from evalfleet.envs.pool import EnvPool
-from evalfleet.populations.nursery import NURSERY
+from evalfleet.populations.ancestors import ANCESTORS
 from evalfleet.rollout.rollout import Rollout
 from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.heartbeat import Heartbeat
@@ -87,7 +87,7 @@ def _run(rollout: Rollout, batch: Batch, heartbeat: Heartbeat) -> Report:
         )
     choice, began = rollout.choice(heartbeat), perf_counter()
     if batch.lineages and len(batch):
-        weights = NURSERY.rebuild(batch.lineages, batch.weights, heartbeat.busy)
+        weights = ANCESTORS.rebuild(batch.lineages, batch.weights, heartbeat.busy)
         batch = replace(batch, weights=weights, lineages=())
     outcomes = rollout.run(batch, heartbeat) if len(batch) else Outcomes.blank(0)
     seconds, warning = perf_counter() - began, shortened(choice.warning)
