@@ -10,14 +10,14 @@ from benchmarks import chart, machine, report
 from benchmarks.race import race
 from benchmarks.records import Entry
 from benchmarks.roster import CONTESTANTS
-from benchmarks.workloads import WORKLOADS
+from benchmarks.workloads import GROUPS, WORKLOADS
 
 
 @click.command(context_settings={"show_default": True})
 @click.option(
     "--workload",
     "workloads",
-    type=click.Choice(list(WORKLOADS)),
+    type=click.Choice([*WORKLOADS, *GROUPS]),
     multiple=True,
     help="Run only this workload. Repeatable.",
 )
@@ -49,7 +49,8 @@ def main(
     hardware = machine.describe(machine.pin_cores())
     field = [CONTESTANTS[name] for name in dict.fromkeys(contestants or CONTESTANTS)]
     entries: list[Entry] = []
-    for name in dict.fromkeys(workloads or WORKLOADS):
+    chosen = [name for given in workloads for name in GROUPS.get(given, [given])]
+    for name in dict.fromkeys(chosen or WORKLOADS):
         entries += race(WORKLOADS[name], field, rounds, logs, partial(click.echo, err=True))
         # Written after each workload, so that an interrupted run keeps what it measured.
         (out / "results.md").write_text(report.as_markdown(entries, hardware))

@@ -1,6 +1,6 @@
 """The process in which one contestant lives. It sleeps on a socket between its turns."""
 
-import importlib
+import pkgutil
 import sys
 import time
 from importlib import metadata
@@ -21,9 +21,10 @@ def serve(parent: Connection) -> None:
         parent.send(f"{error.name} is not installed")
         return
 
-    module = importlib.import_module(f"benchmarks.contestants.{contestant.name}")
+    module, _, function = contestant.name.partition(":")
+    start = pkgutil.resolve_name(f"benchmarks.contestants.{module}:{function or 'start'}")
     episodes = workload.candidates * workload.episodes
-    with module.start(workload) as evaluate:
+    with start(workload) as evaluate:
         parent.send(versions)
         while jobs := parent.recv():
             calls = []

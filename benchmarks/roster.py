@@ -9,7 +9,7 @@ from benchmarks.workloads import CORES, WORKLOADS
 
 @dataclass(frozen=True)
 class Contestant:
-    """`name` is also that of its module in `benchmarks.contestants`."""
+    """`name` is also that of its module in `benchmarks.contestants`, or is `module:function`."""
 
     name: str
     # The distributions that it needs, whose versions go into the report.
@@ -51,6 +51,14 @@ CONTESTANTS = {
         _ours("local", _FLEET, (*_ANY, "long")),
         _ours("service_torch", ("torch", *_FLEET), ("any-env",)),
         _ours("new_script", _FLEET, ("start",)),
+        _ours("options:plain", _FLEET, ("options-hopper", "options-pendulum")),
+        _ours("options:info", _FLEET, ("options-hopper",)),
+        _ours("options:xml_file", _FLEET, ("options-hopper",)),
+        _ours("options:stint", _FLEET, ("options-pendulum",)),
+        _ours("options:moments", _FLEET, ("options-pendulum",)),
+        _ours("options:collect", _FLEET, ("options-pendulum",)),
+        _ours("options:same_statistics", _FLEET, ("options-pendulum",)),
+        _ours("options:new_statistics", _FLEET, ("options-pendulum",)),
         _ours("rollout", _GYM, _MUJOCO),
         _ours("pool", _GYM, _ANY, episodes=_ONE_EPISODE, environ=_ONE_THREAD),
         Contestant("gymnax", ("gymnax", "jax"), _CLASSIC, environ=_JAX),

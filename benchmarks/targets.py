@@ -66,4 +66,11 @@ TARGETS = (
     Target("long", ["local"], 1 / 1.1),
     Target("any-env", ["local"], 1 / 1.1),
     Deadline("start", 3, subject="new_script"),
+    Target("options-hopper", ["options:plain"], 0.85, subject="options:info"),
+    Target("options-hopper", ["options:plain"], 0.85, subject="options:xml_file"),
+    Target("options-pendulum", ["options:plain"], 0.5, subject="options:stint"),
+    Target("options-pendulum", ["options:plain"], 0.69, subject="options:moments"),
+    Target("options-pendulum", ["options:plain"], 0.1, subject="options:collect"),
+    # No slower, with a tenth allowed for noise.
+    Target("options-pendulum", ["options:same_statistics"], 0.9, subject="options:new_statistics"),
 )

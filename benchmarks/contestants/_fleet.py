@@ -14,8 +14,8 @@ def policy_of(workload: Workload) -> ef.MLP | ef.CTRNN:
     return ef.CTRNN.from_config(workload.policy.brain)
 
 
-def evaluate_on(fleet: Any, workload: Workload) -> Evaluate:
-    policy = policy_of(workload)
+def evaluate_on(fleet: Any, workload: Workload, policy: Any = None, **options: Any) -> Evaluate:
+    policy = policy or policy_of(workload)
 
     def evaluate(weights: Array, seed: int) -> Score:
         result = fleet.evaluate(
@@ -25,6 +25,7 @@ def evaluate_on(fleet: Any, workload: Workload) -> Evaluate:
             seeds=workload.seeds(seed),
             engine=workload.engine,
             max_steps=workload.max_steps,
+            **options,
         )
         return Score(int(result.lengths.sum()), float(result.returns.sum()))
 
