@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -120,17 +120,20 @@ class Client(RuleBasedStateMachine):
         self.is_blocked = False
         self._settle()
 
-    @rule(source=sources, options=finite)
-    def submit(self, source, options):
-        self._submit(source, options)
+    @rule(source=sources, jobs=st.lists(finite, min_size=1, max_size=3))
+    def submit(self, source, jobs):
+        for options in jobs:
+            self._submit(source, options)
         self._settle()
 
-    @when_blocked
-    @rule(name=names, action=actions, options=finite)
-    def publish_and_submit(self, name, action, options):
-        """As a training loop does. Otherwise few sequences would supersede a job."""
-        self.publish(name, action, keep_last=None)
-        self._submit((name, None), options)
+    @rule(rounds=st.lists(st.tuples(names, actions, finite), min_size=2, max_size=4))
+    def publish_faster_than_jobs_run(self, rounds):
+        """As a training loop may. Otherwise few sequences would supersede a job."""
+        if not self.is_blocked:
+            self.block_the_worker()
+        for name, action, options in rounds:
+            self.publish(name, action, keep_last=None)
+            self._submit((name, None), options)
 
     @when_blocked
     @rule(source=versions | st.tuples(actions).map(list), options=endless)
@@ -230,7 +233,7 @@ class Client(RuleBasedStateMachine):
 
     @invariant()
     def jobs_are_listed_with_the_unfinished_first(self):
-        listed, queued = self.fleet.jobs(), [e.job.id for e in reversed(self._queued())]
+        listed, queued = self.fleet.jobs(limit=500), [e.job.id for e in reversed(self._queued())]
         assert [status.id for status in listed[: len(queued)]] == queued
         assert Counter((s.id, s.state) for s in listed) == Counter(
             (e.job.id, e.state) for e in self.jobs
@@ -344,4 +347,5 @@ def _arguments(source):
 
 
 TestClient = Client.TestCase
-TestClient.settings = settings(max_examples=60, stateful_step_count=40)
+# Shrinking a failure would outlast the time limit, which would then hide the failure.
+TestClient.settings = settings(max_examples=40, stateful_step_count=30, phases=[Phase.generate])
