@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo redis test lint format protos chaos bench test-gpu bench-gpu clean
+.PHONY: demo redis grpcurl test test-all lint format protos chaos bench test-gpu bench-gpu clean
 
 demo: .venv/.product  ## Evolve a controller, with no server
 	@$(BIN)/evalfleet demo
@@ -11,9 +11,14 @@ redis: | $(BIN)/python  ## Obtain redis-server, and put it where `evalfleet up` 
 	@scripts/obtain redis-server
 	@[ ! -e .tools/bin/redis-server ] || ln -sf ../../.tools/bin/redis-server $(BIN)
 
-test: .venv/.dev redis  ## Run the tests, on a Redis of their own
+grpcurl:
 	@scripts/obtain grpcurl || echo "Without grpcurl, the tests that need it are skipped."
-	$(BIN)/pytest $(ARGS)
+
+test: .venv/.dev redis grpcurl  ## Run the quick tests, on a Redis of their own
+	$(BIN)/pytest -m "not slow" $(ARGS)
+
+test-all: .venv/.dev redis grpcurl  ## Run all that `make test` leaves out: the tests in tests/slow.txt
+	$(BIN)/pytest -m slow $(ARGS)
 
 lint: .venv/.dev  ## Check style, types, the direction of imports and the generated code
 	$(BIN)/ruff check

@@ -7,6 +7,7 @@ import pytest
 import evalfleet as ef
 import tests.support.envs  # noqa: F401  # For tests that play them in this process.
 from tests.support.cluster import ENVS, Cluster
+from tests.support.slow import slow_entries
 
 for name in [name for name in os.environ if name.startswith("EVALFLEET_")]:
     if not name.startswith("EVALFLEET_TEST_"):
@@ -23,6 +24,15 @@ hypothesis.settings.load_profile("repeatable")
 
 # A run that a shell puts in the background ignores Ctrl-C, and its child processes inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.hookimpl(tryfirst=True)  # Before `-m` selects by marker.
+def pytest_collection_modifyitems(items):
+    slow = set(slow_entries())
+    for item in items:
+        whole = {(path, "") for path in (item.path, *item.path.parents)}
+        if slow & {(item.path, item.originalname), *whole}:
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture
