@@ -8,7 +8,7 @@ import threading
 from datetime import UTC, datetime
 from typing import NoReturn
 
-from evalfleet.processes.lifeline import die_with
+from evalfleet.processes.parent import die_with
 
 # Set by `evalfleet up` for the services that it starts.
 PARENT_VARIABLE = "EVALFLEET_PARENT_PID"

@@ -17,7 +17,7 @@ import click
 
 from evalfleet.cli import lifecycle, options, output
 from evalfleet.client import connect
-from evalfleet.processes.lifeline import die_with
+from evalfleet.processes.parent import die_with
 from evalfleet.spec.errors import ConfigurationError, UnavailableError
 
 STOP_SECONDS = 10

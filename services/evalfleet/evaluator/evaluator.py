@@ -30,7 +30,7 @@ from evalfleet.spec.report import Rejection, Report
 from evalfleet.spec.status import EvaluatorStatus
 from evalfleet.store import Store
 from evalfleet.wire.tls import Tls
-from evalfleet.workers import Abandoned, Ending, Order, WorkerConfig, WorkerPool
+from evalfleet.workers import Abandoned, Ending, WorkerConfig, WorkerPool, WorkItem
 
 log = logging.getLogger(__name__)
 
@@ -141,12 +141,12 @@ class Evaluator:
         cost = self._costs.seconds_an_episode(job)
         lease.brief = cost is not None and cost * len(batch) < BRIEF_SECONDS
 
-        def ended(_: Order, ending: Ending) -> None:
+        def ended(_: WorkItem, ending: Ending) -> None:
             self._ended.put((lease, ending))
             self._leases.note_free_worker()
 
-        lease.order = Order(job.id, batch, job.spec.priority, ended)
-        self._pool.submit(lease.order)
+        lease.item = WorkItem(job.id, batch, job.spec.priority, ended)
+        self._pool.submit(lease.item)
         return self._metrics.batches.observe(len(batch))
 
     def _report_each(self) -> None:
@@ -207,7 +207,7 @@ class Evaluator:
     def _drain(self) -> None:
         """Tasks that have not begun go back at once, and running ones when the grace is over."""
         for lease in self._leases.all():
-            if not (lease.order and lease.order.started):
+            if not (lease.item and lease.item.started):
                 lease.cancel()
                 self._ended.put((lease, Abandoned()))
         self._leases.wait_for_at_most(0, self._config.grace)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.store import Task
-from evalfleet.workers import Order
+from evalfleet.workers import WorkItem
 
 # A task claimed ahead waits for a worker. Behind a longer one, another evaluator would be sooner.
 BRIEF_SECONDS = 1.0
@@ -15,24 +15,24 @@ LOSSES_TO_RUN_ALONE = 3
 
 @dataclass(eq=False)
 class Lease:
-    """`order` is None while the task's weights are being fetched."""
+    """`item` is None while the task's weights are being fetched."""
 
     task: Task
     job: AcceptedJob | None = None
-    order: Order | None = None
+    item: WorkItem | None = None
     brief: bool = False
 
     @property
     def needs_a_worker(self) -> bool:
-        return self.order is None or not self.order.ended
+        return self.item is None or not self.item.ended
 
     @property
     def runs_alone(self) -> bool:
         return self.task.losses >= LOSSES_TO_RUN_ALONE
 
     def cancel(self) -> None:
-        if self.order:
-            self.order.wanted = False
+        if self.item:
+            self.item.wanted = False
 
 
 class LeasedTasks:

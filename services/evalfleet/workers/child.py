@@ -8,7 +8,7 @@ import socket
 import sys
 
 from evalfleet.processes.allocator import keep_buffers
-from evalfleet.processes.lifeline import die_with
+from evalfleet.processes.parent import die_with
 from evalfleet.processes.pipe import Pipe
 from evalfleet.spec.errors import ConfigurationError
 from evalfleet.spec.job import Batch
@@ -18,7 +18,7 @@ from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost, import
 
 def serve(pipe: Pipe, heartbeat: SharedHeartbeat) -> None:
     gc.disable()  # Imports make much that lasts and little garbage.
-    # Imported only now, so that the lifeline is in place during this slow step.
+    # Imported only now, so that its end is tied to its parent during this slow step.
     from evalfleet.rollout.runner import Runner
     from evalfleet.spec.errors import describe
     from evalfleet.workers.device import device_of

@@ -7,7 +7,7 @@ import sys
 
 from evalfleet.devices.device import Processor
 from evalfleet.devices.server import Server
-from evalfleet.processes.lifeline import die_with
+from evalfleet.processes.parent import die_with
 from evalfleet.processes.pipe import Pipe
 from evalfleet.spec.errors import ConfigurationError, how_to_install
 from evalfleet.workers.worker import import_env_modules

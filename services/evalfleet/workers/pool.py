@@ -19,19 +19,19 @@ from evalfleet.workers.worker import Abandoned, Worker, WorkerConfig
 
 log = logging.getLogger(__name__)
 
-# Abandoned comes once an order's `wanted` is cleared or the pool closes, and ConfigurationError if
+# Abandoned comes once an item's `wanted` is cleared or the pool closes, and ConfigurationError if
 # no worker, or no process for a device, could be started.
 Ending = Report | Rejection | BaseException
 
 
 @dataclass(eq=False)
-class Order:
-    """A batch to run. Its worker calls `on_end`, and takes no other order meanwhile."""
+class WorkItem:
+    """A batch to run. Its worker calls `on_end`, and takes no other item meanwhile."""
 
     job_id: str
     batch: Batch
     priority: Priority
-    on_end: Callable[["Order", Ending], None]
+    on_end: Callable[["WorkItem", Ending], None]
     wanted: bool = True
     started: bool = False
     ended: bool = False
@@ -42,8 +42,8 @@ class WorkerPool:
 
     def __init__(self, config: WorkerConfig) -> None:
         self.size = max(config.count, 1)
-        self._orders = {priority: deque[Order]() for priority in PRIORITIES}
-        # True for each order, and False for each thread that is to end.
+        self._items = {priority: deque[WorkItem]() for priority in PRIORITIES}
+        # True for each item, and False for each thread that is to end.
         self._calls: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._open = True
         self._supervisors = take_devices(config)
@@ -69,9 +69,9 @@ class WorkerPool:
             self.close()
             raise
 
-    def submit(self, order: Order) -> None:
+    def submit(self, item: WorkItem) -> None:
         with self._lock:
-            self._orders[order.priority].append(order)
+            self._items[item.priority].append(item)
         self._calls.put(True)
 
     def restarts(self) -> Counter[str]:
@@ -106,31 +106,31 @@ class WorkerPool:
         start.set_result(None)
         while self._calls.get():
             with self._lock:
-                order = next(filter(None, self._orders.values())).popleft()
-                order.started = True
+                item = next(filter(None, self._items.values())).popleft()
+                item.started = True
                 self._busy_since[worker] = time.monotonic()
-            ending = self._run(worker, order)
+            ending = self._run(worker, item)
             with self._lock:
-                order.ended = True
+                item.ended = True
                 self._busy_before += time.monotonic() - self._busy_since.pop(worker)
             try:
-                order.on_end(order, ending)
+                item.on_end(item, ending)
             except Exception:
-                log.exception("the end of a task could not be handled", extra={"job": order.job_id})
-            del order, ending  # Or an idle worker would keep their arrays.
+                log.exception("the end of a task could not be handled", extra={"job": item.job_id})
+            del item, ending  # Or an idle worker would keep their arrays.
         worker.close()
 
-    def _run(self, worker: Worker, order: Order) -> Ending:
+    def _run(self, worker: Worker, item: WorkItem) -> Ending:
         def wanted() -> bool:
-            return self._open and order.wanted and not (self._supervisors and self._failure())
+            return self._open and item.wanted and not (self._supervisors and self._failure())
 
-        # An order and its callback refer to each other, so it lingers until a garbage collection.
-        batch = order.batch
-        del order.batch
+        # An item and its callback refer to each other, so it lingers until a garbage collection.
+        batch = item.batch
+        del item.batch
         try:
             if not wanted():
                 raise Abandoned
-            return recovery.finish(worker, batch, wanted, order.job_id)
+            return recovery.finish(worker, batch, wanted, item.job_id)
         except BaseException as error:
             return self._failure() or error
 

@@ -34,7 +34,7 @@ from evalfleet.spec.status import (
     no_such_job,
 )
 from evalfleet.spec.weights import NO_WEIGHTS, Matrix
-from evalfleet.workers import Ending, Order, WorkerConfig, WorkerPool
+from evalfleet.workers import Ending, WorkerConfig, WorkerPool, WorkItem
 
 PROGRESS_INTERVAL = 0.1
 _NO_MATRIX = np.empty((0, 0), np.float32)
@@ -122,7 +122,7 @@ class Embedded:
     def status(self) -> FleetStatus:
         with self._lock:
             runs = list(self._active.values())
-            started = [order.started for run in runs for order in run.orders]
+            started = [item.started for run in runs for item in run.items]
         pool = PoolStatus(
             name=DEFAULT_POOL,
             workers=self._pool.size,
@@ -151,24 +151,24 @@ class Embedded:
     def _refill(self, run: Run) -> None:
         job = run.job
         for task in self._planner.plan(
-            job, run.planned, len(run.orders), self._pool.size, run.status.episodes_total
+            job, run.planned, len(run.items), self._pool.size, run.status.episodes_total
         ):
             rows = job.rows_of(task)
             batch = job.batch(task, run.weights[rows.start : rows.stop])
-            order = Order(
+            item = WorkItem(
                 job.id, batch, job.spec.priority, functools.partial(self._commit, run, task)
             )
-            run.orders.add(order)
+            run.items.add(item)
             run.planned = task.stop
-            self._pool.submit(order)
+            self._pool.submit(item)
 
-    def _commit(self, run: Run, task: range, order: Order, report: Ending) -> None:
+    def _commit(self, run: Run, task: range, item: WorkItem, report: Ending) -> None:
         if isinstance(report, BaseException):
             report = Rejection(shortened(str(report) or repr(report)))
         with self._lock:
             if run.status.finished:
                 return
-            run.orders.remove(order)
+            run.items.remove(item)
             if isinstance(report, Rejection):
                 return self._finish(run, "invalid", report.reason)
             self._planner.learn(run.job, report)
@@ -193,8 +193,8 @@ class Embedded:
             ):
                 self.registry.add_score(score)
             run.version = None  # It holds the weights.
-            while run.orders:
-                run.orders.pop().wanted = False
+            while run.items:
+                run.items.pop().wanted = False
             if run.alarm:
                 run.alarm.cancel()
             run.finished.set()

@@ -12,7 +12,7 @@ from evalfleet.spec.report import Outcomes, Report
 from evalfleet.spec.result import Result, assemble
 from evalfleet.spec.status import JobStatus
 from evalfleet.spec.weights import Matrix
-from evalfleet.workers import Order
+from evalfleet.workers import WorkItem
 
 
 class Run:
@@ -38,7 +38,7 @@ class Run:
             weights_digest=job.digest,
         )
         self.planned = 0
-        self.orders: set[Order] = set()
+        self.items: set[WorkItem] = set()
         self.parts: dict[int, Outcomes] = {}
         self.enough = False
         self.finished = threading.Event()
@@ -48,7 +48,7 @@ class Run:
 
     @property
     def has_begun(self) -> bool:
-        return bool(self.parts) or any(order.started for order in self.orders)
+        return bool(self.parts) or any(item.started for item in self.items)
 
     @property
     def is_complete(self) -> bool:
