@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from tqdm import tqdm
 
 from evalfleet.cli.output import missing_extra
-from evalfleet.envs import registry
+from evalfleet.envs import generators, registry
 from evalfleet.envs.atari import preprocessed
 from evalfleet.importers.files import replacing
 from evalfleet.spec.atari import Atari
@@ -62,7 +62,7 @@ def write_video(
     save = _save_gif if is_gif else _save_video
     with replacing(path) as draft:
         try:
-            with _make(env_id, options, env_modules) as env:
+            with _make(env_id, options, env_modules, seed) as env:
                 rate = env.metadata.get("render_fps") or 30
                 stride = math.ceil(rate / GIF_FRAMES_A_SECOND) if is_gif else 1
                 save(draft, frames(env, stride), rate / stride)
@@ -74,7 +74,7 @@ def write_video(
 
 
 def _make(
-    env_id: str, options: Mapping[str, Any], modules: Sequence[str]
+    env_id: str, options: Mapping[str, Any], modules: Sequence[str], seed: int
 ) -> gymnasium.Env[Any, Any]:
     for module in modules:
         importlib.import_module(module)
@@ -92,6 +92,7 @@ def _make(
     has_camera = {"camera_id", "camera_name", "default_camera_config"} & {*spec.kwargs, *kwargs}
     if str(spec.entry_point).startswith("gymnasium.envs.mujoco.") and not has_camera:
         kwargs["camera_name"] = "track"  # Gymnasium's default stands still, and runners leave it.
+    generators.seed_all(seed)
     if (atari := options.get("atari")) is None:
         env = gymnasium.make(spec, **kwargs)
     else:
@@ -102,9 +103,8 @@ def _make(
 
 
 def _as_sent(space: spaces.Space[Any], action: Any) -> Any:
-    if isinstance(space, spaces.Tuple | spaces.Dict):
-        return spaces.unflatten(space, action)
-    return int(action) if isinstance(space, spaces.Discrete) else action
+    is_flattened = isinstance(space, spaces.Tuple | spaces.Dict)
+    return spaces.unflatten(space, action) if is_flattened else action
 
 
 def _save_gif(path: Path, frames: Iterator[Frame], rate: float) -> None:
