@@ -106,7 +106,7 @@ def test_an_episode_is_that_of_the_plain_loop(inline_fleet, kind, actor, recorde
         policy = ef.Contextual(ef.Normalized(policy, *statistics, epsilon=0, clip=1e9), 2)
     options = {"engine": engine, "max_steps": MAX_STEPS, "stint": stint}
     if engine == "torch" and (kind == "team" or recorder == "bookmarks"):
-        with pytest.raises(ef.InvalidJobError, match=r"cannot run (a team|resume)|agent of a team"):
+        with pytest.raises(ef.InvalidJobError, match=r"a team|the job has resume"):
             resume_from_zeros(inline_fleet, env, policy, engine)
         return
     size = inline_fleet.num_params(env, policy)

@@ -121,7 +121,7 @@ def test_what_is_recorded_comes_through_the_service_unchanged(local_fleet, servi
         ("Pendulum-v1", {}, None),
         ("Pendulum-v1", {"engine": "gymnasium"}, None),
         ("test/Drift-v0", {}, "no compiled form"),
-        ("training/Duel-v0", {}, "cannot run a team"),
+        ("training/Duel-v0", {}, "it is a team's environment"),
         ("test/Drift-v0", {"engine": "torch"}, "one episode at a time"),
         ("test/Drift-v0", {"engine": "torch", "max_batch": 8}, None),
     ],

@@ -153,7 +153,10 @@ def test_a_bookmark_past_the_end_of_its_episode_fails(local_fleet):
     [
         ({"stint": 0}, "stint: expected an integer from 1"),
         ({"stint": 5, "steps": 9}, "stint: expected it without steps"),
-        ({"stint": 5, "resume": [NEW], "engine": "torch"}, "the torch engine cannot run resume"),
+        (
+            {"stint": 5, "resume": [NEW], "engine": "torch"},
+            "'torch' cannot run .*: the job has resume",
+        ),
         ({"resume": [NEW]}, "resume: expected it with a stint"),
         ({"stint": 5, "resume": [NEW], "episodes": 2}, "got stint=5, episodes=2"),
         ({"stint": 5, "resume": [NEW] * 2}, "resume: expected 1 bookmarks"),

@@ -42,8 +42,8 @@ def test_samples_are_those_of_a_plain_loop_whatever_the_workers(
     fleet, inline_fleet, env, size, steps
 ):
     job = env, ef.MLP(), np.linspace(-1, 1, size)
-    samples = fleet.collect(*job, steps=steps, epsilon=0.5)
-    alone = inline_fleet.collect(*job, steps=steps, epsilon=0.5, max_batch=1)
+    samples = fleet.collect(*job, steps=steps, epsilon=0.5, engine="gymnasium")
+    alone = inline_fleet.collect(*job, steps=steps, epsilon=0.5, engine="gymnasium", max_batch=1)
     assert len(samples) == steps
     for field, expected in plain_loop(env, alone.actions).items():
         assert_array_equal(getattr(samples, field), expected, field, strict=True)

@@ -6,6 +6,7 @@ import click
 
 from evalfleet.cli import options
 from evalfleet.cli.options import Seconds, option
+from evalfleet.cli.output import echo
 from evalfleet.client import connect
 from evalfleet.policies import MLP
 from evalfleet.spec.errors import EvalfleetError
@@ -52,6 +53,6 @@ def check(pool: tuple[str, ...], compiled: tuple[str, ...], timeout: float, **fl
                     f"pool {name}: expected fitness {FULL_MARKS} and under 20 on {ENV}, "
                     f"got {good:g} and {bad:g}"
                 )
-            click.echo(f"Pool {name} works: fitness {good:g} on {ENV} ({result.engine} engine).")
+            echo(f"Pool {name} works: fitness {good:g} on {ENV} ({result.engine} engine).")
             for env in compiled:
-                click.echo(f"Pool {name}: the compiled form of {env} agrees with Gymnasium.")
+                echo(f"Pool {name}: the compiled form of {env} agrees with Gymnasium.")

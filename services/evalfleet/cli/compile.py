@@ -4,6 +4,7 @@ import click
 import numpy as np
 
 from evalfleet.cli import options
+from evalfleet.cli.output import echo
 from evalfleet.client import local
 from evalfleet.envs.compiled.custom.registration import registered
 from evalfleet.policies import CTRNN, GRU, MLP
@@ -36,8 +37,8 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
             except InvalidJobError as error:
                 if envs or env in own:
                     raise
-                click.echo(f"{env}: skipped: {error}")  # Its extra is not installed.
+                echo(f"{env}: skipped: {error}")  # Its extra is not installed.
                 continue
             for engine in ("compiled", "gymnasium"):
                 fleet.evaluate(env, policy, weights, engine=engine, max_steps=1, progress=False)
-            click.echo(f"{env}: compiled")
+            echo(f"{env}: compiled")

@@ -10,8 +10,9 @@ from evalfleet.actors.sizing import SizedPolicy
 from evalfleet.actors.team import TeamActor
 from evalfleet.actors.torch.actor import TorchActor, model_info
 from evalfleet.devices.device import Device
-from evalfleet.envs.compiled.catalogue import dynamics_of
+from evalfleet.envs.compiled.catalogue import BUILT_IN, dynamics_of
 from evalfleet.envs.compiled.checked import CompiledEnv, compiled
+from evalfleet.envs.compiled.custom.registration import registered
 from evalfleet.envs.pool import EnvPool
 from evalfleet.policies.team import Team
 from evalfleet.rollout.compiled.loop import CompiledLoop
@@ -28,15 +29,15 @@ MOST_CELLS = 2**26  # Over all slots: 256 MB.
 
 
 class Need(StrEnum):
-    """What a job may need, in words that follow "cannot run"."""
+    """What a job may need, in the words that say why an engine cannot run it."""
 
-    TEAM = "a team"
-    PYTHON_ENV = "an environment that has no compiled form"
-    SIMULATOR = "dynamics that call a simulator or your own functions"
-    MODULE = "a CNN or a TorchModule"
-    OWN_INFO = "info on a form of your own"
-    RESUME = "resume"
-    RECORDERS = "a job that records more than returns"
+    TEAM = "it is a team's environment"
+    PYTHON_ENV = "it has no compiled form"
+    SIMULATOR = "its compiled form calls a simulator or your own functions"
+    MODULE = "the policy is a CNN or a TorchModule"
+    OWN_INFO = "its compiled form gives no info"
+    RESUME = "the job has resume"
+    RECORDERS = "the job records more than returns"
 
 
 class Parts(NamedTuple):
@@ -111,15 +112,15 @@ class Engine(NamedTuple):
     cannot: tuple[Need, ...]
 
 
-CUDA = Engine("compiled", "a CUDA rollout", _cuda, tuple(Need))
+CUDA = Engine("compiled", "CUDA rollout", _cuda, tuple(Need))
 COMPILED = Engine(
     "compiled",
-    "the compiled engine",
+    "compiled engine",
     _compiled,
     (Need.TEAM, Need.PYTHON_ENV, Need.MODULE, Need.OWN_INFO),
 )
-GYMNASIUM = Engine("gymnasium", "the Gymnasium engine", _gymnasium, (Need.MODULE,))
-TORCH = Engine("torch", "the torch engine", _torch, (Need.TEAM, Need.RESUME))
+GYMNASIUM = Engine("gymnasium", "Gymnasium engine", _gymnasium, (Need.MODULE,))
+TORCH = Engine("torch", "torch engine", _torch, (Need.TEAM, Need.RESUME))
 
 
 def choose(parts: Parts) -> Choice:
@@ -131,26 +132,33 @@ def choose(parts: Parts) -> Choice:
         fastest_first = [CUDA, TORCH, COMPILED, GYMNASIUM]
     else:
         fastest_first = [CUDA, COMPILED, TORCH, GYMNASIUM]
-    reasons, surprise = [], ""
+    passed_over, surprise = dict[Engine, str](), ""
     for engine in [one for one in fastest_first if setup.engine in ("auto", one.name)]:
         if unmet := [need for need in engine.cannot if need in needs]:
-            reasons.append(f"{engine.title} cannot run {unmet[0]}")
+            passed_over[engine] = unmet[0]
             continue
         try:
             choice = engine.build(parts)
         except Unsupported as why:
-            reasons.append(surprise := str(why))
+            passed_over[engine] = surprise = str(why)
             continue
-        title = engine.title.removeprefix("the ")
-        slower = surprise and f"{setup.env} runs on the slower {title}: {surprise}"
+        slower = surprise and f"{setup.env} runs on the slower {engine.title}: {surprise}"
+        reasons = [
+            f"the {one.title} cannot run {setup.env}: {why}" for one, why in passed_over.items()
+        ]
         return choice._replace(
-            warning=". ".join(
-                filter(None, [slower, choice.warning, parts.pool.environment.warning])
-            ),
-            fallback=". ".join(filter(None, [surprise or "".join(reasons[:1]), choice.fallback])),
+            warning=_sentences(slower, choice.warning, parts.pool.environment.warning),
+            fallback=_sentences(*reasons[:1], choice.fallback),
         )
-    why_not = "; ".join(reasons[1:] if setup.engine == "auto" else reasons[-1:])
+    # The slowest engines can do the most, so theirs are the reasons that matter.
+    last = [*passed_over.values()][-2 if setup.engine == "auto" else -1 :]
+    hint = f"These have: {', '.join([*registered(), *BUILT_IN])}" * (last == [Need.PYTHON_ENV])
+    why_not = _sentences(", and ".join(last), hint)
     raise InvalidJobError(f"engine: {setup.engine!r} cannot run {setup.env}: {why_not}")
+
+
+def _sentences(*texts: str) -> str:
+    return ". ".join(filter(None, texts))
 
 
 def _needs(parts: Parts) -> set[Need]:
