@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo redis test lint format protos chaos bench test-gpu bench-gpu clean
+.PHONY: demo redis test lint format protos docs chaos bench test-gpu bench-gpu clean
 
 demo: .venv/.product  ## Evolve a controller, with no server
 	@$(BIN)/evalfleet demo
@@ -21,6 +21,7 @@ lint: .venv/.dev  ## Check style, types, the direction of imports and the genera
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
 	scripts/generate-protos --check
+	$(BIN)/python -m scripts.reference --check
 
 format: .venv/.dev
 	$(BIN)/ruff format
@@ -28,6 +29,9 @@ format: .venv/.dev
 
 protos: .venv/.dev  ## Regenerate services/evalfleet/v1 from protos/
 	scripts/generate-protos
+
+docs: .venv/.dev  ## Regenerate docs/reference from the code, the protos and the chart
+	$(BIN)/python -m scripts.reference
 
 chaos: .venv/.dev redis  ## Kill and freeze every part, 200 times, under continuous jobs
 	$(BIN)/python -m tests.chaos $(ARGS)

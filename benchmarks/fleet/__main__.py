@@ -1,4 +1,4 @@
-"""What one scheduler and one Redis carry. `docs/scale.md` explains the figures."""
+"""What one scheduler and one Redis carry. `docs/explanation/scale.md` explains the figures."""
 
 import statistics
 

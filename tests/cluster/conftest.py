@@ -1,4 +1,4 @@
-"""These tests install the chart on a real cluster. docs/operations.md says how to run them."""
+"""These tests install the chart on a real cluster: see docs/how-to/deploy-on-kubernetes.md."""
 
 from pathlib import Path
 

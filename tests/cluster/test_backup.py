@@ -11,10 +11,9 @@ from tests.support.cluster import ROOT
 
 
 def test_the_documented_backup_brings_back_what_redis_held(namespace, fleet, tmp_path):
-    page = (ROOT / "docs/operations.md").read_text()
-    section = page.partition("\n## Backup\n")[2].partition("\n## ")[0]
-    section = section.replace("-n evalfleet", f"--context {CONTEXT} -n {namespace.name}")
-    back_up, restore = re.findall(r"```sh\n(.*?)```", section, re.DOTALL)
+    page = (ROOT / "docs/how-to/back-up-and-restore.md").read_text()
+    page = page.replace("-n evalfleet", f"--context {CONTEXT} -n {namespace.name}")
+    back_up, restore = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
     row = np.random.default_rng(0).standard_normal(10)
     result = fleet.evaluate("CartPole-v1", ef.MLP(), row, episodes=8)
 

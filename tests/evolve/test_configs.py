@@ -271,7 +271,7 @@ def test_a_file_that_is_no_config(tmp_path, content, complaint):
 
 
 def test_the_experiments_page_has_every_key_with_its_default():
-    page = (ROOT / "docs/experiments.md").read_text()
+    page = (ROOT / "docs/reference/experiments.md").read_text()
     Experiment(json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1]))
     names = [*native.KEYS, *native.OPTIONS, *native.OPTIMISERS, *native.SCORINGS, *policies.TYPES]
     assert [name for name in names if f"`{name}`" not in page] == []

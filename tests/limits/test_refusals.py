@@ -36,7 +36,7 @@ def test_the_limits_are_above_what_users_bring():
 
 
 def test_the_manual_states_each_limit():
-    manual = (ROOT / "docs/limits.md").read_text()
+    manual = (ROOT / "docs/reference/limits.md").read_text()
     numbers = {name: value for name, value in vars(limits).items() if isinstance(value, int)}
     assert not [name for name, value in numbers.items() if f"{value:,}" not in manual]
 

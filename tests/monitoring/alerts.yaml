@@ -15,7 +15,7 @@ tests:
           - exp_labels: {severity: critical}
             exp_annotations:
               summary: No scheduler answers Prometheus.
-              runbook: docs/runbook.md#evalfleetschedulersdown
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetschedulersdown
 
   - name: One scheduler that cannot reach it is not enough.
     interval: 1m
@@ -32,7 +32,7 @@ tests:
           - exp_labels: {severity: critical, fleet: a}
             exp_annotations:
               summary: No scheduler can reach Redis.
-              runbook: docs/runbook.md#evalfleetredisdown
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetredisdown
 
   - name: 79% is quiet, and so is a Redis with no limit.
     interval: 1m
@@ -53,7 +53,7 @@ tests:
           - exp_labels: {severity: warning, fleet: a}
             exp_annotations:
               summary: Redis uses 80% of its memory.
-              runbook: docs/runbook.md#evalfleetredisnearlyfull
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetredisnearlyfull
 
   - name: A pool that is asleep or served is quiet.
     interval: 1m
@@ -74,7 +74,7 @@ tests:
           - exp_labels: {severity: critical, fleet: a, pool: gpu}
             exp_annotations:
               summary: Pool gpu has jobs and no evaluator.
-              runbook: docs/runbook.md#evalfleetpoolhasnoworkers
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetpoolhasnoworkers
 
   - name: A pool with no workers has an alert of its own.
     interval: 1m
@@ -95,7 +95,7 @@ tests:
           - exp_labels: {severity: warning, fleet: a, pool: cpu}
             exp_annotations:
               summary: A task in pool cpu has waited 10m 0s.
-              runbook: docs/runbook.md#evalfleetbacklogisold
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetbacklogisold
 
   - name: 4.9% is quiet, and 5.1% is not.
     interval: 1m
@@ -116,7 +116,7 @@ tests:
           - exp_labels: {severity: warning, fleet: a, pool: cpu}
             exp_annotations:
               summary: 5.1% of pool cpu's episodes fail.
-              runbook: docs/runbook.md#evalfleetepisodesfailing
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetepisodesfailing
 
   - name: One death is quiet, and so are orderly stops.
     interval: 1m
@@ -135,7 +135,7 @@ tests:
           - exp_labels: {severity: warning, fleet: a}
             exp_annotations:
               summary: Tasks keep being taken from evaluators that have gone silent.
-              runbook: docs/runbook.md#evalfleetevaluatorsdying
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetevaluatorsdying
 
   - name: One a minute is quiet, and so are cancelled jobs.
     interval: 1m
@@ -154,7 +154,7 @@ tests:
           - exp_labels: {severity: warning, fleet: a, pool: cpu, cause: crash}
             exp_annotations:
               summary: Workers in pool cpu keep being replaced (crash).
-              runbook: docs/runbook.md#evalfleetworkersrestarting
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetworkersrestarting
 
   - name: 94% is quiet.
     interval: 1m
@@ -171,7 +171,7 @@ tests:
           - exp_labels: {severity: warning, fleet: a, device: "0"}
             exp_annotations:
               summary: GPU 0 uses 95% of its memory.
-              runbook: docs/runbook.md#evalfleetgpunearlyfull
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetgpunearlyfull
 
   - name: A short outage is quiet.
     interval: 1m
@@ -188,4 +188,4 @@ tests:
           - exp_labels: {severity: warning, fleet: a}
             exp_annotations:
               summary: The autoscaler cannot size its pools.
-              runbook: docs/runbook.md#evalfleetautoscalerfailing
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetautoscalerfailing

@@ -101,7 +101,7 @@ def test_the_counters_equal_the_episodes_and_steps_in_the_results(watched):
     [
         "helm/evalfleet/files/alerts.yaml",
         "helm/evalfleet/templates/keda.yaml",
-        "docs/monitoring.md",
+        "docs/reference/metrics.md",
     ],
 )
 def test_every_metric_that_is_named_exists(watched, path):

@@ -25,10 +25,11 @@ def test_each_alert_has_a_quiet_case_and_a_firing_one():
 
 
 def test_each_alert_has_a_runbook_entry_and_links_to_it():
-    headings = re.findall(r"^## (\w+)$", (ROOT / "docs/runbook.md").read_text(), re.MULTILINE)
+    runbook = "docs/how-to/respond-to-an-alert.md"
+    headings = re.findall(r"^## (\w+)$", (ROOT / runbook).read_text(), re.MULTILINE)
     assert headings == [alert["alert"] for alert in ALERTS]
     for alert in ALERTS:
-        assert alert["annotations"]["runbook"] == f"docs/runbook.md#{alert['alert'].lower()}"
+        assert alert["annotations"]["runbook"] == f"{runbook}#{alert['alert'].lower()}"
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,7 @@ def series(term, z):
 
 
 def specified(seed, count):
-    """What docs/populations.md says, in plain Python."""
+    """What docs/reference/formats.md says, in plain Python."""
     values = []
     for pair in range(-(-count // 2)):
         bits = split_mix((split_mix(seed) + (pair + 1) * 0x9E3779B97F4A7C15) % 2**64)

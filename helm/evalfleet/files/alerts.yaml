@@ -8,7 +8,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No scheduler answers Prometheus.
-          runbook: docs/runbook.md#evalfleetschedulersdown
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetschedulersdown
 
       - alert: EvalfleetRedisDown
         expr: max by (fleet) (evalfleet_redis_up{fleet=~".*"}) == 0
@@ -16,7 +16,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: No scheduler can reach Redis.
-          runbook: docs/runbook.md#evalfleetredisdown
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetredisdown
 
       - alert: EvalfleetRedisNearlyFull
         expr: >-
@@ -28,7 +28,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Redis uses {{ $value | humanizePercentage }} of its memory.
-          runbook: docs/runbook.md#evalfleetredisnearlyfull
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetredisnearlyfull
 
       - alert: EvalfleetPoolHasNoWorkers
         expr: >-
@@ -38,7 +38,7 @@ groups:
         labels: {severity: critical}
         annotations:
           summary: Pool {{ $labels.pool }} has jobs and no evaluator.
-          runbook: docs/runbook.md#evalfleetpoolhasnoworkers
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetpoolhasnoworkers
 
       - alert: EvalfleetBacklogIsOld
         expr: >-
@@ -48,7 +48,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: A task in pool {{ $labels.pool }} has waited {{ $value | humanizeDuration }}.
-          runbook: docs/runbook.md#evalfleetbacklogisold
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetbacklogisold
 
       - alert: EvalfleetEpisodesFailing
         expr: >-
@@ -58,7 +58,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $value | humanizePercentage }} of pool {{ $labels.pool }}'s episodes fail."
-          runbook: docs/runbook.md#evalfleetepisodesfailing
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetepisodesfailing
 
       - alert: EvalfleetEvaluatorsDying
         expr: >-
@@ -69,7 +69,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Tasks keep being taken from evaluators that have gone silent.
-          runbook: docs/runbook.md#evalfleetevaluatorsdying
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetevaluatorsdying
 
       - alert: EvalfleetWorkersRestarting
         expr: >-
@@ -80,7 +80,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: Workers in pool {{ $labels.pool }} keep being replaced ({{ $labels.cause }}).
-          runbook: docs/runbook.md#evalfleetworkersrestarting
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetworkersrestarting
 
       - alert: EvalfleetGpuNearlyFull
         expr: >-
@@ -90,7 +90,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: GPU {{ $labels.device }} uses {{ $value | humanizePercentage }} of its memory.
-          runbook: docs/runbook.md#evalfleetgpunearlyfull
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetgpunearlyfull
 
       - alert: EvalfleetAutoscalerFailing
         expr: sum by (fleet) (rate(evalfleet_autoscaler_errors_total{fleet=~".*"}[2m])) > 0
@@ -98,4 +98,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The autoscaler cannot size its pools.
-          runbook: docs/runbook.md#evalfleetautoscalerfailing
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetautoscalerfailing

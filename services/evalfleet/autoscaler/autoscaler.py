@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 INTERVAL = 1.0
 
 PODS = Gauge("evalfleet_autoscaler_pods", "Pods that a pool has been given.", ["pool"])
-ERRORS = Counter("evalfleet_autoscaler_errors", "Looks at which a pool could not be sized.")
+ERRORS = Counter("evalfleet_autoscaler_errors", "Failed attempts to size a pool.")
 
 
 class Autoscaler:

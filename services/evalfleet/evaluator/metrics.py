@@ -26,7 +26,7 @@ class Metrics(Collector):
     def collect(self) -> Iterator[Metric]:
         yield GaugeMetricFamily("evalfleet_workers", "Worker processes.", self._pool.size)
         busy = self._pool.busy_seconds()
-        yield CounterMetricFamily("evalfleet_worker_busy_seconds", "Their time in tasks.", busy)
+        yield CounterMetricFamily("evalfleet_worker_busy_seconds", "Time spent in tasks.", busy)
 
         restarts = CounterMetricFamily(
             "evalfleet_worker_restarts", "Workers replaced.", labels=["cause"]

@@ -32,7 +32,7 @@ class CTRNN(Architecture):
 
     `u` is the observation, `a` the activation of the state `y`, and the output `tanh(T' y)`.
     A row of weights holds the genes of V, W and T row by row, then the initial state, then the
-    bounds. `docs/policies.md` has the whole step.
+    bounds. `docs/reference/policies.md` has the whole step.
 
     Args:
         neurons: The size of the state.

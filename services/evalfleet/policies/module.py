@@ -21,7 +21,7 @@ def register_module(name: str) -> Callable[[Factory], Factory]:
     """Decorates `factory(shape, outputs, **arguments)`, which gives a `torch.nn.Module`.
 
     It belongs in a Python module that is named in `env_modules` or `--env-module`. `shape` is
-    that of one observation. `docs/gpu.md` says what the module's `forward` must do.
+    that of one observation. `docs/how-to/score-a-torch-module.md` says what `forward` must do.
     """
     _check_name(name)
 

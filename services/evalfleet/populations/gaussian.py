@@ -1,4 +1,4 @@
-"""The noise that a seed names. `docs/populations.md` specifies it, and it may never change.
+"""The noise that a seed names. `docs/reference/formats.md` specifies it, and it may never change.
 
 So it shares no arithmetic with other kernels, and calls no library's logarithm or sine.
 """

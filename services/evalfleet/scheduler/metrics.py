@@ -23,7 +23,7 @@ MOST_UNSERVED_POOLS = 20
 _SECONDS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60)
 _POOL_GAUGES = {
     "jobs": ("backlog_jobs", "Unfinished jobs."),
-    "episodes": ("backlog_episodes", "Episodes that have not ended."),
+    "episodes": ("backlog_episodes", "Episodes of unfinished jobs that have not ended."),
     "work_seconds": ("backlog_work_seconds", "Worker-seconds that the backlog should take."),
     "wait_seconds": ("backlog_age_seconds", "Age of the oldest waiting task."),
     "workers": ("pool_workers", "Workers of live evaluators."),
@@ -40,7 +40,7 @@ class Metrics(Collector):
         self.calls = _by_labels(
             Histogram(
                 "evalfleet_rpc_duration_seconds",
-                "Time in calls.",
+                "Time spent in gRPC calls.",
                 ["method", "code"],
                 buckets=_SECONDS,
             )
@@ -92,7 +92,7 @@ class Metrics(Collector):
             return
         yield Gauge("evalfleet_redis_memory_bytes", "Redis's memory.", fleet.redis_memory)
         limit = fleet.redis_memory_limit
-        yield Gauge("evalfleet_redis_memory_limit_bytes", "Its maxmemory, or 0.", limit)
+        yield Gauge("evalfleet_redis_memory_limit_bytes", "Redis's maxmemory, or 0.", limit)
         known = [pool for pool in fleet.pools if pool.workers or pool.name in self.pools]
         pools = known + [pool for pool in fleet.pools if pool not in known][:MOST_UNSERVED_POOLS]
         for field, (name, meaning) in _POOL_GAUGES.items():

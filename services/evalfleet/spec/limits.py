@@ -1,4 +1,4 @@
-"""The largest job that is accepted. `docs/limits.md` explains each."""
+"""The largest job that is accepted. `docs/reference/limits.md` explains each."""
 
 CANDIDATES = 2_000_000
 EPISODES = 10_000_000

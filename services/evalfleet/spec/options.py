@@ -26,7 +26,60 @@ EPISODE_OPTIONS = ("max_steps", "env_kwargs", "atari", "actions", "epsilon")
 
 
 class Options(TypedDict, total=False):
-    """The options of `evaluate` and `submit`. `docs/client.md` describes each."""
+    """The options of a job, which `evaluate`, `submit`, `collect` and `race` take as keywords.
+
+    Every option may be left out, and passing `None` is the same as leaving it out.
+
+    Attributes:
+        episodes: How many episodes each candidate plays. The default is 1.
+        seed: The number from which the episodes' seeds are derived. The default is 0. Asking for
+            more episodes extends the same sequence. Neighbouring values share no episode, so a
+            generation's number makes a good seed.
+        seeds: A seed for each episode, passed unchanged to `env.reset`. It cannot be combined
+            with `seed` or `independent_seeds`.
+        independent_seeds: Gives each candidate seeds of its own. By default all candidates play
+            the same seeds.
+        steps: In place of `episodes`, for one candidate: play whole episodes until they add up to
+            this many steps.
+        until_stopped: In place of `episodes`, for one candidate and only in `submit`: play
+            episodes until `job.stop()` is called.
+        stint: Makes each of the job's episodes a stint of exactly this many steps, during which
+            the environment is reset whenever its own episode ends.
+        resume: With `stint`, a `Bookmark` for each candidate that says where to go on from. The
+            result then has `bookmarks` for the next job.
+        actions: `"greedy"`, the default, takes the policy's best action. `"sampled"` draws each
+            action from the policy's distribution.
+        epsilon: The probability of replacing an action with a uniformly random one. The default
+            is 0.
+        info: Values to gather from the environment's `info`, as in `{"cost": "sum"}`. Each name
+            has one reduction or a list of them: `"last"`, `"sum"`, `"mean"`, `"max"` or `"min"`.
+        moments: Also returns the count, mean and variance of the observations.
+        final_observations: Also returns the last observation of each episode.
+        squared_actions: Also returns the sum of the squared actions of each episode.
+        max_steps: Truncates each episode after this many steps. It never lifts the environment's
+            own limit, for which there is `env_kwargs={"max_episode_steps": n}`.
+        max_batch: The most episodes that one worker plays side by side. By default a Python
+            environment plays one at a time, unless it is one of Gymnasium's own or an Atari game.
+            A value above 1 is your word that its instances share no state.
+        env_kwargs: Arguments for `gymnasium.make`. They may be numbers, strings, booleans, `None`,
+            lists and dicts, and tuples arrive as lists. A service refuses names of files.
+        atari: An `Atari`, or a dict of its arguments. It applies Gymnasium's Atari preprocessing
+            and stacks frames.
+        reuse_envs: `False` builds a new environment for each episode. By default a worker reuses
+            an environment if a test shows that this changes nothing.
+        engine: What runs the episodes. The default, `"auto"`, picks the fastest engine that
+            applies. The others are `"compiled"`, `"gymnasium"` and `"torch"`.
+        episode_timeout: The seconds after which an episode fails. By default there is no limit.
+        failure_fitness: The fitness to give a candidate that has a failed episode. Without it, a
+            failed episode raises `EvaluationError`.
+        pool: The group of evaluators that may run the job. The default is `"cpu"`. A local fleet
+            serves every pool.
+        priority: `"high"`, `"normal"` (the default) or `"low"`. Waiting work of a higher priority
+            starts first.
+        deadline: The seconds after which the whole job is stopped. By default there is no limit.
+        supersede: For a job on a published version: cancels the jobs on older versions that have
+            the same conditions and have not begun.
+    """
 
     episodes: int | None
     seed: int | None

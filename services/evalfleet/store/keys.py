@@ -1,4 +1,4 @@
-"""Every key's name. `docs/storage.md` says what each holds."""
+"""Every key's name. `docs/explanation/storage.md` says what each holds."""
 
 from urllib.parse import quote
 

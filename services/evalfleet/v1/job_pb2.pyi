@@ -368,7 +368,7 @@ Global___JobSpec: _TypeAlias = JobSpec  # noqa: Y015
 @_typing.final
 class Lineage(_message.Message):
     """A tree of rows. Row 0 is the origin. Row i + 1 is row parents[i], plus scales[i] times the noise
-    of seeds[i], in float32. docs/populations.md specifies the noise.
+    of seeds[i], in float32. docs/reference/formats.md specifies the noise.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
