@@ -16,7 +16,7 @@ from evalfleet.spec import checks
 
 
 class Batched(Model):
-    """Raises InvalidJobError if the module does not keep to the contract in `docs/gpu.md`."""
+    """Raises InvalidJobError if it breaks the contract in `docs/how-to/score-a-torch-module.md`."""
 
     def __init__(
         self, module: object, shape: tuple[int, ...], outputs: int, device: torch.device
