@@ -10,6 +10,7 @@ from rich.table import Table
 from rich.text import Text
 from tqdm import tqdm
 
+from evalfleet.cli.output import printable
 from evalfleet.client import Fleet
 from evalfleet.spec.status import FleetStatus, JobStatus, PoolStatus
 
@@ -19,7 +20,7 @@ NEARLY_FULL = 0.8
 
 
 @dataclass(frozen=True)
-class Look:
+class Snapshot:
     """The fleet at one moment on the monotonic clock."""
 
     time: float
@@ -27,13 +28,13 @@ class Look:
     jobs: list[JobStatus]
 
     @classmethod
-    def at(cls, fleet: Fleet) -> Self:
+    def of(cls, fleet: Fleet) -> Self:
         status = fleet.status()
         return cls(time.monotonic(), status, fleet.jobs(MOST_ROWS))
 
 
-def view(before: Look, now: Look) -> Group:
-    """Rates are over the time between the two looks."""
+def view(before: Snapshot, now: Snapshot) -> Group:
+    """Rates are over the time between the two snapshots."""
     fleet = now.fleet
     earlier = {pool.name: pool for pool in before.fleet.pools}
     pairs = [(earlier.get(pool.name, pool), pool) for pool in fleet.pools]
@@ -45,7 +46,7 @@ def view(before: Look, now: Look) -> Group:
     busiest = sorted(fleet.evaluators, key=lambda evaluator: -evaluator.tasks)[:MOST_ROWS]
     return Group(
         Text(_summary(fleet), "bold"),
-        *(Text(warning, "yellow") for warning in _warnings(fleet, pairs)),
+        *(Text(printable(warning), "yellow") for warning in _warnings(fleet, pairs)),
         *_table(
             "POOL EPISODES/S STEPS/S EPISODES FAILED RETRIES",
             [
@@ -111,7 +112,7 @@ def _warnings(fleet: FleetStatus, pairs: list[tuple[PoolStatus, PoolStatus]]) ->
 def _table(headings: str, rows: list[tuple[object, ...]]) -> Iterable[Text | Table]:
     table = Table(*headings.split(), box=None, pad_edge=False)
     for row in rows:
-        table.add_row(*(Text(str(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     return (Text(), table) if rows else ()
 
 
