@@ -45,7 +45,8 @@ def page() -> Iterator[str]:
 def _scheduler() -> None:
     from evalfleet.scheduler import metrics
 
-    mock.patch.object(metrics, "survey", return_value=mock.Mock(pools=[mock.Mock()])).start()
+    status = mock.Mock(pools=[mock.Mock()])
+    mock.patch.object(metrics, "fleet_status", return_value=status).start()
     metrics.Metrics(mock.Mock(), ["cpu"]).count_refusal(grpc.StatusCode.UNAUTHENTICATED)
 
 

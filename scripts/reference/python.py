@@ -15,21 +15,14 @@ INTRODUCTION = """\
 # Python API
 
 This page lists every name that `evalfleet`, `evalfleet.evolve` and `evalfleet.sb3` export.
-Everything else in the package is private. [Job options](options.md) lists what `**options` accepts.
+Everything else in the package is private. [Job options](options.md) describes the type `Options`.
 In shapes, `candidates` is the number of rows of weights and `n` is the length of a row."""
 
 MODULES = ("evalfleet", "evalfleet.evolve", "evalfleet.sb3")
-# The types of `fleet.models` and of the parts of `fleet.status()`, which are not exported.
-REACHABLE = (
-    "evalfleet.client.models.Models",
-    "evalfleet.spec.status.EvaluatorStatus",
-    "evalfleet.spec.status.PoolStatus",
+# Members with no leading underscore that only the package's own parts use.
+INTERNAL = re.compile(
+    "build|columns|digest_with|learnt_bytes|network|of|of_sums|sizes|structure|.*_json"
 )
-# Methods with no underscore that only the package's own parts call.
-INTERNAL = {
-    *("build", "columns", "digest_with", "from_json", "learnt_bytes", "network", "of", "of_sums"),
-    "sizes",
-}
 
 
 def page() -> Iterator[str]:
@@ -37,9 +30,7 @@ def page() -> Iterator[str]:
     for path in MODULES:
         module = _find(path)
         members = {str(name): _export(module, str(name)) for name in module.exports}
-        if path == "evalfleet":
-            members |= {member.name: member for member in map(_find, REACHABLE)}
-            members.pop("Options", None)
+        members.pop("Options", None)  # It has a page of its own.
         names = sorted(members, key=str.lower)
         yield f"## Module {path}"
         yield ", ".join(f"[`{name}`](#{name.lower()})" for name in names)
@@ -137,7 +128,7 @@ def _members(cls: Any) -> Iterator[str]:
     members = [
         member
         for name, member in cls.all_members.items()
-        if re.match("[a-z]", name) and name not in INTERNAL | shown and not name.endswith("_json")
+        if re.match("[a-z]", name) and name not in shown and not INTERNAL.fullmatch(name)
     ]
     if fields := [member for member in members if member.is_attribute]:
         yield f"{'Other fields' if shown else 'Fields'}: {', '.join(map(_field, fields))}."

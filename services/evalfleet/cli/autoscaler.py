@@ -13,7 +13,11 @@ from evalfleet.client import connect
 @click.command()
 @option("--pools", "JSON: each pool's Deployment, workers and bounds.", type=FILE, required=True)
 @option("--namespace", "Where the Deployments are.", required=True)
-@option("--kubeconfig", "For use outside a pod.  [default: the pod's service account]", type=FILE)
+@option(
+    "--kubeconfig",
+    "Credentials for use outside a pod.  [default: the pod's service account]",
+    type=FILE,
+)
 @option("--target", "Grow until a backlog takes this long.", type=Seconds(0.1), default=10)
 @option("--cooldown", "Remove a pod unneeded for this long.", type=Seconds(0), default=300)
 @options.connection

@@ -24,8 +24,13 @@ _FINALISTS_SHOWN = 10
     type=click.Path(file_okay=False, path_type=Path),
     help="A new folder, or this run's own to resume it.",
 )
-@click.option("--generations", type=click.IntRange(1), metavar="N", help="Overrides the config's.")
-@click.option("--env", metavar="ID", help="Overrides the config's.")
+@click.option(
+    "--generations",
+    type=click.IntRange(1),
+    metavar="N",
+    help="How many to run in all, in place of the config's number.",
+)
+@click.option("--env", metavar="ID", help="The environment, in place of the config's.")
 @options.option("--connect", "A scheduler.  [default: this machine]", metavar="HOST:PORT")
 @options.option("--token", "The client token.")
 @options.client_tls

@@ -13,7 +13,9 @@ _connection = options.together(options.connection, output.json_flag)
 
 
 @click.command()
-@click.option("--limit", type=click.IntRange(1, limits.LISTED_JOBS), default=100, help="The most.")
+@click.option(
+    "--limit", type=click.IntRange(1, limits.LISTED_JOBS), default=100, help="The most jobs."
+)
 @_connection
 def jobs(limit: int, as_json: bool, **flags: Any) -> None:
     """List unfinished jobs, then finished ones."""

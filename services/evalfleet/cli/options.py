@@ -129,7 +129,7 @@ client_tls = together(
     option("--tls", "Use TLS. Any of the three files turns it on.", is_flag=True),
     option("--tls-ca", "The authority that signed the scheduler's certificate.", type=FILE),
     option("--tls-cert", "This side's certificate, for mutual TLS.", type=FILE),
-    option("--tls-key", "Its private key.", type=FILE),
+    option("--tls-key", "The certificate's private key.", type=FILE),
 )
 connection = together(
     option("--connect", "The scheduler.", metavar="HOST:PORT", default=DEFAULT_ADDRESS),

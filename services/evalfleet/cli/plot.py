@@ -43,11 +43,16 @@ class Point(NamedTuple):
     "--out",
     type=click.Path(dir_okay=False, path_type=Path),
     default="curve.png",
-    help="A .png, .svg or .pdf.",
+    help="The chart to write: a .png, .svg or .pdf.",
 )
 @click.option("--conditions", help="Which scores, if a model was scored in several ways.")
 @click.option("--x", "across", help="A number in the metadata, or version.  [default: step]")
-@click.option("--statistic", type=click.Choice(["mean", "iqm"]), default="mean", help="To draw.")
+@click.option(
+    "--statistic",
+    type=click.Choice(["mean", "iqm"]),
+    default="mean",
+    help="Which statistic to draw.",
+)
 @options.connection
 def plot(
     sources: tuple[str, ...],

@@ -23,10 +23,19 @@ _TAKES = (
 @click.command()
 @click.argument("result", type=click.Path(exists=True), metavar="RESULT|MODEL")
 @click.option(
-    "--episode", default="0", metavar="N|best|worst|median", help="Which one, counted from 0."
+    "--episode",
+    default="0",
+    metavar="N|best|worst|median",
+    help="The episode to replay, counted from 0.",
 )
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A .gif or an .mp4.")
-@click.option("--env", metavar="ID", help="For a MODEL.  [default: the one that it was evolved on]")
+@click.option(
+    "--out", type=click.Path(dir_okay=False, path_type=Path), help="Film it, to this .gif or .mp4."
+)
+@click.option(
+    "--env",
+    metavar="ID",
+    help="The environment of a MODEL.  [default: the one that it was evolved on]",
+)
 @click.option("--model", help="The model, if it is no longer where the result says.")
 @model_source.vecnormalize_flag()
 @click.option("--pool", help="The evaluators to run on.  [default: cpu]")

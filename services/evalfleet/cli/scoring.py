@@ -36,22 +36,35 @@ def _info(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> info
 
 
 _JOB_FLAGS: dict[str, dict[str, Any]] = {
-    "episodes": {"type": int, "help": f"How many.  [default: {DEFAULT_EPISODES}]"},
+    "episodes": {"type": int, "help": f"Episodes to play.  [default: {DEFAULT_EPISODES}]"},
     "seed": {"type": int, "default": 0, "help": "Chooses the episodes' seeds."},
     "max_steps": {"type": int, "help": "Cut each episode off here."},
-    "env_kwargs": {"metavar": "JSON", "callback": _json_object, "help": "For gymnasium.make."},
-    "atari": {"metavar": "JSON", "callback": _json_object, "help": "{} prepares a game's frames."},
-    "actions": {"type": click.Choice(["greedy", "sampled"]), "help": "[default: greedy]"},
+    "env_kwargs": {
+        "metavar": "JSON",
+        "callback": _json_object,
+        "help": "Arguments for gymnasium.make.",
+    },
+    "atari": {
+        "metavar": "JSON",
+        "callback": _json_object,
+        "help": "Atari preprocessing: {} gives the usual settings.",
+    },
+    "actions": {
+        "type": click.Choice(["greedy", "sampled"]),
+        "help": "Take the best action, or draw one.  [default: greedy]",
+    },
     "epsilon": {"type": float, "help": "The chance of a random action."},
     "engine": {"help": "auto, gymnasium, compiled or torch.  [default: auto]"},
     "episode_timeout": {"type": float, "metavar": "SECONDS", "help": "Fail a longer episode."},
     "pool": {"help": "The evaluators to run on.  [default: cpu]"},
 }
 confidence_flag = click.option(
-    "--confidence", type=click.FloatRange(0.5, 0.999999), default=0.95, help="Of the intervals."
+    "--confidence", type=click.FloatRange(0.5, 0.999999), default=0.95, help="The intervals' level."
 )
 _job_flags = options.together(
-    click.option("--env", required=True, metavar="ID", help="Such as CartPole-v1."),
+    click.option(
+        "--env", required=True, metavar="ID", help="The environment, such as CartPole-v1."
+    ),
     *(click.option("--" + name.replace("_", "-"), **how) for name, how in _JOB_FLAGS.items()),
     confidence_flag,
     output.json_flag,

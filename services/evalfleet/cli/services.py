@@ -17,7 +17,7 @@ from evalfleet.spec.options import DEFAULT_POOL
 @options.client_token
 @option("--evaluator-token", "The token that evaluators must send.")
 @option("--tls-cert", "The certificate to serve TLS with.", type=FILE)
-@option("--tls-key", "Its private key.", type=FILE)
+@option("--tls-key", "The certificate's private key.", type=FILE)
 @option("--tls-client-ca", "Require a certificate that this authority signed.", type=FILE)
 @options.allow_unauthenticated
 @options.allow_env_kwarg
