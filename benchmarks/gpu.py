@@ -16,7 +16,7 @@ from benchmarks.roster import Contestant
 from benchmarks.targets import Target
 from benchmarks.workloads import WORKLOADS
 
-# "compiled", so that a kernel that stands aside fails the run and is not timed as something else.
+# "compiled", so that a kernel that is refused fails the run and is not timed as something else.
 ROLLOUTS = replace(WORKLOADS["pendulum"], candidates=65_536, engine="compiled", calls=1)
 WIDE = replace(WORKLOADS["any-env"], policy=MLP((3, 256, 256, 1)), scale=0.1, engine="torch")
 TARGETS = (

@@ -72,7 +72,19 @@ def test_statistics_and_sampling_are_as_on_the_cpu(gpu_fleet, policy, options):
     assert (result.engine, result.device) == ("compiled", DEVICE)
 
 
-def test_a_job_that_wants_moments_falls_to_the_torch_engine_on_the_gpu(gpu_fleet):
-    with pytest.warns(RuntimeWarning, match="neither moments nor"):
-        result = gpu_fleet.evaluate("Pendulum-v1", ef.MLP(), np.zeros(4), max_steps=2, moments=True)
-    assert (result.engine, result.moments.count) == ("torch", 2)
+def test_a_job_that_records_stays_compiled_on_the_cpu_and_says_so(gpu_fleet):
+    result = gpu_fleet.evaluate("Pendulum-v1", ef.MLP(), np.zeros(4), max_steps=2, moments=True)
+    assert (result.engine, result.device, result.moments.count) == ("compiled", "cpu", 2)
+    assert "CUDA rollout cannot run Pendulum-v1: the job records" in result.fallback
+
+
+@pytest.mark.parametrize(
+    ("policy", "options"),
+    [(SMALL[1], {"stint": 11, "epsilon": 0.3}), (ef.Contextual(SMALL[0], 2), {})],
+    ids=["stint", "context"],
+)
+def test_stints_and_contexts_are_as_on_the_cpu(gpu_fleet, policy, options):
+    result = check_against_gymnasium(
+        gpu_fleet, "Pendulum-v1", policy, "auto", candidates=2, max_steps=4, **options
+    )
+    assert (result.engine, result.device, result.fallback) == ("compiled", DEVICE, None)

@@ -11,7 +11,7 @@ from tests.support.populations import LINEAR, population
 from tests.support.registry import temporarily_registered
 
 
-def assert_stands_aside(env, why, env_kwargs=None):
+def assert_falls_back(env, why, env_kwargs=None):
     with ef.local(workers=0) as fleet:
         (row,) = population(fleet, env, LINEAR, 1, env_kwargs=env_kwargs)
         options = {"seeds": [4], "max_steps": 15, "env_kwargs": env_kwargs}
@@ -46,7 +46,7 @@ def after_init(monkeypatch, kind, **attributes):
 )
 def test_from_patched_constants(monkeypatch, env, kind, attributes, why):
     after_init(monkeypatch, kind, **attributes)
-    assert_stands_aside(env, f"differs .* its {why}")
+    assert_falls_back(env, f"differs .* its {why}")
 
 
 def test_from_a_patched_reward(monkeypatch):
@@ -57,7 +57,7 @@ def test_from_a_patched_reward(monkeypatch):
         return observation, reward + 0.01, *rest
 
     monkeypatch.setattr(PendulumEnv, "step", step)
-    assert_stands_aside("Pendulum-v1", "its reward")
+    assert_falls_back("Pendulum-v1", "its reward")
 
 
 def test_from_a_patched_reset(monkeypatch):
@@ -67,13 +67,13 @@ def test_from_a_patched_reset(monkeypatch):
         return original(self, seed=seed, options={"low": -0.1, "high": 0.1})
 
     monkeypatch.setattr(CartPoleEnv, "reset", reset)
-    assert_stands_aside("CartPole-v1", "its first observation")
+    assert_falls_back("CartPole-v1", "its first observation")
 
 
 def test_from_a_patched_mujoco_task(monkeypatch):
     pytest.importorskip("mujoco", reason="needs the mujoco extra")
     monkeypatch.setattr("gymnasium.envs.mujoco.hopper_v5.HopperEnv.control_cost", lambda *_: 0.5)
-    assert_stands_aside("Hopper-v5", "its reward")
+    assert_falls_back("Hopper-v5", "its reward")
 
 
 def test_from_an_id_that_is_registered_to_another_class():
@@ -81,14 +81,14 @@ def test_from_an_id_that_is_registered_to_another_class():
         pass
 
     with temporarily_registered("CartPole-v1", Mine, max_episode_steps=500):
-        assert_stands_aside("CartPole-v1", "other than Gymnasium's own class")
+        assert_falls_back("CartPole-v1", "other than Gymnasium's own class")
 
 
 def test_from_an_id_that_is_registered_with_a_wrapper():
     wrapper = gymnasium.wrappers.ClipReward.wrapper_spec(min_reward=0, max_reward=0.5)
     entry_point = gymnasium.spec("CartPole-v1").entry_point
     with temporarily_registered("CartPole-v1", entry_point, additional_wrappers=(wrapper,)):
-        assert_stands_aside("CartPole-v1", "other than Gymnasium's own class")
+        assert_falls_back("CartPole-v1", "other than Gymnasium's own class")
 
 
 def test_a_registration_that_changes_only_what_is_modelled_is_followed():

@@ -146,7 +146,7 @@ def test_new_statistics_keep_all_that_was_learnt_about_a_job():
             batch = Batch(job(mean).spec.setup, np.float32([[1, 0]]), 0 * eight, eight, 1)
             assert runner.run(batch, mock.Mock()).outcomes.returns == pytest.approx(3 - mean)
             assert reset.call_count == (8 if mean else 11)  # Only the first has three probes.
-    assert job(0).likeness == job(1).likeness
+    assert job(0).cost_key == job(1).cost_key
 
 
 def test_each_option_has_a_field_and_travels():

@@ -27,21 +27,21 @@ def test_a_digest_changes_with_the_shape_the_order_and_the_last_bit():
 
 
 def test_a_matrix_in_pieces_has_the_same_digest():
-    values, digester = np.arange(12, dtype=np.float32), weights.Digester(3, 4)
+    values, hasher = np.arange(12, dtype=np.float32), weights.WeightsHasher(3, 4)
     for piece in np.split(values, [0, 5, 6]):
-        digester.add(piece)
-    assert digester.finish().digest == digest(values.reshape(3, 4))
+        hasher.add(piece)
+    assert hasher.finish().digest == digest(values.reshape(3, 4))
 
 
 def test_a_bad_value_in_a_later_piece_is_placed_in_the_whole():
-    digester = weights.Digester(3, 4)
-    digester.add(np.zeros(7, np.float32))
+    hasher = weights.WeightsHasher(3, 4)
+    hasher.add(np.zeros(7, np.float32))
     with pytest.raises(ef.InvalidJobError, match="row 2, column 1"):
-        digester.add(np.float32([0, 0, np.nan]))
+        hasher.add(np.float32([0, 0, np.nan]))
 
 
 def test_too_few_or_too_many_values_are_refused():
     with pytest.raises(ef.InvalidJobError, match=r"shape \(3, 4\), got 0"):
-        weights.Digester(3, 4).finish()
+        weights.WeightsHasher(3, 4).finish()
     with pytest.raises(ef.InvalidJobError, match=r"shape \(3, 4\), got 13"):
-        weights.Digester(3, 4).add(np.zeros(13, np.float32))
+        weights.WeightsHasher(3, 4).add(np.zeros(13, np.float32))

@@ -24,7 +24,7 @@ class SizedPolicy:
 
     def __init__(self, policy: Policy, agent: Agent, setup: Setup) -> None:
         self.agent, self.policy = agent, innermost(policy)
-        self.interface = preprocessing.as_seen_by(policy, agent.interface, setup)
+        self.interface = preprocessing.policy_interface(policy, agent.interface, setup)
         self.statistics = preprocessing.statistics(policy, agent.interface.inputs)
         self.context = preprocessing.context_size(policy)
         self.network: Network | None = None

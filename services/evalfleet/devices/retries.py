@@ -19,12 +19,12 @@ CROWDED_SECONDS = 120.0
 _jitter = random.Random()  # An environment may be relying on the global generator.
 
 
-def persevere(
+def run_with_retries(
     run: Callable[[Batch, Heartbeat], Outcomes], batch: Batch, heartbeat: Heartbeat
 ) -> Outcomes:
     """Run the batch through restarts of the device, and in halves if it does not fit."""
     try:
-        return patiently(lambda: run(batch, heartbeat), heartbeat.busy, len(batch) == 1)
+        return retry(lambda: run(batch, heartbeat), heartbeat.busy, len(batch) == 1)
     except OutOfMemory as error:
         cause = f"the device has no memory for even one episode: {error}"
     outcomes = Outcomes.blank(len(batch))
@@ -33,11 +33,11 @@ def persevere(
         return outcomes
     for half in split(range(len(batch)), 2):
         shifted = _Shifted(heartbeat, half.start)
-        outcomes.place(half.start, persevere(run, batch.part(half), shifted))
+        outcomes.place(half.start, run_with_retries(run, batch.part(half), shifted))
     return outcomes
 
 
-def patiently(
+def retry(
     attempt: Callable[[], Reply], waiting: Callable[[], None], wait_for_room: bool = True
 ) -> Reply:
     """Try again after a fault that another worker's task is to blame for."""

@@ -39,7 +39,7 @@ class CNN(TorchPolicy):
         for name in ("channels", "kernels", "strides", "hidden"):
             given = getattr(self, name)
             sizes = checks.integers(name, given, 1, limits.LAYER_WIDTH, most=limits.LAYERS)
-            checks.settle(self, **{name: sizes})
+            checks.set_fields(self, **{name: sizes})
         checks.choice("activation", self.activation, ACTIVATIONS)
         checks.choice("output", self.output, OUTPUTS)
         if not self.channels:

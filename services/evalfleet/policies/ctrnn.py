@@ -74,7 +74,7 @@ class CTRNN(Architecture):
 
     def __post_init__(self) -> None:
         clip_min = checks.number("clip_min", self.clip_min, high=LARGEST)
-        checks.settle(
+        checks.set_fields(
             self,
             neurons=checks.integer("neurons", self.neurons, 1, limits.NEURONS),
             delta_t=checks.positive("delta_t", self.delta_t, LARGEST),
@@ -86,9 +86,9 @@ class CTRNN(Architecture):
         )
         if self.normalize_to is not None:
             target = checks.positive("normalize_to", self.normalize_to, LARGEST)
-            checks.settle(self, normalize_to=target)
+            checks.set_fields(self, normalize_to=target)
         for name in ("inplace", "bias", "initial_state", "negative_diagonal"):
-            checks.settle(self, **{name: checks.flag(name, getattr(self, name))})
+            checks.set_fields(self, **{name: checks.flag(name, getattr(self, name))})
         for name in ("v_mask", "w_mask", "t_mask"):
             if not isinstance(getattr(self, name), Mask):
                 raise checks.invalid(name, "an evalfleet.Mask", getattr(self, name))

@@ -32,9 +32,9 @@ class Mask:
 
     def __post_init__(self) -> None:
         kind = checks.choice("kind", self.kind, get_args(MaskKind))
-        checks.settle(self, seed=checks.integer("seed", self.seed, 0, limits.SEED))
+        checks.set_fields(self, seed=checks.integer("seed", self.seed, 0, limits.SEED))
         if kind != "dense":
-            checks.settle(self, param=checks.number("param", self.param, *_PARAM_RANGES[kind]))
+            checks.set_fields(self, param=checks.number("param", self.param, *_PARAM_RANGES[kind]))
         elif self.param is not None:
             raise checks.invalid("param", "none for a dense mask", self.param)
 

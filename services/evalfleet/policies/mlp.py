@@ -43,7 +43,7 @@ class MLP(Architecture):
     output_limit: float | None = None
 
     def __post_init__(self) -> None:
-        checks.settle(
+        checks.set_fields(
             self,
             hidden=checks.integers(
                 "hidden", self.hidden, 1, limits.LAYER_WIDTH, most=limits.LAYERS
@@ -53,7 +53,7 @@ class MLP(Architecture):
             bias=checks.flag("bias", self.bias),
         )
         if self.output_limit is not None:
-            checks.settle(
+            checks.set_fields(
                 self, output_limit=checks.positive("output_limit", self.output_limit, 1e38)
             )
         check_cells(sum(inputs * outputs for inputs, outputs in pairwise(self.hidden)))

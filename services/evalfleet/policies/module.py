@@ -61,7 +61,7 @@ class TorchModule(TorchPolicy):
     ) -> None:
         text = plain_json.to_json("arguments", {} if arguments is None else arguments)
         checks.choice("output", output, OUTPUTS)
-        checks.settle(self, name=_check_name(name), arguments_json=text, output=output)
+        checks.set_fields(self, name=_check_name(name), arguments_json=text, output=output)
 
     @classmethod
     def from_json(

@@ -42,7 +42,7 @@ def context_size(policy: Policy) -> int:
     return contextual.size if contextual else 0
 
 
-def as_seen_by(policy: Policy, interface: Interface, setup: Setup) -> Interface:
+def policy_interface(policy: Policy, interface: Interface, setup: Setup) -> Interface:
     """The interface that the innermost policy is built for."""
     if find(policy, Normalized):
         unbounded = np.full(interface.inputs, np.inf)

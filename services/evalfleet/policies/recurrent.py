@@ -34,7 +34,7 @@ class _Recurrent(Architecture):
     _states: ClassVar[int] = 1
 
     def __post_init__(self) -> None:
-        checks.settle(
+        checks.set_fields(
             self,
             hidden=checks.integer("hidden", self.hidden, 1, limits.NEURONS),
             layers=checks.integer("layers", self.layers, 1, limits.LAYERS),

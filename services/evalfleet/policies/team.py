@@ -40,7 +40,7 @@ class Team(Policy):
         agents = [member.agent for member in members]
         if not 0 < len({*agents}) == len(agents) <= limits.AGENTS:
             raise checks.invalid("members", f"1 to {limits.AGENTS} different agents", agents)
-        checks.settle(self, members=members)
+        checks.set_fields(self, members=members)
 
     def learnt_bytes(self) -> bytes:
         learnt = [(member.agent.encode(), member.policy.learnt_bytes()) for member in self.members]

@@ -58,7 +58,7 @@ class Normalized(Wrapper):
         if min(var) < 0 or min(var) + epsilon == 0:
             raise checks.invalid("var", "none negative, and none zero with no epsilon", min(var))
         clip = checks.positive("clip", self.clip, np.inf)
-        checks.settle(self, mean=mean, var=var, epsilon=epsilon, clip=clip)
+        checks.set_fields(self, mean=mean, var=var, epsilon=epsilon, clip=clip)
 
     def learnt_bytes(self) -> bytes:
         values = np.array([*self.mean, *self.var, self.epsilon, self.clip], "<f8")
@@ -81,7 +81,7 @@ class Gaussian(Wrapper):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.log_std is not None:
-            checks.settle(self, log_std=_reals("log_std", self.log_std))
+            checks.set_fields(self, log_std=_reals("log_std", self.log_std))
             for value in self.log_std:
                 checks.number("log_std", value, -80, 80)
 
@@ -101,7 +101,7 @@ class Contextual(Wrapper):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        checks.settle(self, size=checks.integer("size", self.size, 1, limits.LAYER_WIDTH))
+        checks.set_fields(self, size=checks.integer("size", self.size, 1, limits.LAYER_WIDTH))
 
     def structure(self) -> Hashable:
         return self.size, super().structure()

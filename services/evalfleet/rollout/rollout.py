@@ -6,7 +6,7 @@ from evalfleet import recorders
 from evalfleet.actors import sizing
 from evalfleet.actors.torch.actor import model_info
 from evalfleet.devices.device import Device
-from evalfleet.devices.retries import persevere
+from evalfleet.devices.retries import run_with_retries
 from evalfleet.envs.pool import EnvPool, SharedGenerators
 from evalfleet.policies.team import Team
 from evalfleet.rollout import endings, select
@@ -40,9 +40,9 @@ class Rollout:
     def run(self, batch: Batch, heartbeat: Heartbeat) -> Outcomes:
         """Play each episode once. One that fails is marked, and the rest go on."""
         try:
-            return persevere(self._run, batch, heartbeat)
+            return run_with_retries(self._run, batch, heartbeat)
         except SharedGenerators:
-            return persevere(self._run, batch, heartbeat)
+            return run_with_retries(self._run, batch, heartbeat)
 
     def _run(self, batch: Batch, heartbeat: Heartbeat) -> Outcomes:
         setup, environment = self.setup, self.pool.environment

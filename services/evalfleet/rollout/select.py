@@ -141,7 +141,9 @@ def choose(parts: Parts) -> Choice:
             choice = engine.build(parts)
         except Unsupported as why:
             passed_over[engine] = surprise = str(why)
-            continue
+            if setup.engine == "auto":
+                continue
+            break
         slower = surprise and f"{setup.env} runs on the slower {engine.title}: {surprise}"
         reasons = [
             f"the {one.title} cannot run {setup.env}: {why}" for one, why in passed_over.items()

@@ -34,7 +34,7 @@ class Atari:
         return cls(**arguments)
 
     def __post_init__(self) -> None:
-        checks.settle(
+        checks.set_fields(
             self,
             frame_skip=checks.integer("frame_skip", self.frame_skip, 1, 64),
             screen_size=checks.integer("screen_size", self.screen_size, 1, 256),

@@ -25,13 +25,13 @@ class Bookmark:
 
     def __post_init__(self) -> None:
         if self.seed is not None:
-            checks.settle(self, seed=checks.integer("seed", self.seed, 0, limits.SEED))
+            checks.set_fields(self, seed=checks.integer("seed", self.seed, 0, limits.SEED))
         if not isinstance(self.actions, bytes) or (self.actions and self.seed is None):
             raise checks.invalid("actions", "bytes, and none without a seed", self.actions)
         memories: object = self.memories
         if not isinstance(memories, tuple | list) or not all(type(m) is bytes for m in memories):
             raise checks.invalid("memories", "bytes for each agent", memories)
-        checks.settle(self, memories=tuple(memories))
+        checks.set_fields(self, memories=tuple(memories))
 
     @property
     def nbytes(self) -> int:

@@ -102,7 +102,7 @@ def known_keys(kind: str, keys: Iterable[object], known: Collection[str]) -> Non
             raise InvalidJobError(f"unknown {kind} {_brief.repr(key)}. {hint}")
 
 
-def settle(frozen: object, **values: object) -> None:
+def set_fields(frozen: object, **values: object) -> None:
     """Replace the fields of a frozen dataclass with their checked forms."""
     for field, value in values.items():
         object.__setattr__(frozen, field, value)

@@ -97,7 +97,7 @@ class AcceptedJob:
         return self.spec.policy.digest_with(digest)
 
     @cached_property
-    def likeness(self) -> int:
+    def cost_key(self) -> int:
         """Shared by jobs whose episodes should cost about the same."""
         return hash((self.spec.pool, self.spec.setup.structure))
 

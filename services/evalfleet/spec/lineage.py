@@ -42,7 +42,7 @@ class Lineage:
         candidates = checks.integer_array(
             "candidates", self.candidates, 0, count, most=limits.CANDIDATES
         )
-        checks.settle(self, parents=parents, seeds=seeds, scales=scales, candidates=candidates)
+        checks.set_fields(self, parents=parents, seeds=seeds, scales=scales, candidates=candidates)
 
     def __len__(self) -> int:
         return len(self.candidates)

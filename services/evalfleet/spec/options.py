@@ -190,11 +190,11 @@ class JobSpec(Setup):
         if not isinstance(self.atari, Atari | None):
             raise checks.invalid("atari", "an evalfleet.Atari()", self.atari)
         if (text := self.env_kwargs_json) != Setup.env_kwargs_json:
-            checks.settle(self, env_kwargs_json=plain_json.checked_json("env_kwargs", text))
+            checks.set_fields(self, env_kwargs_json=plain_json.checked_json("env_kwargs", text))
         for name, check in _CHECKS.items():
             value = getattr(self, name)
             if value is not None and value is not getattr(JobSpec, name):  # A default is valid.
-                checks.settle(self, **{name: check(name, value)})
+                checks.set_fields(self, **{name: check(name, value)})
         if self.seeds is not None:
             self._check_listed_seeds(self.seeds)
         given = [

@@ -46,9 +46,9 @@ class Planner:
         if not len(report.outcomes) or report.seconds <= 0:
             return
         with self._lock:
-            before = self._costs.get(job.likeness, Cost())
+            before = self._costs.get(job.cost_key, Cost())
             # The past fades, since episodes lengthen as a population improves.
-            self._costs[job.likeness] = Cost(
+            self._costs[job.cost_key] = Cost(
                 before.episodes / 2 + len(report.outcomes),
                 before.seconds / 2 + report.seconds,
                 before.report_bytes / 2 + report.outcomes.nbytes,
@@ -66,7 +66,7 @@ class Planner:
 
         The window is two tasks a worker: enough that none waits, and so few that another job's
         turn comes soon. A job with no episodes gets one empty task. For a budget of steps,
-        `expected` is its `horizon`.
+        `expected` is its `expected_episodes`.
         """
         if not job.total:
             return [] if open_tasks else [range(0)]
@@ -82,7 +82,7 @@ class Planner:
 
     def _cost(self, job: AcceptedJob) -> Cost | None:
         with self._lock:
-            return self._costs.get(job.likeness)
+            return self._costs.get(job.cost_key)
 
 
 def is_time_to_refill(open_tasks: int, workers: int) -> bool:
@@ -93,7 +93,7 @@ def is_time_to_refill(open_tasks: int, workers: int) -> bool:
     return open_tasks % (1 + workers // REFILLS_A_ROUND) == 0
 
 
-def horizon(total: int, budget: int | None, done: int, steps: int) -> int:
+def expected_episodes(total: int, budget: int | None, done: int, steps: int) -> int:
     """How many episodes a job is expected to run, given those that have ended and their steps."""
     if not budget:
         return total

@@ -32,7 +32,7 @@ class WeightsRef:
 NO_WEIGHTS = WeightsRef("none", 0, 0)
 
 
-class Digester:
+class WeightsHasher:
     """Checks and names a matrix that arrives in pieces, without holding it."""
 
     def __init__(self, candidates: int, num_params: int) -> None:
@@ -86,9 +86,9 @@ def as_matrix(weights: Any, check_rows: Callable[[int], None] = lambda rows: Non
 
 def name(matrix: Matrix) -> WeightsRef:
     """The matrix's digest and shape. Raises InvalidJobError if a value is not finite."""
-    digester = Digester(*matrix.shape)
-    digester.add(matrix.reshape(-1))
-    return digester.finish()
+    hasher = WeightsHasher(*matrix.shape)
+    hasher.add(matrix.reshape(-1))
+    return hasher.finish()
 
 
 def _check_finite(values: Matrix, offset: int, num_params: int) -> None:

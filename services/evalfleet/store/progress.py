@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from evalfleet.spec.planning import horizon
+from evalfleet.spec.planning import expected_episodes
 from evalfleet.spec.status import JobStatus
 
 # As `scripts/job/prelude.lua` lists them.
@@ -56,7 +56,9 @@ def read(
         model=field["model"],
         candidates=int(field["candidates"]),
         num_params=int(field["num_params"]),
-        episodes_total=horizon(int(field["total"]), int(field["budget"] or 0), done, steps),
+        episodes_total=expected_episodes(
+            int(field["total"]), int(field["budget"] or 0), done, steps
+        ),
         episodes_done=done,
         episodes_failed=int(field["failed"] or 0),
         steps=steps,

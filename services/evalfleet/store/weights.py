@@ -9,7 +9,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from evalfleet.spec.errors import UnavailableError, WeightsExpiredError
-from evalfleet.spec.weights import FLOAT, Digester, Matrix, WeightsRef
+from evalfleet.spec.weights import FLOAT, Matrix, WeightsHasher, WeightsRef
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 from evalfleet.store.sockets import Argument, Command
@@ -29,16 +29,16 @@ class Weights:
 
     def upload(self, shape: tuple[int, int], pieces: Iterable[Matrix], keep: float) -> WeightsRef:
         """Store flat pieces of a matrix as they come, and keep it for `keep` seconds unused."""
-        digester = Digester(*shape)
+        hasher = WeightsHasher(*shape)
         staging, count = keys.upload(secrets.token_hex(16)), 0
         try:
-            for run in _runs_of_whole_chunks(pieces, digester):
+            for run in _runs_of_whole_chunks(pieces, hasher):
                 numbered = _numbered(run, count)
                 self._redis.commands(
                     [("HSET", staging, *numbered), ("PEXPIRE", staging, ABANDONED_UPLOAD_MS)]
                 )
                 count += len(numbered) // 2
-            named = digester.finish()
+            named = hasher.finish()
             names = [staging, keys.weights(named.digest), keys.weights_users(named.digest)]
             if not self._redis.script("name_upload", names, *shape, count, round(keep * 1000)):
                 raise UnavailableError("Redis lost a part of the upload")
@@ -123,10 +123,10 @@ def expired(digest: str) -> WeightsExpiredError:
     return WeightsExpiredError(f"weights: none are stored as {digest}. Upload them again.")
 
 
-def _runs_of_whole_chunks(pieces: Iterable[Matrix], digester: Digester) -> Iterator[bytes]:
+def _runs_of_whole_chunks(pieces: Iterable[Matrix], hasher: WeightsHasher) -> Iterator[bytes]:
     rest = b""
     for piece in pieces:
-        digester.add(piece)
+        hasher.add(piece)
         data = rest + piece.tobytes()
         whole = len(data) - len(data) % CHUNK_BYTES
         if whole:

@@ -114,8 +114,8 @@ class _Child:
         finally:
             theirs.close()
             os.close(shared)
-        self._vitals = psutil.Process(self._process.pid)
-        self._weighed = 0.0
+        self._usage = psutil.Process(self._process.pid)
+        self._measured = 0.0
         self._setup: Setup | None = None
 
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> object:
@@ -151,11 +151,11 @@ class _Child:
         return f"the worker was killed by signal {names.get(-code, -code)}"
 
     def is_over_budget(self) -> bool:
-        if (now := time.monotonic()) - self._weighed < TICK / 2:
+        if (now := time.monotonic()) - self._measured < TICK / 2:
             return False
-        self._weighed = now
+        self._measured = now
         with contextlib.suppress(psutil.Error):
-            return bool(self._vitals.memory_info().rss > self._config.memory)
+            return bool(self._usage.memory_info().rss > self._config.memory)
         return False
 
     def end(self, patience: float) -> None:
@@ -181,7 +181,7 @@ class _Child:
             raise self._lost(f"the worker outgrew its memory budget of {budget} MiB")
         if self._beats != (beats := self._heartbeat.beats):
             self._beats, self._stalled, self._frozen = beats, 0.0, 0.0
-        elif self._vitals.status() == psutil.STATUS_STOPPED:
+        elif self._usage.status() == psutil.STATUS_STOPPED:
             self._frozen += TICK
             if self._frozen > FROZEN_SECONDS:
                 raise self._lost("the worker was stopped by a signal")

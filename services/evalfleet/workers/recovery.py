@@ -28,7 +28,7 @@ def finish(
     failed_preparations = 0
     while last is None or pending:
         # If every episode failed, an empty part still tells which engine they failed on.
-        part, strikes = pending.pop() if pending else (range(0), 0)
+        part, tries = pending.pop() if pending else (range(0), 0)
         try:
             report = worker.run(batch.part(part), wanted)
         except WorkerLost as lost:
@@ -37,7 +37,7 @@ def finish(
                 if (failed_preparations := failed_preparations + 1) == TRIES + 1:
                     reason = f"env: {batch.setup.env} could not be built: {lost.cause}"
                     return Rejection(shortened(reason))
-                pending.append((part, strikes))
+                pending.append((part, tries))
                 continue
             failed_preparations = 0
             place = lost.episode if lost.episode >= 0 else len(part) // 2
@@ -46,10 +46,10 @@ def finish(
             pending += [(other, 0) for other in others if other]
             if lost.final:
                 outcomes.fail(part[place], lost.cause)
-            elif strikes + 1 == TRIES:
+            elif tries + 1 == TRIES:
                 outcomes.fail(part[place], f"{lost.cause}, in each of {TRIES} tries")
             else:
-                pending.append((part[place : place + 1], strikes + 1))
+                pending.append((part[place : place + 1], tries + 1))
             continue
         if isinstance(report, Rejection) or len(part) == len(batch):
             return report

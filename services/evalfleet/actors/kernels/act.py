@@ -55,7 +55,7 @@ def _act_each(
     forward: int, decide: int, program: Program, slots: Lanes, playing: NDArray[np.bool_]
 ) -> bool:
     """Each slot is one lane. Gives whether any new action is NaN."""
-    shared, spoilt = reference(program), False
+    shared, has_nan = reference(program), False
     for k in range(len(playing)):
         if playing[k]:
             own = Lanes(slots.cells[k], slots.signals[k], slots.noise[k], slots.actions[k], 1)
@@ -63,8 +63,8 @@ def _act_each(
             call(forward, shared, its_lanes)
             call(decide, shared, its_lanes)
             for control in range(len(own.actions)):
-                spoilt |= math.isnan(own.actions[control, 0])
-    return spoilt
+                has_nan |= math.isnan(own.actions[control, 0])
+    return has_nan
 
 
 _SLOTS = record(
@@ -90,7 +90,7 @@ def decide_each(
 def draw_each(
     noise: NDArray[np.uint64], slots: NDArray[np.int64], inputs: Matrix, draws: int
 ) -> None:
-    """For a network that runs elsewhere: end each seat's inputs with its next normal numbers."""
-    for seat in slots:
+    """For a network that runs elsewhere: end each slot's inputs with its next normal numbers."""
+    for slot in slots:
         for k in range(inputs.shape[1] - draws, inputs.shape[1]):
-            inputs[seat, k], noise[seat] = normal(noise[seat])
+            inputs[slot, k], noise[slot] = normal(noise[slot])

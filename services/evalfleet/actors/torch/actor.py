@@ -13,7 +13,7 @@ from evalfleet.actors.kernels.act import decide_each, draw_each
 from evalfleet.actors.sizing import SizedPolicy
 from evalfleet.actors.torch.model_spec import ModelInfo, ModelSpec
 from evalfleet.devices.device import Arrays, Device, OutOfMemory
-from evalfleet.devices.retries import patiently
+from evalfleet.devices.retries import retry
 from evalfleet.policies.interface import OUTPUTS
 from evalfleet.policies.network import TorchPolicy
 from evalfleet.spec.errors import InvalidJobError
@@ -29,7 +29,7 @@ def model_info(sized: SizedPolicy, device: Device, waiting: Callable[[], None]) 
             return ModelInfo(*session.info)
 
     try:
-        return patiently(ask, waiting)
+        return retry(ask, waiting)
     except OutOfMemory as error:
         raise InvalidJobError(f"policy: the device has no memory for it: {error}") from None
 

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.models import ModelVersion
-from evalfleet.spec.planning import horizon
+from evalfleet.spec.planning import expected_episodes
 from evalfleet.spec.report import Outcomes, Report
 from evalfleet.spec.result import Result, assemble
 from evalfleet.spec.status import JobStatus
@@ -34,7 +34,7 @@ class Run:
             model=job.model,
             candidates=job.candidates,
             num_params=job.num_params,
-            episodes_total=horizon(job.total, job.spec.steps, 0, 0),
+            episodes_total=expected_episodes(job.total, job.spec.steps, 0, 0),
             weights_digest=job.digest,
         )
         self.planned = 0
@@ -66,7 +66,7 @@ class Run:
         self.status = replace(
             self.status,
             state="running",
-            episodes_total=horizon(self.job.total, spec.steps, done, steps),
+            episodes_total=expected_episodes(self.job.total, spec.steps, done, steps),
             episodes_done=done,
             episodes_failed=self.status.episodes_failed + outcomes.failed,
             steps=steps,

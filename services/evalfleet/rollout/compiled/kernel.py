@@ -116,7 +116,7 @@ def _roll(
         _observe(world, queue.statistics, lanes.signals)
         call(parts.forward, its_program, its_lanes)
         call(parts.decide, its_program, its_lanes)
-        _spoil_nan_actions(world, scores)
+        _fail_nan_actions(world, scores)
         _note_rows(world.observations, trace.inputs, traced, scores, idle)
         call(parts.step, its_world)
         ended = _keep_score(world, scores) & ~idle
@@ -198,13 +198,13 @@ def _observe(world: World, statistics: Doubles, signals: Matrix) -> None:
 
 
 @inline
-def _spoil_nan_actions(world: World, scores: Scores) -> None:
+def _fail_nan_actions(world: World, scores: Scores) -> None:
     """A NaN action fails its episode, and never reaches the simulator."""
     for control in range(len(world.actions)):
-        action, spoilt = world.actions[control], 0
+        action, has_nan = world.actions[control], 0
         for lane in range(len(scores.totals)):
-            spoilt += math.isnan(action[lane])
-        for lane in range(len(scores.totals) if spoilt else 0):
+            has_nan += math.isnan(action[lane])
+        for lane in range(len(scores.totals) if has_nan else 0):
             if math.isnan(action[lane]):
                 scores.totals[lane], action[lane] = math.nan, 0.0
 

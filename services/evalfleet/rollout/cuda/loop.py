@@ -7,7 +7,7 @@ import numpy as np
 
 from evalfleet.actors.sizing import SizedPolicy
 from evalfleet.devices.device import Arrays, Device
-from evalfleet.devices.retries import patiently
+from evalfleet.devices.retries import retry
 from evalfleet.envs.compiled.checked import CompiledEnv
 from evalfleet.envs.environment import Environment
 from evalfleet.policies.network import Program
@@ -64,7 +64,7 @@ class CudaLoop(CompiledLoop):
             return episodes.outcomes.returns
 
         expected, on_gpu = returns(CompiledLoop(*parts)), CudaLoop(*parts, self._device)
-        got = patiently(lambda: returns(on_gpu), heartbeat.busy)
+        got = retry(lambda: returns(on_gpu), heartbeat.busy)
         if not np.allclose(got, expected, TOLERANCE, TOLERANCE, equal_nan=True):
             raise Unsupported(f"the CUDA kernel returned {got}, and not the CPU's {expected}")
 
