@@ -8,7 +8,7 @@ import threading
 from datetime import UTC, datetime
 from typing import NoReturn
 
-from evalfleet.processes.lifeline import die_with
+from evalfleet.processes.parent import die_with
 
 # Set by `evalfleet up` for the services that it starts.
 PARENT_VARIABLE = "EVALFLEET_PARENT_PID"
@@ -43,7 +43,7 @@ def log_as_json(level: str) -> None:
     logging.getLogger("evalfleet").setLevel(level.upper())
 
 
-def leave() -> NoReturn:
+def exit_now() -> NoReturn:
     """End the process now. Python would first wait for threads that call a peer which is away."""
     logging.shutdown()
     os._exit(0)

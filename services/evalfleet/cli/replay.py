@@ -7,26 +7,30 @@ from typing import Any
 import click
 import numpy as np
 
-from evalfleet.cli import options, subject
+from evalfleet.cli import fleets, model_source, output
 from evalfleet.cli.record import Record
+from evalfleet.importers.kinds import Kind, check_kind, kind_of
 from evalfleet.spec import checks
 from evalfleet.spec.options import EPISODE_OPTIONS
 
 FORMATS = (".gif", ".mp4")
 MODEL_EPISODES = 10
+_TAKES = (
+    "what `evalfleet evaluate --json` prints, a safetensors file or the folder of an evolution run"
+)
 
 
 @click.command()
-@click.argument("result", type=options.FILE, metavar="RESULT|MODEL")
+@click.argument("result", type=click.Path(exists=True), metavar="RESULT|MODEL")
 @click.option(
     "--episode", default="0", metavar="N|best|worst|median", help="Which one, counted from 0."
 )
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A .gif or an .mp4.")
 @click.option("--env", metavar="ID", help="For a MODEL.  [default: the one that it was evolved on]")
 @click.option("--model", help="The model, if it is no longer where the result says.")
-@subject.vecnormalize_flag()
+@model_source.vecnormalize_flag()
 @click.option("--pool", help="The evaluators to run on.  [default: cpu]")
-@subject.fleet_flags
+@fleets.fleet_flags
 def replay(
     result: str,
     episode: str,
@@ -39,24 +43,26 @@ def replay(
 ) -> None:
     """Run an episode of `evaluate --json` again, check its return, and film it.
 
-    A safetensors MODEL is first scored on ten episodes.
+    A MODEL, which is a safetensors file or the folder of an evolution run, is first
+    scored on ten episodes.
     """
     if out and out.suffix.lower() not in FORMATS:
         raise checks.invalid("--out", "a name that ends in " + " or ".join(FORMATS), out.name)
-    if subject.is_safetensors(Path(result)):
-        record = _scored(subject.find(result, vecnormalize), env, pool, flags)
+    if kind_of(path := Path(result)) in (Kind.SAFETENSORS, Kind.FOLDER):
+        record = _scored(model_source.find(result, vecnormalize), env, pool, flags)
     elif env:
         raise click.UsageError(f"--env goes with a safetensors file; {result} has its own.")
     else:
+        check_kind(path, _TAKES, Kind.JSON)
         record = Record.read(result)
     index = _choose(episode, record.returns)
     seed, recorded = record.seeds[index], record.returns[index]
-    found = subject.find(
+    found = model_source.find(
         model or record.model, vecnormalize or (None if model else record.vecnormalize)
     )
     # Scored by its weights, so that one episode does not become a version's score.
     job: dict[str, Any] = record.options | {"seeds": [seed], "pool": pool, "engine": record.engine}
-    with subject.open_fleet(flags | {"workers": flags["workers"] or 1}, found) as fleet:
+    with fleets.open_fleet(flags | {"workers": flags["workers"] or 1}, found) as fleet:
         arguments = found.arguments
         if found.is_version:
             fetched = fleet.models.fetch(found.name)
@@ -76,14 +82,16 @@ def replay(
         if record.engine == "compiled":  # The film is Gymnasium's, so it takes Gymnasium's actions.
             job["engine"] = "gymnasium"
         samples = fleet.collect(record.env, *arguments, **job) if out else None
-    click.echo(f"Episode {index} (seed {seed}) returned {returned:.6g}, as recorded.")
+    output.echo(f"Episode {index} (seed {seed}) returned {returned:.6g}, as recorded.")
     if out is None or samples is None:
         return
 
-    from evalfleet.cli.film import film
+    from evalfleet.cli.video import write_video
 
-    filmed = film(out, record.env, record.options, flags["env_module"], seed, samples.actions)
-    click.echo(f"Saved {len(samples):,} steps to {out}.")
+    filmed = write_video(
+        out, record.env, record.options, flags["env_module"], seed, samples.actions
+    )
+    output.echo(f"Saved {len(samples):,} steps to {out}.")
     if not _agree(filmed, recorded):
         raise click.ClickException(
             f"the film shows another episode: expected the return {recorded}, got {filmed}. "
@@ -92,7 +100,7 @@ def replay(
 
 
 def _scored(
-    model: subject.Subject, env: str | None, pool: str | None, flags: dict[str, Any]
+    model: model_source.ModelSource, env: str | None, pool: str | None, flags: dict[str, Any]
 ) -> Record:
     """Under the conditions that `evolve` noted in the file, unless `env` is another."""
     own = model.metadata.get("env")
@@ -102,7 +110,7 @@ def _scored(
     job: dict[str, Any] = {}
     if isinstance(noted, dict):
         job = {name: noted.get(name) for name in EPISODE_OPTIONS}
-    with subject.open_fleet(flags, model) as fleet:
+    with fleets.open_fleet(flags, model) as fleet:
         result = fleet.evaluate(env, *model.arguments, episodes=MODEL_EPISODES, pool=pool, **job)
     return Record.of(model, env, job, result)
 

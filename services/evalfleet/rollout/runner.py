@@ -1,16 +1,14 @@
 """Runs each batch, and keeps what recent ones needed."""
 
 from collections.abc import Hashable
-from contextlib import nullcontext
 from dataclasses import replace
 from operator import attrgetter
 from time import perf_counter
 
 from evalfleet.devices.device import Device
-from evalfleet.envs import generators
 from evalfleet.envs.environment import Environment
 from evalfleet.envs.pool import EnvPool
-from evalfleet.populations.nursery import NURSERY
+from evalfleet.populations.ancestors import ANCESTORS
 from evalfleet.rollout.rollout import Rollout
 from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.heartbeat import Heartbeat
@@ -34,7 +32,7 @@ class Runner:
     def run(self, batch: Batch, heartbeat: Heartbeat) -> Report | Rejection:
         try:
             environment = self._environment(batch.setup)
-            with nullcontext() if environment.self_contained else generators.preserved():
+            with environment.isolated():
                 return _run(self._rollout(batch.setup, environment, heartbeat), batch, heartbeat)
         except InvalidJobError as error:
             return Rejection(shortened(str(error)))
@@ -89,7 +87,7 @@ def _run(rollout: Rollout, batch: Batch, heartbeat: Heartbeat) -> Report:
         )
     choice, began = rollout.choice(heartbeat), perf_counter()
     if batch.lineages and len(batch):
-        weights = NURSERY.rebuild(batch.lineages, batch.weights, heartbeat.busy)
+        weights = ANCESTORS.rebuild(batch.lineages, batch.weights, heartbeat.busy)
         batch = replace(batch, weights=weights, lineages=())
     outcomes = rollout.run(batch, heartbeat) if len(batch) else Outcomes.blank(0)
     seconds, warning = perf_counter() - began, shortened(choice.warning)
