@@ -40,7 +40,8 @@ class Environment:
     def __init__(self, env_id: str, kwargs_json: str, atari: Atari | None = None) -> None:
         self.spec = spec = registry.find(env_id)
         self._atari, self._kwargs_json = atari, kwargs_json
-        self._files = files.fingerprint([spec.kwargs, self.kwargs])
+        self._paths = files.possible_paths([spec.kwargs, self.kwargs])
+        self._files = files.fingerprint(self._paths)
         self.self_contained = (
             str(spec.entry_point).startswith(_SELF_CONTAINED) and not spec.additional_wrappers
         )
@@ -80,7 +81,7 @@ class Environment:
 
     def is_current(self) -> bool:
         """False once its id is registered again, as in a notebook, or one of its files changes."""
-        same_files = self._files == files.fingerprint([self.spec.kwargs, self.kwargs])
+        same_files = self._files == files.fingerprint(self._paths)
         return same_files and registry.registration(self.spec.id) is self._registration
 
     def isolated(self) -> contextlib.AbstractContextManager[None]:

@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import os
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from itertools import islice
 from pathlib import Path
 
@@ -21,21 +21,21 @@ _XML_FILE = re.compile(rb"""\bfile\w*\s*=\s*["']([^"']+)""")
 _XML_FOLDER = re.compile(rb"""dir\s*=\s*["']([^"']+)""")
 
 
-def fingerprint(arguments: object) -> dict[Path, object]:
+def possible_paths(arguments: object) -> list[Path]:
+    """What each text among the arguments would name, if it were a file's name."""
+    if isinstance(arguments, Mapping | list | tuple):
+        items = arguments.values() if isinstance(arguments, Mapping) else arguments
+        return [*dict.fromkeys(path for item in items for path in possible_paths(item))]
+    is_text = isinstance(arguments, str | Path) and arguments
+    return [Path(os.path.expanduser(str(arguments))), _ASSETS / str(arguments)] if is_text else []
+
+
+def fingerprint(paths: list[Path]) -> dict[Path, object]:
     """Changes with each file that is named, is in a named folder, or is named by a named model."""
     found: dict[Path, object] = {}
-    for text in _texts(arguments):
-        for path in (Path(os.path.expanduser(text)), _ASSETS / text):
-            _note(path, [path.parent], found)
+    for path in paths:
+        _note(path, [path.parent], found)
     return found
-
-
-def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, Mapping | list | tuple):
-        for item in value.values() if isinstance(value, Mapping) else value:
-            yield from _texts(item)
-    elif isinstance(value, str | Path) and value:
-        yield str(value)
 
 
 def _note(path: Path, folders: list[Path], found: dict[Path, object]) -> None:

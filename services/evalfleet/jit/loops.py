@@ -32,14 +32,15 @@ def side_by_side(typer: Any, function: Any, shared: Any, count: Any, *targets: A
                     builder, targets[k].dtype, value, builder.gep(data, [loop.index])
                 )
             last_block = builder.block
-        _promise(builder.module, builder.function.blocks[first_block:], last_block.terminator)
+        blocks, features = builder.function.blocks[first_block:], context.codegen().magic_tuple()[2]
+        _promise(builder.module, blocks, last_block.terminator, "+avx512f" in features)
         return context.get_dummy_value()
 
     rest = types.StarArgTuple.from_types(targets)
     return types.none(function, shared, types.intp, rest), generate
 
 
-def _promise(module: Any, blocks: Any, back_edge: Any) -> None:
+def _promise(module: Any, blocks: Any, back_edge: Any, avx512: bool) -> None:
     group, hints = _Distinct(module), _Distinct(module)
     for block in blocks:
         for instruction in block.instructions:
@@ -50,6 +51,9 @@ def _promise(module: Any, blocks: Any, back_edge: Any) -> None:
         module.add_metadata(["llvm.loop.parallel_accesses", group]),
         module.add_metadata(["llvm.loop.interleave.count", ir.IntType(32)(INTERLEAVED)]),
     )
+    if avx512:  # Left to itself, LLVM would use only half of each register.
+        width = module.add_metadata(["llvm.loop.vectorize.width", ir.IntType(32)(8)])
+        hints.operands += (width,)
     back_edge.set_metadata("llvm.loop", hints)
 
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import Any, ClassVar
 
 import numpy as np
 from numba import types
@@ -18,12 +18,13 @@ Doubles = NDArray[np.float64]
 
 
 class Recorder(ABC):
-    """For one batch. `signals` names what it needs of each step, besides `episodes`:
+    """For one batch. `signals` names what it needs of each step, besides `episodes` and `ends`:
 
-    - `inputs`, `next_inputs`: the observation before and after, flat and in float64.
-    - `states`, `actions`, `next_states`: in their space's own shape and type.
-    - `controls`: the action, flat and in float64.
-    - `rewards`, `terminated`, and `last`: whether the loop stopped there.
+    - `inputs`, `controls`: the observation that was acted on, and the action, flat and in float64.
+    - `states`, `actions`: the same two, in their space's own shape and type.
+    - `final_inputs`, `final_states`: the last observation of each of `ends`, which lists the
+      episodes that have stopped.
+    - `rewards`.
     - `agent_rewards`: a column for each of a team's `agents`.
     - `info`: gives `info/NAME` for each of the job's names, NaN on a step that lacks it, and
       `info_names`, which is no row a step but some of the names that the environment gave.
@@ -34,7 +35,8 @@ class Recorder(ABC):
     def __init__(self, setup: Setup, episodes: Episodes, agents: Sequence[str]) -> None:
         self.setup, self.episodes, self.agents = setup, episodes, agents
         self._kept: list[Columns] = []
-        self._sums: dict[str, Doubles] = {}
+        self.final: NDArray[Any] = np.empty(0)
+        self.sums = np.empty(0)  # (episodes, 2, n): of the values, and of their squares
 
     @abstractmethod
     def add(self, steps: Columns) -> None:
@@ -44,17 +46,20 @@ class Recorder(ABC):
     def write(self, outcomes: Outcomes) -> None:
         """Called at the end, unless every episode failed. Failed ones' rows are then blanked."""
 
-    def accumulate(self, name: str, episodes: Indices, values: Doubles) -> None:
-        """Add `(steps, n)` values to their episodes' sums, step by step."""
-        if name not in self._sums:
-            self._sums[name] = np.zeros((len(self.episodes), values.shape[1]))
-        _add_rows(self._sums[name], episodes, values)
-
-    def sums(self, name: str) -> Doubles:
-        return self._sums[name]
+    def accumulate(self, episodes: Indices, values: Doubles) -> None:
+        """Add `(steps, n)` values to `sums`, step by step."""
+        if not self.sums.size:
+            self.sums = np.zeros((values.shape[1], 2, len(self.episodes))).T
+        _add(self.sums.T, episodes, np.ascontiguousarray(values.T))
 
     def keep(self, steps: Columns, names: Sequence[str]) -> None:
         self._kept.append({name: steps[name].copy() for name in ("episodes", *names)})
+
+    def keep_final(self, ends: Indices, values: NDArray[Any]) -> None:
+        """Put them in `final`, which has a row an episode. Of a stint's several, the last stays."""
+        if not self.final.size:
+            self.final = np.zeros((len(self.episodes), *values.shape[1:]), values.dtype)
+        self.final[ends] = values
 
     def kept(self) -> Columns:
         """Episode by episode, without those that failed."""
@@ -73,11 +78,20 @@ def by_episode(episodes: Indices, values: Doubles) -> dict[int, Doubles]:
     return dict(zip(numbers.tolist(), np.split(values, firsts)[1:], strict=True))
 
 
-def _add_each_row(sums: Doubles, episodes: Indices, values: Doubles) -> None:
-    for k in range(values.shape[1]):
-        for step in range(len(episodes)):
-            sums[np.uint64(episodes[step]), k] += values[step, k]
+def _add_each_step(sums: Doubles, episodes: Indices, values: Doubles) -> None:
+    """Neighbouring lanes often play consecutive episodes, and such a run is added in vectors."""
+    start = 0
+    while start < len(episodes):
+        first, count = episodes[start], 1
+        while start + count < len(episodes) and episodes[start + count] == first + count:
+            count += 1
+        for k in range(len(values)):
+            own, totals, squares = values[k][start:], sums[k, 0][first:], sums[k, 1][first:]
+            for j in range(count):
+                totals[j] += own[j]
+                squares[j] += own[j] * own[j]
+        start += count
 
 
 # `numpy.add.at` is ten times slower on rows.
-_add_rows = Routine(_add_each_row, types.float64[:, ::1], types.int64[::1], types.float64[:, :])
+_add = Routine(_add_each_step, types.float64[:, :, ::1], types.int64[::1], types.float64[:, ::1])

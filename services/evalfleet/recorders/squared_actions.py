@@ -1,7 +1,5 @@
 """The sum of the squared actions: how much effort an episode took."""
 
-import numpy as np
-
 from evalfleet.recorders.recorder import Recorder
 from evalfleet.spec.report import Outcomes
 from evalfleet.spec.samples import Columns
@@ -11,10 +9,11 @@ class SquaredActions(Recorder):
     signals = ("controls",)
 
     def add(self, steps: Columns) -> None:
-        self.accumulate("squares", steps["episodes"], np.square(steps["controls"]))
+        self.accumulate(steps["episodes"], steps["controls"])
 
     def write(self, outcomes: Outcomes) -> None:
-        outcomes.columns["squared_actions"] = self.sums("squares").sum(axis=1)
+        # A running sum adds in one order; that of `sum` would depend on the batch.
+        outcomes.columns["squared_actions"] = self.sums[:, 1].cumsum(axis=1)[:, -1]
 
 
 RECORDER = SquaredActions

@@ -47,7 +47,7 @@ def play_stint(
         playing = playing[episodes.ok[playing] & (outcomes.lengths[playing] < steps)]
         if not len(playing):
             break
-        episodes.seeds[playing] = episode_seeds(seeds[playing], resets)
+        episodes.seeds[playing] = episode_seeds(seeds[playing].astype(np.uint64), resets)
         episodes.starts[playing], episodes.memories[playing] = outcomes.lengths[playing], np.nan
         for episode in episodes.replays.keys() & playing.tolist() if episodes.replays else ():
             del episodes.replays[episode]

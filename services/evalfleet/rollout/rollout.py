@@ -4,6 +4,7 @@ import numpy as np
 
 from evalfleet import recorders
 from evalfleet.actors import sizing
+from evalfleet.actors.kernels.exploration import first_noise
 from evalfleet.actors.torch.actor import model_info
 from evalfleet.devices.device import Device
 from evalfleet.devices.retries import run_with_retries
@@ -27,6 +28,9 @@ class Rollout:
         self.setup, self.pool, self._device = setup, pool, device
         self._agents = [agent.name for agent in pool.environment.agents]
         self._policies = sizing.size(setup, pool.environment.interface, pool.environment.agents)
+        names = [*setup.recorders, *(["agent_returns"] if self._agents else [])]
+        self._recorders = [recorders.named(name) for name in names]
+        self._signals = frozenset(name for kind in self._recorders for name in kind.signals)
         self._choice: select.Choice | None = None
         sizes = [self._row_size(sized, _Preparing(heartbeat)) for sized in self._policies]
         self.num_params = sum(sizes) if isinstance(setup.policy, Team) else sizes[0]
@@ -47,15 +51,14 @@ class Rollout:
     def _run(self, batch: Batch, heartbeat: Heartbeat) -> Outcomes:
         setup, environment = self.setup, self.pool.environment
         memories = [one.network.memory for one in self._policies if one.network and batch.resume]
-        episodes = Episodes(batch, len(self._policies), memories)
-        names = [*setup.recorders, *(["agent_returns"] if self._agents else [])]
-        active = [recorders.named(name)(setup, episodes, self._agents) for name in names]
+        episodes = Episodes(batch, first_noise(batch.seeds, len(self._policies)), memories)
+        active = [kind(setup, episodes, self._agents) for kind in self._recorders]
 
         def add(steps: Columns) -> None:
             for recorder in active:
                 recorder.add(steps)
 
-        recording = Recording(frozenset(name for one in active for name in one.signals), add)
+        recording = Recording(self._signals, add)
         limit, outcomes = environment.step_limit(setup.max_steps), episodes.outcomes
         if batch.resume:
             endings.resume(episodes, batch.resume, environment, limit)
@@ -69,7 +72,7 @@ class Rollout:
         for recorder in active:
             if episodes.ok.any():
                 recorder.write(outcomes)
-        for values in outcomes.columns.values():
+        for values in outcomes.columns.values() if outcomes.causes else ():
             values[~episodes.ok] = np.nan
         return outcomes
 

@@ -67,7 +67,7 @@ class Runner:
     def _rollout(self, setup: Setup, environment: Environment, heartbeat: Heartbeat) -> Rollout:
         """What a policy has learnt is quick to replace, and the probes' verdict outlasts it."""
         rollout = self._warm.pop(setup.structure, None)
-        if rollout is None or rollout.setup != setup:
+        if rollout is None or (rollout.setup is not setup and rollout.setup != setup):
             pool = rollout.pool if rollout else EnvPool(environment, setup)
             rollout = Rollout(setup, pool, self._device, heartbeat)
         self._warm[setup.structure] = rollout

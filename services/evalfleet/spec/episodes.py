@@ -5,7 +5,6 @@ from numpy.typing import NDArray
 
 from evalfleet.spec.job import Batch
 from evalfleet.spec.report import Outcomes
-from evalfleet.spec.seeds import GOLDEN, scramble
 
 Indices = NDArray[np.int64]
 
@@ -25,19 +24,16 @@ class Episodes:
         starts: The length that it had when the environment was last reset, less replayed steps.
     """
 
-    def __init__(self, batch: Batch, agents: int, memory_sizes: list[int]) -> None:
+    def __init__(self, batch: Batch, noise: NDArray[np.uint64], memory_sizes: list[int]) -> None:
         count = len(batch)
         self.rows = np.ascontiguousarray(batch.rows, np.int64)
         self.seeds = batch.seeds.astype(np.int64)
-        self.stops, self.starts = np.zeros((2, count), np.int64)
-        self.outcomes = Outcomes.blank(count)
-        self.outcomes.returns[:] = 0
-        self.terminated = np.zeros(count, np.bool_)
-        self.seconds = np.zeros(count)
-        offsets = np.arange(agents, dtype=np.uint64) * np.uint64(GOLDEN)
-        self.noise = scramble(self.seeds.view(np.uint64)[:, None] + offsets & np.uint64(2**63 - 1))
-        self.memory_sizes = memory_sizes
-        self.memories = np.full((count, sum(memory_sizes)), np.nan, np.float32)
+        self.stops, self.starts = np.zeros(count, np.int64), np.zeros(count, np.int64)
+        self.outcomes = Outcomes(np.zeros(count), np.zeros(count, np.int32), np.zeros(count, bool))
+        self.terminated, self.seconds = np.zeros(count, np.bool_), np.zeros(count)
+        self.noise, self.memory_sizes = noise, memory_sizes
+        self.memories = np.empty((count, sum(memory_sizes)), np.float32)
+        self.memories.fill(np.nan)
         self.replays: dict[int, NDArray[np.float64]] = {}
 
     def __len__(self) -> int:

@@ -170,6 +170,8 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
 
 def _absent_info(spec: JobSpec, outcomes: Outcomes) -> str:
     """A warning, if the job asks for a name that no episode gave."""
+    if not spec.info:
+        return ""
     seen = sorted(note.removeprefix(INFO) for note in outcomes.notes if note.startswith(INFO))
     absent = {
         wanted.name: None

@@ -1,7 +1,9 @@
 """Seeds and hashes that depend on no library's release."""
 
+from typing import Any
+
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 GOLDEN = 0x9E3779B97F4A7C15  # 2**64 divided by the golden ratio
 
@@ -10,14 +12,14 @@ _BITS = 31
 _MASK = 2**_BITS - 1
 
 
-def episode_seeds(job_seed: ArrayLike, indices: ArrayLike) -> NDArray[np.int64]:
-    """The seeds at `indices` of a job seed's sequence. The two are broadcast together.
+def episode_seeds(job_seed: Any, indices: Any) -> NDArray[np.int64]:
+    """The seeds at `indices` of a job seed's sequence. The seed is an int, or a uint64 array.
 
     All sequences are stretches of one shuffled cycle, so none repeats a seed. Multiples of the
     golden ratio keep the stretches of neighbouring job seeds as far apart as they can be.
     """
-    start = (np.array(job_seed, np.uint64, ndmin=1) + 1) * GOLDEN >> (64 - _BITS)
-    seeds = np.add(indices, start.astype(np.int64)) & _MASK
+    start = ((job_seed + 1) * GOLDEN & 2**64 - 1) >> (64 - _BITS)
+    seeds = (indices + np.int64(start)) & _MASK
     for odd in (0x2C1B3C6D, 0x297A2D39):  # Each step can be undone, so no two seeds merge.
         seeds = ((seeds ^ (seeds >> 15)) * odd) & _MASK
     return np.asarray(seeds ^ (seeds >> 15))

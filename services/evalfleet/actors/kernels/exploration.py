@@ -3,12 +3,15 @@
 import math
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
 from evalfleet.actors.kernels.layers import Floats
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, normal, uniform
+from evalfleet.jit.routines import Routine
 from evalfleet.policies.interface import EPSILON, LOG_STD_AT, SPREAD, Rule
+from evalfleet.spec.seeds import GOLDEN, scramble
 
 Doubles = NDArray[np.float64]
 Noise = NDArray[np.uint64]
@@ -53,3 +56,20 @@ def sometimes_at_random(table: Doubles, actions: Doubles, noise: Noise) -> None:
                 else:
                     drawn = low + share * (high - low)
                 actions[k, lane] = math.nan if math.isnan(actions[k, lane]) else drawn
+
+
+def first_noise(seeds: NDArray[np.int64], agents: int) -> Noise:
+    """`(episodes, agents)`: the state that each agent's generator starts from."""
+    noise = np.empty((len(seeds), agents), np.uint64)
+    _seed(seeds.astype(np.uint64), noise)
+    return noise
+
+
+def _seed_each(seeds: Noise, noise: Noise) -> None:
+    for k in range(noise.shape[1]):
+        offset = np.uint64(k) * np.uint64(GOLDEN)
+        for episode in range(len(seeds)):
+            noise[episode, k] = scramble((seeds[episode] + offset) & np.uint64(2**63 - 1))
+
+
+_seed = Routine(_seed_each, types.uint64[::1], types.uint64[:, ::1])

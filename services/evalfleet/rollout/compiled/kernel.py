@@ -13,6 +13,7 @@ from evalfleet.actors.kernels.act import PROGRAM
 from evalfleet.actors.kernels.lanes import LANES, Lanes, normalized
 from evalfleet.envs.compiled.dynamics import WORLD, Doubles, World
 from evalfleet.jit import inline
+from evalfleet.jit.loops import side_by_side
 from evalfleet.jit.routines import Routine, call, record, reference
 from evalfleet.policies.network import Program
 from evalfleet.spec.episodes import Indices
@@ -52,23 +53,23 @@ class Scores(NamedTuple):
 
     episodes: Indices
     rows: Indices
-    lengths: Indices
-    stops: Indices
+    steps_left: Indices
     totals: Doubles
-    over: Flags
 
 
 class Trace(NamedTuple):
-    """Steps for the recorders, along the last axis. A table that none wants has no rows."""
+    """Steps for the recorders, along the last axis. A table that none wants has no rows.
+
+    `ends` has the episodes that stopped in these steps, and `final_inputs` what they last showed.
+    """
 
     episodes: Indices
-    rewards: Doubles
-    terminated: Flags
-    last: Flags
+    ends: Indices
     inputs: Doubles
     controls: Doubles
-    next_inputs: Doubles
+    rewards: Doubles
     info: Doubles
+    final_inputs: Doubles
 
 
 class Parts(NamedTuple):
@@ -90,14 +91,14 @@ def _roll(
     trace: Trace,
     started: int,
     rounds: int,
-) -> tuple[int, bool, int]:
+) -> tuple[int, bool, int, int]:
     """Step all lanes up to `rounds` times, for which the trace has room if it has any.
 
-    Gives how many episodes have now been started, whether all are over, and how many steps were
-    traced. `idle` and `ended` are sets of lanes, a bit each.
+    Gives how many episodes have now been started, whether all are over, and how many steps and ends
+    were traced. `idle` and `ended` are sets of lanes, a bit each.
     """
     its_world, its_program, its_lanes = reference(world), reference(program), reference(lanes)
-    idle, everyone, traced = 0, (1 << len(scores.episodes)) - 1, 0
+    idle, everyone, traced, ends = 0, (1 << len(scores.episodes)) - 1, 0, 0
     for lane in range(len(scores.episodes)):
         idle |= (scores.episodes[lane] == IDLE) << lane
     for _ in range(rounds):
@@ -124,9 +125,15 @@ def _roll(
             traced = _note_step(world, trace, traced, scores, idle)
         idle |= ended
         while ended:
-            _finish(world, lanes, queue, scores, trailing_zeros(ended))
+            lane = trailing_zeros(ended)
+            if len(trace.episodes):
+                trace.ends[ends] = scores.episodes[lane]
+                for k in range(len(trace.final_inputs)):
+                    trace.final_inputs[k, ends] = world.observations[k, lane]
+                ends += 1
+            _finish(world, lanes, queue, scores, lane)
             ended &= ended - 1
-    return started, idle == everyone and started == len(queue.order), traced
+    return started, idle == everyone and started == len(queue.order), traced, ends
 
 
 _WHOLE, _WHOLES, _FLAGS = types.int64, types.int64[::1], types.boolean[::1]
@@ -134,13 +141,13 @@ _ROW, _TABLE, _MATRIX = types.float64[::1], types.float64[:, ::1], types.float32
 roll = Routine(
     _roll,
     *(record(Parts, *[_WHOLE] * 4), WORLD, PROGRAM, LANES),
-    record(Scores, *[_WHOLES] * 4, _ROW, _FLAGS),
+    record(Scores, *[_WHOLES] * 3, _ROW),
     record(
         Queue,
         *(_WHOLES, _TABLE, _WHOLES, _TABLE, _WHOLES, _MATRIX, _MATRIX, _TABLE, _WHOLE),
         *(_WHOLES, _WHOLES, types.uint64[:, ::1], _MATRIX, _ROW, types.int32[::1], _FLAGS),
     ),
-    record(Trace, _WHOLES, _ROW, _FLAGS, _FLAGS, *[_TABLE] * 4),
+    record(Trace, _WHOLES, _WHOLES, *[_TABLE] * 5),
     *(_WHOLE, _WHOLE),
 )
 
@@ -164,8 +171,8 @@ def _start(
         lanes.signals[at] = queue.contexts[row, k]
     for k in range(queue.starts.shape[1]):
         world.state[k, lane] = queue.starts[queue.start_rows[place], k]
-    scores.episodes[lane], scores.stops[lane] = episode, queue.stops[episode]
-    scores.totals[lane], scores.lengths[lane] = queue.returns[episode], queue.lengths[episode]
+    scores.episodes[lane], scores.totals[lane] = episode, queue.returns[episode]
+    scores.steps_left[lane] = queue.stops[episode] - queue.lengths[episode]
     return True
 
 
@@ -186,15 +193,17 @@ def _replay(parts: Parts, world: World, its_world: Any, queue: Queue, place: int
 
 @inline
 def _observe(world: World, statistics: Doubles, signals: Matrix) -> None:
-    width = len(world.rewards)
-    for k in range(len(world.observations)):
-        source, target = world.observations[k], signals[k * width :]
-        if statistics.size:
-            for lane in range(width):
-                target[lane] = normalized(statistics, k, source[lane])
-        else:
-            for lane in range(width):
-                target[lane] = source[lane]
+    if not statistics.size:
+        side_by_side(_copy_value, (world.observations, signals), world.observations.size)
+    for k in range(statistics.shape[1]):
+        source, target = world.observations[k], signals[k * len(world.rewards) :]
+        for lane in range(len(source)):
+            target[lane] = normalized(statistics, k, source[lane])
+
+
+@inline
+def _copy_value(arrays: tuple[Doubles, Matrix], at: int) -> None:
+    arrays[1][at] = arrays[0].flat[at]  # Both have the same layout.
 
 
 @inline
@@ -214,17 +223,17 @@ def _keep_score(world: World, scores: Scores) -> int:
     """Gives the lanes that have reached an end, idle ones too."""
     ended = 0
     for lane in range(len(scores.episodes)):
-        total, length = scores.totals[lane] + world.rewards[lane], scores.lengths[lane] + 1
-        over = world.terminated[lane] | (length >= scores.stops[lane]) | math.isnan(total)
-        scores.totals[lane], scores.lengths[lane], scores.over[lane] = total, length, over
-        ended |= over << lane
+        total, left = scores.totals[lane] + world.rewards[lane], scores.steps_left[lane] - 1
+        scores.totals[lane], scores.steps_left[lane] = total, left
+        ended |= (world.terminated[lane] | (left <= 0) | math.isnan(total)) << lane
     return ended
 
 
 @inline
 def _finish(world: World, lanes: Lanes, queue: Queue, scores: Scores, lane: int) -> None:
     episode, scores.episodes[lane] = scores.episodes[lane], IDLE
-    queue.returns[episode], queue.lengths[episode] = scores.totals[lane], scores.lengths[lane]
+    queue.returns[episode] = scores.totals[lane]
+    queue.lengths[episode] = queue.stops[episode] - scores.steps_left[lane]
     queue.terminated[episode], queue.noise[episode, 0] = world.terminated[lane], lanes.noise[lane]
     for k in range(queue.memories.shape[1]):
         queue.memories[episode, k] = lanes.cells[k * len(lanes.noise) + lane]
@@ -233,11 +242,9 @@ def _finish(world: World, lanes: Lanes, queue: Queue, scores: Scores, lane: int)
 @inline
 def _note_step(world: World, trace: Trace, at: int, scores: Scores, idle: int) -> int:
     _note_rows(world.actions, trace.controls, at, scores, idle)
-    _note_rows(world.observations, trace.next_inputs, at, scores, idle)
     _note_rows(world.info, trace.info, at, scores, idle)
-    _note(world.rewards, trace.rewards[at:], scores, idle)
-    _note(world.terminated, trace.terminated[at:], scores, idle)
-    _note(scores.over, trace.last[at:], scores, idle)
+    if len(trace.rewards):
+        _note(world.rewards, trace.rewards[0][at:], scores, idle)
     return at + _note(scores.episodes, trace.episodes[at:], scores, idle)
 
 

@@ -14,6 +14,7 @@ from evalfleet.jit.vectors import WIDTH
 from evalfleet.policies.network import Kind, Network
 from evalfleet.rollout.compiled.kernel import IDLE, Parts, Queue, Scores, roll
 from evalfleet.rollout.compiled.trace import TraceBuffer
+from evalfleet.spec.samples import Columns
 
 SLICE_SECONDS = 0.02
 MOST_ROUNDS = 2**15
@@ -44,8 +45,8 @@ class LaneRunner:
     def __init__(self, layout: Layout, network: Network, env: CompiledEnv, parts: Parts) -> None:
         self.layout, self._rounds, used = layout, 1, layout.used
         lanes = allocate(network, layout.width, shared=layout.shared)
-        episodes, rows, lengths, stops = np.zeros((4, used), np.int64)
-        self._scores = Scores(episodes, rows, lengths, stops, np.zeros(used), np.zeros(used, bool))
+        episodes, rows, steps_left = np.zeros((3, used), np.int64)
+        self._scores = Scores(episodes, rows, steps_left, np.zeros(used))
         world = env.world(lanes.actions)
         self._roll = partial(roll.function, parts, world, network.program, lanes, self._scores)
 
@@ -53,6 +54,7 @@ class LaneRunner:
         self,
         queue: Queue,
         trace: TraceBuffer,
+        record: Callable[[Columns], None],
         spent: Doubles,
         timeout: float | None,
         waiting: Callable[[], None],
@@ -64,9 +66,10 @@ class LaneRunner:
         while not finished:
             waiting()
             rounds, began = min(self._rounds, trace.rounds(len(scores.rows))), perf_counter()
-            started, finished, steps = self._roll(queue, trace.arrays, started, rounds)
+            started, finished, steps, ends = self._roll(queue, trace.arrays, started, rounds)
             seconds = perf_counter() - began
-            trace.flush(steps)
+            if steps:
+                record(trace.steps(steps, ends))
             if not finished:
                 self._rounds = next_rounds(rounds, seconds)
             if timeout:

@@ -33,6 +33,7 @@ class CompiledLoop:
         self._setup, self._environment, self._env, self._sized = setup, environment, env, sized
         self._network = sized.network
         self._lanes: LaneRunner | None = None
+        self._trace: TraceBuffer | None = None
         roll.compile()  # Now, with the other parts, so that no episode is charged for it.
         begin, step = env.dynamics.begin.address, env.dynamics.step.address
         self._parts = Parts(*act.addresses(self._network.program), begin, step)
@@ -41,8 +42,7 @@ class CompiledLoop:
     def load(
         self, weights: Matrix, episodes: Episodes, recording: Recording, heartbeat: Heartbeat
     ) -> Iterator[Play]:
-        network, outcomes, names = self._network, episodes.outcomes, self._setup.info
-        trace = TraceBuffer(self._environment, self._env, recording, [one.name for one in names])
+        network, outcomes = self._network, episodes.outcomes
         cells = np.ascontiguousarray(network.unpack(weights[:, : network.num_params]), np.float32)
         contexts = np.ascontiguousarray(weights[:, network.num_params :], np.float32)
 
@@ -56,9 +56,10 @@ class CompiledLoop:
                 *(episodes.rows, episodes.stops, episodes.noise, episodes.memories),
                 *(outcomes.returns, outcomes.lengths, episodes.terminated),
             )
-            late = self._roll(queue, episodes, trace, heartbeat)
-            for episode in order[~np.isfinite(outcomes.returns[order])].tolist():
-                outcomes.fail(episode, f"a reward is not finite, or {NOT_A_NUMBER}")
+            late = self._roll(queue, episodes, recording, heartbeat)
+            if not (finite := np.isfinite(outcomes.returns[order])).all():
+                for episode in order[~finite].tolist():
+                    outcomes.fail(episode, f"a reward is not finite, or {NOT_A_NUMBER}")
             for episode in late:
                 outcomes.fail(episode, timed_out(self._setup.episode_timeout or 0))
             for episode in episodes.replays:
@@ -68,7 +69,7 @@ class CompiledLoop:
         yield play
 
     def _roll(
-        self, queue: Queue, episodes: Episodes, trace: TraceBuffer, heartbeat: Heartbeat
+        self, queue: Queue, episodes: Episodes, recording: Recording, heartbeat: Heartbeat
     ) -> list[int]:
         """Gives the episodes that ran out of time."""
         count, wide = len(queue.order), self._env.dynamics.wide and not len(queue.replays)
@@ -76,13 +77,18 @@ class CompiledLoop:
         layout = Layout.best(self._network, count, min(len(queue.cells), count), most)
         if not self._lanes or self._lanes.layout != layout:
             self._lanes = LaneRunner(layout, self._network, self._env, self._parts)
-        timeout = self._setup.episode_timeout
-        return self._lanes.play(queue, trace, episodes.seconds, timeout, heartbeat.busy)
+        if not self._trace:  # A setup always has the same recorders.
+            names = [wanted.name for wanted in self._setup.info]
+            self._trace = TraceBuffer(self._environment, self._env, recording.signals, names)
+        timeout, spent = self._setup.episode_timeout, episodes.seconds
+        return self._lanes.play(queue, self._trace, recording.add, spent, timeout, heartbeat.busy)
 
 
 def _distinct(seeds: Indices) -> tuple[Indices, Indices]:
     """The seeds without repeats, and each one's place there. Most often one run of them repeats."""
-    period = 1 + int((seeds[1:] == seeds[0]).argmax()) if len(seeds) > 1 else 1
+    if len(seeds) == 1:
+        return seeds, np.zeros(1, np.int64)
+    period = 1 + int((seeds[1:] == seeds[0]).argmax())
     if (seeds[period:] != seeds[:-period]).any():
         return np.unique(seeds, return_inverse=True)
     return seeds[:period], np.arange(len(seeds)) % period

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from evalfleet.actors.kernels.exploration import first_noise
 from evalfleet.actors.sizing import SizedPolicy
 from evalfleet.devices.device import Arrays, Device
 from evalfleet.devices.retries import retry
@@ -14,7 +15,6 @@ from evalfleet.policies.network import Program
 from evalfleet.rollout.compiled.kernel import Queue
 from evalfleet.rollout.compiled.lane_runner import next_rounds
 from evalfleet.rollout.compiled.loop import CompiledLoop
-from evalfleet.rollout.compiled.trace import TraceBuffer
 from evalfleet.rollout.loop import Recording
 from evalfleet.spec.episodes import Episodes
 from evalfleet.spec.errors import Unsupported
@@ -53,14 +53,14 @@ class CudaLoop(CompiledLoop):
         """Raises Unsupported unless the GPU agrees with the CPU's kernels."""
         size, rows = self._network.num_params + self._sized.context, np.zeros(CHECK_EPISODES, int)
         weights = np.random.default_rng(0).standard_normal((1, size), np.float32) / size**0.5
-        setup = replace(self._setup, episode_timeout=None)
+        setup, seeds = replace(self._setup, episode_timeout=None), np.arange(CHECK_EPISODES)
         parts = setup, self._environment, self._env, self._sized
 
         def returns(loop: CompiledLoop) -> np.ndarray:
-            episodes = Episodes(Batch(setup, weights, rows, np.arange(len(rows)), 1), 1, [])
+            episodes = Episodes(Batch(setup, weights, rows, seeds, 1), first_noise(seeds, 1), [])
             episodes.stops[:] = CHECK_STEPS
             with loop.load(weights, episodes, Recording(), heartbeat) as play:
-                play(np.arange(len(rows)))
+                play(seeds)
             return episodes.outcomes.returns
 
         expected, on_gpu = returns(CompiledLoop(*parts)), CudaLoop(*parts, self._device)
@@ -69,7 +69,7 @@ class CudaLoop(CompiledLoop):
             raise Unsupported(f"the CUDA kernel returned {got}, and not the CPU's {expected}")
 
     def _roll(
-        self, queue: Queue, episodes: Episodes, trace: TraceBuffer, heartbeat: Heartbeat
+        self, queue: Queue, episodes: Episodes, recording: Recording, heartbeat: Heartbeat
     ) -> list[int]:
         network, order, count = self._network, queue.order, len(queue.order)
         inputs, timeout = self._environment.interface.inputs, self._setup.episode_timeout

@@ -192,8 +192,6 @@ class PythonLoop:
                     self._end(slot, f"the reward at step {length} is {reward}")
                 elif terminated or truncated or length == state.stop:
                     state.flags = bool(terminated), bool(truncated)
-                    if self._trace and self._trace.rows:
-                        self._trace.rows[-1]["last"] = True
                     self._end(slot)
             except (Exception, SystemExit) as error:
                 self._end(slot, describe(error))
@@ -213,6 +211,8 @@ class PythonLoop:
                 outcomes.fail(state.number, state.cause)
                 continue
             at = state.number
+            if self._trace:
+                self._trace.end(at)
             outcomes.returns[at], outcomes.lengths[at] = state.total, state.length
             episodes.terminated[at], outcomes.truncated[at] = state.flags
             episodes.noise[at], episodes.memories[at] = state.noise, state.memory

@@ -24,6 +24,8 @@ class Trace:
     def __init__(self, environment: Environment, recording: Recording, names: list[str]) -> None:
         self._add, self._wanted = recording.add, recording.signals
         self.rows: list[dict[str, Any]] = []
+        self._ends: list[dict[str, Any]] = []
+        self._latest: dict[int, dict[str, Any]] = {}  # What each episode last showed.
         self.most_rows = min(MOST_STEPS, MOST_INPUTS // environment.interface.inputs + 1)
         self._info_names: set[str] = set()
         self._of_observation = self._some(
@@ -35,36 +37,44 @@ class Trace:
         )
         self._of_step = self._some(
             rewards=lambda step: np.asarray(step[1], np.float64).item(),
-            terminated=lambda step: bool(step[2]),
             agent_rewards=lambda step: step[4].rewards,
         ) | {INFO + name: partial(self._read_info, name) for name in names}
 
     def follow(self, episode: int, env: Env, observation: Any) -> Callable[[Any], Any]:
         """Stands for `env.step`, from this first observation on."""
         seen = {name: read(observation) for name, read in self._of_observation.items()}
+        self._latest[episode] = seen
 
         def step(action: Any) -> Any:
-            own = {"episodes": episode, "last": False, **seen}
+            row = {"episodes": episode, **seen}
             for name, read in self._of_action.items():  # Before the step, which may change it.
-                own[name] = read(action)
+                row[name] = read(action)
             outcome = env.step(action)
             for name, read in self._of_observation.items():
-                seen[name] = own["next_" + name] = read(outcome[0])
+                seen[name] = read(outcome[0])
             for name, read in self._of_step.items():
-                own[name] = read(outcome)
-            self.rows.append(own)
+                row[name] = read(outcome)
+            self.rows.append(row)
             return outcome
 
         return step
 
+    def end(self, episode: int) -> None:
+        final = {"final_" + name: value for name, value in self._latest.pop(episode).items()}
+        self._ends.append({"ends": episode, **final})
+
     def flush(self) -> None:
-        if rows := self.rows:
-            steps = {name: _stacked(name, [row[name] for row in rows]) for name in rows[0]}
-            self._add(steps | {"info_names": np.array([*self._info_names], object)})
-            rows.clear()
+        if self.rows:
+            steps = {"ends": np.empty(0, np.int64), "info_names": np.array([*self._info_names])}
+            for rows in filter(None, (self.rows, self._ends)):
+                steps |= {name: _stacked(name, [row[name] for row in rows]) for name in rows[0]}
+                rows.clear()
+            self._add(steps)
 
     def _some(self, **readers: Callable[[Any], Any]) -> Readers:
-        return {name: one for name, one in readers.items() if {name, "next_" + name} & self._wanted}
+        return {
+            name: one for name, one in readers.items() if {name, "final_" + name} & self._wanted
+        }
 
     def _read_info(self, name: str, step: Any) -> Any:
         if (value := _look_up(step[4], name)) is None:

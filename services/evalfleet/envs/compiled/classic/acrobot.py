@@ -10,7 +10,7 @@ import numpy as np
 from evalfleet.envs.compiled.classic.scalar import from_equations
 from evalfleet.envs.compiled.dynamics import World
 from evalfleet.jit import inline
-from evalfleet.jit.maths import clip, rint, sincos
+from evalfleet.jit.maths import clip, f32, rint, sincos
 
 GRAVITY, DT = 9.8, 0.2
 TOP_SHOULDER_SPIN, TOP_ELBOW_SPIN = 4 * math.pi, 9 * math.pi
@@ -59,9 +59,10 @@ def advance(world: World, lane: int) -> tuple[float, bool]:
 @inline
 def observe(world: World, lane: int) -> None:
     seen, state = world.observations, world.state
-    seen[1, lane], seen[0, lane] = sincos(state[0, lane])
-    seen[3, lane], seen[2, lane] = sincos(state[1, lane])
-    seen[4, lane], seen[5, lane] = state[2, lane], state[3, lane]
+    for joint in range(2):
+        sine, cosine = sincos(state[joint, lane])
+        seen[2 * joint, lane], seen[2 * joint + 1, lane] = f32(cosine), f32(sine)
+        seen[4 + joint, lane] = f32(state[2 + joint, lane])
 
 
 DYNAMICS = from_equations(

@@ -5,7 +5,7 @@ import math
 from evalfleet.envs.compiled.classic.scalar import from_equations
 from evalfleet.envs.compiled.dynamics import World
 from evalfleet.jit import inline
-from evalfleet.jit.maths import sincos
+from evalfleet.jit.maths import f32, sincos
 
 GRAVITY, PUSH, DT = 9.8, 10.0, 0.02
 POLE_MASS, MASS, HALF_LENGTH = 0.1, 1.1, 0.5
@@ -34,7 +34,7 @@ def advance(world: World, lane: int) -> tuple[float, bool]:
 @inline
 def observe(world: World, lane: int) -> None:
     for k in range(4):
-        world.observations[k, lane] = world.state[k, lane]
+        world.observations[k, lane] = f32(world.state[k, lane])
 
 
 DYNAMICS = from_equations(

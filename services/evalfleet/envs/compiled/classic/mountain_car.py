@@ -3,7 +3,7 @@
 from evalfleet.envs.compiled.classic.scalar import from_equations
 from evalfleet.envs.compiled.dynamics import World
 from evalfleet.jit import inline
-from evalfleet.jit.maths import clip, sincos
+from evalfleet.jit.maths import clip, f32, sincos
 
 WALL, EDGE, TOP_SPEED, GRAVITY = -1.2, 0.6, 0.07, 0.0025
 GOAL, POWER = 0.5, 0.001
@@ -24,8 +24,8 @@ def advance(world: World, lane: int) -> tuple[float, bool]:
 
 @inline
 def observe(world: World, lane: int) -> None:
-    world.observations[0, lane] = world.state[0, lane]
-    world.observations[1, lane] = world.state[1, lane]
+    world.observations[0, lane] = f32(world.state[0, lane])
+    world.observations[1, lane] = f32(world.state[1, lane])
 
 
 DYNAMICS = from_equations(

@@ -26,10 +26,9 @@ def advance(world: World, lane: int) -> tuple[float, bool]:
 
 @inline
 def observe(world: World, lane: int) -> None:
-    seen = world.observations
-    sine, seen[0, lane] = sincos(world.state[0, lane])
-    seen[1, lane] = world.state[SINE, lane] = sine
-    seen[2, lane] = world.state[1, lane]
+    seen, (sine, cosine) = world.observations, sincos(world.state[0, lane])
+    seen[0, lane], seen[1, lane], seen[2, lane] = f32(cosine), f32(sine), f32(world.state[1, lane])
+    world.state[SINE, lane] = sine
 
 
 DYNAMICS = from_equations(

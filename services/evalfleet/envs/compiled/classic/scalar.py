@@ -15,7 +15,6 @@ from evalfleet.envs.compiled.dynamics import (
 )
 from evalfleet.envs.compiled.seeding import uniform_draws
 from evalfleet.jit.loops import side_by_side
-from evalfleet.jit.maths import f32
 
 Ranges = Sequence[tuple[float, float]]
 
@@ -35,7 +34,7 @@ def from_equations(
 
     Args:
         advance: Moves one lane's state on, and gives the reward and whether it terminated.
-        observe: Writes one lane's observation.
+        observe: Writes one lane's observation, rounded to float32 as Gymnasium's is.
         start: The ranges that `reset` draws each state variable from, in order.
         reachable: The ranges in which the equations are checked against Gymnasium.
         options: The modelled `env_kwargs`, each with the attribute that holds it. They become
@@ -48,16 +47,10 @@ def from_equations(
 
     def begin(world: World, lane: int) -> None:
         observe(world, lane)
-        for k in range(len(world.observations)):  # Gymnasium's are float32.
-            world.observations[k, lane] = f32(world.observations[k, lane])
 
     def step(world: World) -> None:
         side_by_side(advance, world, len(world.rewards), world.rewards, world.terminated)
         side_by_side(observe, world, len(world.rewards))
-        for k in range(len(world.observations)):
-            values = world.observations[k]
-            for lane in range(len(values)):
-                values[lane] = f32(values[lane])
 
     def starts(env: Any, seeds: NDArray[np.int64]) -> Doubles:
         states = low + (high - low) * uniform_draws(seeds, len(low))
