@@ -9,5 +9,6 @@ from evalfleet.envs.compiled.seeding import uniform_draws
 @example([0, 1, 2**31 - 1, 2**32 - 1, 2**32, 2**63 - 1], 300)
 @example(list(range(2000)), 4)
 def test_draws_are_numpys_own_bit_for_bit(seeds, count):
-    expected = [np.random.default_rng(seed).random(count).tolist() for seed in seeds]
-    assert uniform_draws(np.array(seeds), count).tolist() == expected
+    low, high = -np.arange(count) / 7, np.full(count, 0.3)
+    expected = [np.random.default_rng(seed).uniform(low, high).tolist() for seed in seeds]
+    assert uniform_draws(np.array(seeds), low, high - low).tolist() == expected

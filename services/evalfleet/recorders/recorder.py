@@ -36,7 +36,7 @@ class Recorder(ABC):
         self.setup, self.episodes, self.agents = setup, episodes, agents
         self._kept: list[Columns] = []
         self.final: NDArray[Any] = np.empty(0)
-        self.sums = np.empty(0)  # (episodes, 2, n): of the values, and of their squares
+        self.sums: Doubles = np.empty(0)  # (episodes, 2, n): of values, and of their squares
 
     @abstractmethod
     def add(self, steps: Columns) -> None:

@@ -27,11 +27,12 @@ class Runner:
     def __init__(self, device: Device) -> None:
         self._device = device
         self._environments: dict[Hashable, Environment] = {}
+        self._latest: Environment | None = None
         self._warm: dict[Hashable, Rollout] = {}  # The most recently used comes last.
 
     def run(self, batch: Batch, heartbeat: Heartbeat) -> Report | Rejection:
         try:
-            environment = self._environment(batch.setup)
+            environment = self._latest = self._environment(batch.setup)
             with environment.isolated():
                 return _run(self._rollout(batch.setup, environment, heartbeat), batch, heartbeat)
         except InvalidJobError as error:
@@ -48,6 +49,8 @@ class Runner:
                 k: one for k, one in self._warm.items() if one.pool.environment is not own
             }
             own = None
+        elif own and own is self._latest and not setup.max_batch:
+            return own
         self._close_all_but(own)
         for other in self._environments.values():
             # `max_batch` counts all of a worker's instances, and another's could disturb its own.

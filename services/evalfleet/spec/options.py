@@ -6,6 +6,7 @@ import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any, Literal, TypedDict, get_args
 
 from evalfleet.spec import bookmark, checks, info, limits, lineage, plain_json
@@ -143,10 +144,11 @@ class Setup:
     @cached_property
     def structure(self) -> Hashable:
         """Equal for setups that differ only in what their policies have learnt."""
-        others = (getattr(self, one.name) for one in fields(Setup) if one.name != "policy")
-        return self.policy.structure(), *others
+        return self.policy.structure(), _ALL_BUT_POLICY(self)
 
 
+_SETUP_FIELDS = [one.name for one in fields(Setup)]
+_ALL_BUT_POLICY = attrgetter(*(name for name in _SETUP_FIELDS if name != "policy"))
 RECORDERS = tuple(one.name for one in fields(Setup) if one.metadata == _RECORDER)
 
 
@@ -225,7 +227,7 @@ class JobSpec(Setup):
 
     @cached_property
     def setup(self) -> Setup:
-        values = {one.name: getattr(self, one.name) for one in fields(Setup)}
+        values = {name: getattr(self, name) for name in _SETUP_FIELDS}
         values["bookmarks"] = bool(self.resume)
         if self.collect and self.steps:  # No sample is wanted from beyond, and it may be endless.
             values["max_steps"] = min(self.max_steps or limits.STEPS, self.steps + 1)

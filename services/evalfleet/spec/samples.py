@@ -65,6 +65,8 @@ class Samples:
 
 
 def with_prefix(columns: Columns, prefix: str) -> Columns:
+    if not columns:
+        return {}
     names = sorted(name for name in columns if name.startswith(prefix))
     return {name.removeprefix(prefix): columns[name] for name in names}
 
@@ -82,9 +84,7 @@ def widened(values: NDArray[Any], shape: tuple[int, ...], axes: int = 1) -> NDAr
 
 def joined(runs: list[Columns]) -> Columns:
     """Each column's rows, run after run. Only a value of `info` can differ in its length."""
-    if len(runs) < 2:
-        return runs[0] if runs else {}
-    shapes = {name: max(run[name].shape[1:] for run in runs) for name in runs[0]}
+    shapes = {name: max(run[name].shape[1:] for run in runs) for name in (runs[0] if runs else ())}
     return {
         name: np.concatenate([widened(run[name], shape) for run in runs])
         for name, shape in shapes.items()

@@ -61,7 +61,7 @@ def sometimes_at_random(table: Doubles, actions: Doubles, noise: Noise) -> None:
 def first_noise(seeds: NDArray[np.int64], agents: int) -> Noise:
     """`(episodes, agents)`: the state that each agent's generator starts from."""
     noise = np.empty((len(seeds), agents), np.uint64)
-    _seed(seeds.astype(np.uint64), noise)
+    _seed(np.ascontiguousarray(seeds, np.int64), noise)  # Never negative, so read as unsigned.
     return noise
 
 

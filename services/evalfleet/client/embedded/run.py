@@ -78,6 +78,8 @@ class Run:
         )
 
     def result(self) -> Result:
+        if len(first := self.parts[0]) == self._gapless:
+            return assemble(self.job, first, self.status)
         outcomes = Outcomes.blank(self._gapless)
         for start, part in self.parts.items():
             if start < self._gapless:

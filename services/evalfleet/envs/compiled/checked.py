@@ -129,14 +129,19 @@ class CompiledEnv:
         return bool(terminated)
 
 
-_checked: weakref.WeakKeyDictionary[Environment, CompiledEnv] = weakref.WeakKeyDictionary()
+_checked: weakref.WeakKeyDictionary[Environment, CompiledEnv | str] = weakref.WeakKeyDictionary()
 
 
 def compiled(dynamics: Dynamics, environment: Environment) -> CompiledEnv:
     """Checked once for each environment."""
     if environment not in _checked:
-        _checked[environment] = CompiledEnv(dynamics, environment)
-    return _checked[environment]
+        try:
+            _checked[environment] = CompiledEnv(dynamics, environment)
+        except Unsupported as why:
+            _checked[environment] = str(why)
+    if isinstance(verdict := _checked[environment], str):
+        raise Unsupported(verdict)
+    return verdict
 
 
 def _difference(what: str, ours: Any, theirs: Any) -> str:

@@ -4,10 +4,13 @@ Gymnasium seeds PCG64 through a SeedSequence. NumPy keeps both streams fixed acr
 """
 
 import numpy as np
+from numba import types
 from numpy.typing import NDArray
 
-from evalfleet.jit import inline, kernel
+from evalfleet.jit import inline
+from evalfleet.jit.routines import Routine
 
+Doubles = NDArray[np.float64]
 u64 = np.uint64
 Wide = tuple[np.uint64, np.uint64]  # The high and the low half of 128 bits.
 
@@ -15,27 +18,32 @@ _LOW = u64(0xFFFFFFFF)
 _MULTIPLIER = u64(0x2360ED051FC65DA4), u64(0x4385DF649FCCF645)
 
 
-def uniform_draws(seeds: NDArray[np.int64], count: int) -> NDArray[np.float64]:
-    """Row `i` is `numpy.random.default_rng(seeds[i]).random(count)`."""
-    draws = np.empty((len(seeds), count))
-    _draw(seeds.astype(np.uint64), np.empty(12, np.uint64), draws)
+def uniform_draws(seeds: NDArray[np.int64], low: Doubles, span: Doubles) -> Doubles:
+    """Row `i` is `numpy.random.default_rng(seeds[i]).uniform(low, low + span)`."""
+    draws = np.empty((len(seeds), len(low)))
+    _draw(np.ascontiguousarray(seeds, np.int64), low, span, np.empty(12, np.uint64), draws)
     return draws
 
 
-@kernel
-def _draw(seeds: NDArray[np.uint64], room: NDArray[np.uint64], draws: NDArray[np.float64]) -> None:
+def _draw_each(
+    seeds: NDArray[np.uint64], low: Doubles, span: Doubles, room: NDArray[np.uint64], draws: Doubles
+) -> None:
     words = room[4:]
     for i in range(len(seeds)):
         _expand(seeds[i], room[:4], words)
         start = words[0] | words[1] << u64(32), words[2] | words[3] << u64(32)
-        high, low = words[4] | words[5] << u64(32), words[6] | words[7] << u64(32)
-        increment = high << u64(1) | low >> u64(63), low << u64(1) | u64(1)
+        top, bottom = words[4] | words[5] << u64(32), words[6] | words[7] << u64(32)
+        increment = top << u64(1) | bottom >> u64(63), bottom << u64(1) | u64(1)
         state = _add(_multiply(_add(increment, start), _MULTIPLIER), increment)
         for k in range(draws.shape[1]):
             state = _add(_multiply(state, _MULTIPLIER), increment)
             folded, turn = state[0] ^ state[1], state[0] >> u64(58)
             bits = folded >> turn | folded << (u64(64) - turn & u64(63))
-            draws[i, k] = (bits >> u64(11)) * 2.0**-53
+            draws[i, k] = low[k] + span[k] * ((bits >> u64(11)) * 2.0**-53)
+
+
+_BITS, _ROW = types.uint64[::1], types.float64[::1]
+_draw = Routine(_draw_each, _BITS, _ROW, _ROW, _BITS, types.float64[:, ::1])
 
 
 @inline

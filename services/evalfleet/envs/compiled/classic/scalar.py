@@ -43,7 +43,8 @@ def from_equations(
         cached: How many further rows of the state `observe` writes, for `advance` to use.
     """
     attributes = dict(options or {})
-    low, high = np.array(start).T
+    low, high = np.array([*start, *[(0, 0)] * cached], float).T.copy()
+    span = high - low
 
     def begin(world: World, lane: int) -> None:
         observe(world, lane)
@@ -53,8 +54,8 @@ def from_equations(
         side_by_side(observe, world, len(world.rewards))
 
     def starts(env: Any, seeds: NDArray[np.int64]) -> Doubles:
-        states = low + (high - low) * uniform_draws(seeds, len(low))
-        return np.hstack([states.astype(start_dtype), np.zeros((len(seeds), cached))])
+        states = uniform_draws(seeds, low, span)
+        return states if start_dtype is np.float64 else states.astype(start_dtype).astype(float)
 
     def scatter(env: Any, random: np.random.Generator) -> Doubles:
         env.state = random.uniform(*np.array(reachable).T)
