@@ -8,7 +8,10 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from evalfleet.jit import inline
+from evalfleet.jit.loops import side_by_side
 from evalfleet.jit.routines import Routine
+from evalfleet.jit.vectors import WIDTH
 from evalfleet.spec.episodes import Episodes, Indices
 from evalfleet.spec.options import Setup
 from evalfleet.spec.report import Outcomes
@@ -49,11 +52,15 @@ class Recorder(ABC):
     def accumulate(self, episodes: Indices, values: Doubles) -> None:
         """Add `(steps, n)` values to `sums`, step by step."""
         if not self.sums.size:
-            self.sums = np.zeros((values.shape[1], 2, len(self.episodes))).T
-        _add(self.sums.T, episodes, np.ascontiguousarray(values.T))
+            # Rows that are a power of two apart would compete for the same lines of the cache.
+            self._by_value = np.zeros((values.shape[1], 2, len(self.episodes) + 8))
+            self.sums = self._by_value.T[:-8]
+        _add(self._by_value, episodes, np.ascontiguousarray(values.T))
 
     def keep(self, steps: Columns, names: Sequence[str]) -> None:
-        self._kept.append({name: steps[name].copy() for name in ("episodes", *names)})
+        # NumPy sorts short integers by radix, which is several times faster.
+        numbers = steps["episodes"].astype(np.min_scalar_type(len(self.episodes)))
+        self._kept.append({"episodes": numbers} | {name: steps[name].copy() for name in names})
 
     def keep_final(self, ends: Indices, values: NDArray[Any]) -> None:
         """Put them in `final`, which has a row an episode. Of a stint's several, the last stays."""
@@ -64,11 +71,10 @@ class Recorder(ABC):
     def kept(self) -> Columns:
         """Episode by episode, without those that failed."""
         steps = joined(self._kept)
-        # NumPy sorts short integers by radix, which is several times faster.
-        numbers = steps["episodes"].astype(np.min_scalar_type(len(self.episodes)))
-        order = np.argsort(numbers, kind="stable")
+        self._kept.clear()
+        order = np.argsort(steps["episodes"], kind="stable")
         if not (ok := self.episodes.ok).all():
-            order = order[ok[numbers[order]]]
+            order = order[ok[steps["episodes"][order]]]
         return {name: values.take(order, axis=0) for name, values in steps.items()}
 
 
@@ -78,18 +84,29 @@ def by_episode(episodes: Indices, values: Doubles) -> dict[int, Doubles]:
     return dict(zip(numbers.tolist(), np.split(values, firsts)[1:], strict=True))
 
 
+@inline
+def _add_value(arrays: tuple[Doubles, Doubles, Doubles], at: int) -> None:
+    values, totals, squares = arrays
+    totals[at] += values[at]
+    squares[at] += values[at] * values[at]
+
+
 def _add_each_step(sums: Doubles, episodes: Indices, values: Doubles) -> None:
     """Neighbouring lanes often play consecutive episodes, and such a run is added in vectors."""
     start = 0
     while start < len(episodes):
         first, count = episodes[start], 1
-        while start + count < len(episodes) and episodes[start + count] == first + count:
+        while start + count < len(episodes) and episodes[np.uint64(start + count)] == first + count:
             count += 1
-        for k in range(len(values)):
-            own, totals, squares = values[k][start:], sums[k, 0][first:], sums[k, 1][first:]
+        if count < WIDTH:
             for j in range(count):
-                totals[j] += own[j]
-                squares[j] += own[j] * own[j]
+                episode, step = np.uint64(first + j), np.uint64(start + j)
+                for k in range(len(values)):
+                    sums[k, 0, episode] += values[k, step]
+                    sums[k, 1, episode] += values[k, step] * values[k, step]
+        for k in range(len(values) if count >= WIDTH else 0):
+            arrays = values[k][start:], sums[k, 0][first:], sums[k, 1][first:]
+            side_by_side(_add_value, arrays, count)
         start += count
 
 

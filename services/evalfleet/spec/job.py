@@ -111,6 +111,8 @@ class AcceptedJob:
             indices %= self.spec.episodes_each
         if self.spec.seeds:
             return self._listed_seeds[indices]
+        if not self.spec.independent_seeds and (each := self.spec.episodes_each) < len(task):
+            return episode_seeds(self.spec.seed or 0, np.arange(each))[indices]
         return episode_seeds(self.spec.seed or 0, indices)
 
     def batch(self, task: range, weights: Matrix) -> Batch:

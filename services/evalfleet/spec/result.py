@@ -120,7 +120,7 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
     ok = np.asarray(~np.logical_or.reduce(failed, axis=1))
     if spec.failure_fitness is not None:
         fitness[~ok] = spec.failure_fitness
-    columns = {name: table(values) for name, values in outcomes.columns.items()}
+    columns = {name: table(values) for name, values in outcomes.columns.items() if name != SUMS}
     blank_info = {wanted.key: np.full(returns.shape, np.nan) for wanted in spec.info}
     info = blank_info | with_prefix(columns, INFO)
     samples = moments = final = None
@@ -131,7 +131,8 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
         samples = Samples.of(rows, returns[0], lengths[0])
     # If every episode failed, no worker has said how many inputs there are.
     if spec.moments:
-        sums = columns.get(SUMS, np.empty((*returns.shape, 2, 0)))[~failed].sum(axis=0)
+        sums = outcomes.columns.get(SUMS, np.empty((count, 2, 0)))[:count]
+        sums = (sums if ok.all() else sums[~failed.ravel()]).sum(axis=0)
         moments = Moments.of_sums(int(lengths.sum()), sums)
     if spec.final_observations:
         final = columns.get(FINAL, np.empty((*returns.shape, 0)))

@@ -193,7 +193,7 @@ def _replay(parts: Parts, world: World, its_world: Any, queue: Queue, place: int
 
 @inline
 def _observe(world: World, statistics: Doubles, signals: Matrix) -> None:
-    if not statistics.size:
+    if not statistics.size:  # Both have the same layout.
         side_by_side(_copy_value, (world.observations, signals), world.observations.size)
     for k in range(statistics.shape[1]):
         source, target = world.observations[k], signals[k * len(world.rewards) :]
@@ -202,8 +202,8 @@ def _observe(world: World, statistics: Doubles, signals: Matrix) -> None:
 
 
 @inline
-def _copy_value(arrays: tuple[Doubles, Matrix], at: int) -> None:
-    arrays[1][at] = arrays[0].flat[at]  # Both have the same layout.
+def _copy_value(arrays: tuple[Any, Any], at: int) -> None:
+    arrays[1][at] = arrays[0].flat[at]
 
 
 @inline
@@ -258,8 +258,7 @@ def _note_rows(source: Doubles, target: Doubles, at: int, scores: Scores, idle: 
 def _note(source: Any, target: Any, scores: Scores, idle: int) -> int:
     """Copy the values of the lanes that are playing, and count them."""
     if not idle:  # This one is done in vectors.
-        for lane in range(len(scores.episodes)):
-            target[lane] = source[lane]
+        side_by_side(_copy_value, (source, target), len(scores.episodes))
         return len(scores.episodes)
     count = 0
     for lane in range(len(scores.episodes)):

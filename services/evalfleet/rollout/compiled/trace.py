@@ -11,7 +11,7 @@ from evalfleet.jit.vectors import WIDTH
 from evalfleet.rollout.compiled.kernel import Trace
 from evalfleet.spec.samples import INFO, Columns
 
-MOST_VALUES = 2**17  # So many are still in the processor's cache when the recorders read them.
+MOST_VALUES = 80_000  # So many are still in the processor's cache when the recorders read them.
 
 
 class TraceBuffer:
@@ -28,7 +28,7 @@ class TraceBuffer:
             int("rewards" in signals),
             max((env.info[name].stop for name in names if name in env.info), default=0),
         ]
-        room = max(MOST_VALUES // (1 + sum(sizes)), WIDTH) if signals else 0
+        room = WIDTH * (MOST_VALUES // (1 + sum(sizes)) // WIDTH | 1) if signals else 0
         sizes.append(inputs if signals & {"final_inputs", "final_states"} else 0)
         episodes, ends = np.empty((2, room), np.int64)
         self.arrays = Trace(episodes, ends, *(np.empty((size, room)) for size in sizes))
@@ -57,4 +57,4 @@ class TraceBuffer:
 
 
 def _as_space(space: Any, values: Any) -> Any:
-    return values.astype(space.dtype).reshape(len(values), *space.shape)
+    return values.astype(space.dtype, order="C").reshape(len(values), *space.shape)
