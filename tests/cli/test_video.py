@@ -16,7 +16,7 @@ FREE = -1
 def test_the_camera_follows_a_mujoco_robot(env_id, kwargs, follows, monkeypatch):
     pytest.importorskip("mujoco")
     monkeypatch.setenv("DISPLAY", "")  # Nothing is drawn, so EGL is not needed.
-    with _make(env_id, {"env_kwargs": kwargs}, ()) as env:
+    with _make(env_id, {"env_kwargs": kwargs}, (), seed=0) as env:
         robot = env.unwrapped
         expected = robot.model.camera("track").id if follows else FREE
         assert robot.mujoco_renderer.camera_id == expected

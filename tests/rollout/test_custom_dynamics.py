@@ -97,7 +97,10 @@ def never_ends_early(env, action):
         ({"observe": lambda env: env.place}, "observe gives 2 values, and the space has 3"),
         ({"observe": lambda env: "north"}, "observe gives .*, not numbers"),
         ({"observe": lambda env: env.speed}, "attribute 'speed', which is not in state"),
-        ({"observe": lambda env: observe(env)}, r"not compile: .*'observe'.*test_forms.py., line"),
+        (
+            {"observe": lambda env: observe(env)},
+            r"not compile: .*'observe'.*test_custom_dynamics.py., line",
+        ),
         ({"advance": lambda env, action: 1.0}, "advance does not compile: .*No conversion"),
         ({"advance": lambda env, action: (env.place[2], False)}, "advance raised IndexError"),
         ({"constants": ["colour"]}, "attribute 'colour' is no number or array: 'red'"),

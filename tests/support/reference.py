@@ -67,7 +67,7 @@ def action(space, outputs, for_box):
     if is_choice(space):
         chosen = [start + int(take(outputs, count).argmax()) for count, start in choices(space)]
         if isinstance(space, spaces.Discrete):
-            return chosen[0]
+            return space.dtype.type(chosen[0])
         return np.array(chosen, space.dtype).reshape(space.shape)
     values = take(outputs, *space.shape)
     if isinstance(space, spaces.MultiBinary):

@@ -12,7 +12,7 @@ from numba.core.runtime import rtsys
 
 _KERNEL_SOURCES = (
     *("spec/seeds", "jit/*", "policies/*", "envs/compiled/**/*", "actors/kernels/*"),
-    *("recorders/recorder", "rollout/compiled/kernel"),
+    *("recorders/sums", "rollout/compiled/kernel"),
 )
 
 

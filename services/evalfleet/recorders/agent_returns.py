@@ -9,10 +9,10 @@ class AgentReturns(Recorder):
     signals = ("agent_rewards",)
 
     def add(self, steps: Columns) -> None:
-        self.accumulate(steps["episodes"], steps["agent_rewards"])
+        self.sums.add(steps["episodes"], steps["agent_rewards"])
 
     def write(self, outcomes: Outcomes) -> None:
-        for agent, returns in zip(self.agents, self.sums[:, 0].T, strict=True):
+        for agent, returns in zip(self.agents, self.sums.table()[:, 0].T, strict=True):
             outcomes.columns[AGENT + agent] = returns.copy()
 
 

@@ -25,15 +25,19 @@ class Info(Recorder):
 
     def add(self, steps: Columns) -> None:
         self._names |= {*steps["info_names"]}
-        self.keep(steps, [INFO + wanted.name for wanted in self.setup.info])
+        names = [INFO + wanted.name for wanted in self.setup.info]
+        if not self._kept or not all(np.isnan(steps[name]).all() for name in names):
+            self.keep(steps, names)
 
     def write(self, outcomes: Outcomes) -> None:
         steps = self.kept()
         for wanted in self.setup.info:
             values, reduce = steps[INFO + wanted.name], _REDUCTIONS[wanted.reduction]
             column = np.full((len(outcomes), *values.shape[1:]), np.nan)
-            targets = column.reshape(len(column), -1).T
-            for target, series in zip(targets, values.reshape(len(values), -1).T, strict=True):
+            width = math.prod(values.shape[1:])
+            for target, series in zip(
+                column.reshape(-1, width).T, values.reshape(-1, width).T, strict=True
+            ):
                 given = ~np.isnan(series)
                 for episode, own in by_episode(steps["episodes"][given], series[given]).items():
                     target[episode] = reduce(own.tolist())

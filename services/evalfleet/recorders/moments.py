@@ -9,10 +9,10 @@ class Moments(Recorder):
     signals = ("inputs",)
 
     def add(self, steps: Columns) -> None:
-        self.accumulate(steps["episodes"], steps["inputs"])
+        self.sums.add(steps["episodes"], steps["inputs"])
 
     def write(self, outcomes: Outcomes) -> None:
-        outcomes.columns[SUMS] = self.sums.copy()
+        outcomes.columns[SUMS] = self.sums.table()
 
 
 RECORDER = Moments

@@ -9,11 +9,11 @@ class SquaredActions(Recorder):
     signals = ("controls",)
 
     def add(self, steps: Columns) -> None:
-        self.accumulate(steps["episodes"], steps["controls"])
+        self.sums.add(steps["episodes"], steps["controls"])
 
     def write(self, outcomes: Outcomes) -> None:
         # A running sum adds in one order; that of `sum` would depend on the batch.
-        outcomes.columns["squared_actions"] = self.sums[:, 1].cumsum(axis=1)[:, -1]
+        outcomes.columns["squared_actions"] = self.sums.table()[:, 1].cumsum(axis=1)[:, -1]
 
 
 RECORDER = SquaredActions

@@ -45,7 +45,7 @@ class Rollout:
         """Play each episode once. One that fails is marked, and the rest go on."""
         try:
             return run_with_retries(self._run, batch, heartbeat)
-        except SharedGenerators:
+        except SharedGenerators:  # From now on its episodes play one at a time.
             return run_with_retries(self._run, batch, heartbeat)
 
     def _run(self, batch: Batch, heartbeat: Heartbeat) -> Outcomes:
@@ -62,9 +62,8 @@ class Rollout:
         limit, outcomes = environment.step_limit(setup.max_steps), episodes.outcomes
         if batch.resume:
             endings.resume(episodes, batch.resume, environment, limit)
-        with self.choice(heartbeat).loop.load(
-            batch.weights, episodes, recording, heartbeat
-        ) as play:
+        loop = self.choice(heartbeat).loop
+        with loop.load(batch.weights, episodes, recording, heartbeat) as play:
             if setup.stint:
                 endings.play_stint(play, episodes, batch.seeds, limit, setup.stint)
             else:
@@ -82,6 +81,7 @@ class Rollout:
         if self._agents:
             expected = "an MLP or a recurrent policy for an agent of a team"
             raise checks.invalid("policy", expected, sized.policy)
+        self.choice(heartbeat)  # So that an engine that cannot run it is named before torch loads.
         return model_info(sized, self._device, heartbeat.busy).cells + sized.context
 
 

@@ -154,8 +154,9 @@ def choose(parts: Parts) -> Choice:
         )
     # The slowest engines can do the most, so theirs are the reasons that matter.
     last = [*passed_over.values()][-2 if setup.engine == "auto" else -1 :]
-    hint = f"These have: {', '.join([*registered(), *BUILT_IN])}" * (last == [Need.PYTHON_ENV])
-    why_not = _sentences(", and ".join(last), hint)
+    why_not = ", and ".join(last)
+    if last == [Need.PYTHON_ENV]:
+        why_not += f". These have: {', '.join([*registered(), *BUILT_IN])}"
     raise InvalidJobError(f"engine: {setup.engine!r} cannot run {setup.env}: {why_not}")
 
 
