@@ -136,7 +136,7 @@ def test_a_result_says_why_a_faster_path_did_not_apply(fleet, env, options, reas
 def test_new_statistics_keep_all_that_was_learnt_about_a_job():
     def job(mean):
         policy = ef.Gaussian(ef.Normalized(LINEAR, [mean], [1]), [mean])
-        spec = JobSpec.from_options("training/Stand-v0", policy, {})
+        spec = JobSpec.from_options("training/Stand-v0", policy, {"max_batch": 2})
         return AcceptedJob("id", spec, WeightsRef("digest", 1, 2))
 
     runner, eight = Runner(LocalDevice(pytest.fail)), np.arange(8)

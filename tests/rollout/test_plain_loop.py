@@ -2,6 +2,7 @@
 
 import random
 import shutil
+import warnings
 from pathlib import Path
 
 import gymnasium
@@ -33,6 +34,7 @@ GLOBAL_GENERATORS = ["SeedsRandom", "NeverSeedsNumpy", "DrawsWhenBuilt", "SeedsW
     [
         *((name, {}) for name in [*GLOBAL_GENERATORS, "SharesAGenerator", "SharesAnAttribute"]),
         *((name, {"max_batch": 8}) for name in GLOBAL_GENERATORS),
+        ("CachesADraw", {}),
         ("SharesAnAttribute", {"reuse_envs": False}),
         ("SharesAnAttribute", {"engine": "torch"}),
     ],
@@ -73,7 +75,8 @@ def test_the_callers_own_generators_are_left_as_they_were(inline_fleet):
         assert draws(lambda job=job: inline_fleet.evaluate(*job, seeds=[20])) == draws(tuple)
 
 
-def test_another_jobs_instance_does_not_disturb_this_ones(inline_fleet):
+def test_another_jobs_instance_does_not_disturb_this_ones(inline_fleet, monkeypatch):
+    monkeypatch.setattr("evalfleet.envs.pool.CHEAP_SECONDS", 0)
     for gravity in (1, 2, 1, 2):
         options = {"env_kwargs": {"gravity": gravity}, "episodes": 8}
         result = inline_fleet.evaluate("quirk/Singleton-v0", LINEAR, ZEROS, **options)
@@ -157,6 +160,8 @@ def test_a_model_that_changes_under_its_name_is_read_again(fleet, tmp_path, mode
 @pytest.mark.parametrize("named", ["pay", "."])
 def test_a_file_counts_by_content_however_deep_its_name_lies(fleet, tmp_path, named):
     options = {"env_kwargs": {"settings": {"level": [str(tmp_path / named)]}}, "episodes": 32}
+    (tmp_path / ".#lock").symlink_to("nowhere")
+    options["max_batch"] = 2  # Or instances so cheap would not be reused.
     for pay in (1, 2, 3):
         (tmp_path / "pay").write_text(str(pay))
         assert fleet.evaluate("quirk/ReadsAFile-v0", LINEAR, ZEROS, **options).fitness[0] == pay
@@ -196,3 +201,22 @@ def test_vectors_of_different_lengths_are_padded_however_the_job_is_split(fleet,
     np.testing.assert_array_equal(fleet.collect(*job, **options).info["hits"], expected)
     race = fleet.race(*job, best=1, **options)
     np.testing.assert_array_equal(race.info["hits"], [expected])
+
+
+def test_an_episode_that_failed_does_not_widen_a_vector(fleet):
+    options = {"seeds": [13, 2] * 100, "info": {"hits": "max"}, "failure_fitness": 0}
+    result = fleet.evaluate("quirk/Ragged-v0", LINEAR, ZEROS, **options)
+    assert result.info["hits"].shape == (1, 200, 2)
+
+
+def test_state_that_shows_only_in_info_stops_reuse(fleet):
+    options = {"episodes": 40, "info": {"hits": "last"}, "max_batch": 2}
+    assert (fleet.evaluate("quirk/CountsHits-v0", LINEAR, ZEROS, **options).info["hits"] == 1).all()
+
+
+def test_a_race_warns_of_a_name_only_if_no_round_had_it(fleet):
+    job, seeds = ("quirk/WinsOnOddSeeds-v0", LINEAR, [ZEROS] * 2), [0, 2, 4, 6, 8, 9]
+    with warnings.catch_warnings(action="error"):
+        assert not fleet.race(*job, best=1, seeds=seeds, info={"is_success": "last"}).warnings
+    with pytest.warns(RuntimeWarning, match="no episode gave 'won'"):
+        fleet.race(*job, best=1, seeds=seeds, info={"won": "last"})

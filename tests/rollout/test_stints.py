@@ -168,3 +168,10 @@ def test_a_bookmark_past_the_end_of_its_episode_fails(local_fleet):
 def test_bad_options_are_named(local_fleet, options, message):
     with pytest.raises(ef.InvalidJobError, match=message):
         local_fleet.evaluate("Pendulum-v1", ef.MLP(), [0] * 4, **options)
+
+
+@pytest.mark.parametrize("engine", ["compiled", "gymnasium"])
+def test_a_stint_of_short_episodes_can_time_out(local_fleet, engine):
+    options = {"stint": 10**9, "episode_timeout": 0.05, "engine": engine}
+    with pytest.raises(ef.EvaluationError, match="timed out"):
+        local_fleet.evaluate("CartPole-v1", ef.MLP(), np.zeros(10), **options)

@@ -84,6 +84,26 @@ class SeedsWhenBuilt(Late):
 
 
 @registered
+class CachesADraw(Late):
+    cache = None
+
+    def draw(self):
+        self.cache = self.cache or random.random()
+        return self.cache
+
+
+@registered
+class CountsHits(Toy):
+    """Only its info shows that it outlasts a reset."""
+
+    hits = 0
+
+    def step(self, action):
+        self.hits += 1
+        return *super().step(action)[:4], {"hits": self.hits}
+
+
+@registered
 class Singleton(Toy):
     """Like a simulator with one connection: building one sets up the world for all."""
 
@@ -145,6 +165,9 @@ class Ragged(Toy):
         *step, _ = super().step(action)
         return *step, {"hits": np.arange(1, self.seed + 1)} if self.seed else {}
 
+    def reward(self, action):
+        return np.nan if self.seed == 13 else 1.0
+
 
 @registered
 class WinsOnOddSeeds(Toy):
@@ -168,7 +191,7 @@ class Lingering(Duel):
     def step(self, actions):
         seen, rewards, _, never, infos = super().step(actions)
         self.agents = list(self.possible_agents)
-        ends = {agent: self.steps == end for agent, end in self.ends.items() if self.steps <= end}
+        ends = {agent: self.steps == end for agent, end in self.ends.items()}
         flags = (ends, never) if self.flag == "terminated" else (never, ends)
         return seen, rewards, *({a: part[a] for a in ends} for part in flags), infos
 

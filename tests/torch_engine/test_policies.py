@@ -53,7 +53,7 @@ def test_a_recurrent_policy_has_the_same_bits_in_wide_and_single_lanes(inline_fl
 
 
 def test_only_the_torch_engine_runs_a_cnn(inline_fleet):
-    with pytest.raises(ef.InvalidJobError, match="'gymnasium' cannot run .*: the policy is a CNN"):
+    with pytest.raises(ef.InvalidJobError, match=r"'gymnasium' cannot run .*: the policy is a CNN"):
         inline_fleet.evaluate(SCREEN, ef.CNN(), [0], engine="gymnasium", env_kwargs={"shape": [84]})
 
 

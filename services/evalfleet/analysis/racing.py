@@ -147,7 +147,7 @@ def _gathered(rounds: list[tuple[Indices, int, Result]], shape: tuple[int, ...])
         "engine": first.engine,
         "device": first.device,
         "fallback": first.fallback,
-        "warnings": first.warnings,
+        "warnings": _common_warnings([result for *_, result in rounds]),
         "weights_digest": first.weights_digest,
         "failures": tuple(failures[:MOST_CAUSES]),
         "info": tables("info"),
@@ -159,3 +159,10 @@ def _gathered(rounds: list[tuple[Indices, int, Result]], shape: tuple[int, ...])
             if getattr(first, name) is not None
         },
     }
+
+
+def _common_warnings(rounds: list[Result]) -> tuple[str, ...]:
+    """Those whose first sentence holds for every round, such as that a name of `info` is absent."""
+    by_opening = [{text.partition(". ")[0]: text for text in one.warnings} for one in rounds]
+    last = by_opening[-1]
+    return tuple(last[opening] for opening in last if all(opening in one for one in by_opening))

@@ -83,7 +83,7 @@ class AsyncFleet:
             jobs.append(job := self.fleet._submit_to_wait(env, policy, rows, own))
             if cancelled.is_set():
                 job.cancel()
-            return job.result(progress=progress)
+            return job._round_result(progress)
 
         # A race is long, so it does not take one of the few threads that the loop shares.
         thread = ThreadPoolExecutor(1, "race")

@@ -110,7 +110,10 @@ class Fleet:
         A candidate is dropped once it is `confidence` sure that its mean will not reach the
         leaders'. It raises what `evaluate` does.
         """
-        evaluate = partial(self.evaluate, progress=progress)
+
+        def evaluate(env: str, policy: Policy | str, rows: Any, **own: Unpack[Options]) -> Result:
+            return self._submit_and_linger(env, policy, rows, own)._round_result(progress)
+
         return racing.race(evaluate, env, policy, weights, best, confidence, options)
 
     def publish(

@@ -28,6 +28,7 @@ class Job:
         self._unshown = ending
         self._backend = backend
         self._ending: Ending | None = None
+        self._warns = True
         self._watches: dict[int, Future[None]] = {}  # By process, since a fork copies no thread
 
     def __repr__(self) -> str:
@@ -82,6 +83,11 @@ class Job:
         status = self._ending[0] if self._ending else self._backend().cancel(self.id)
         return status.state == "cancelled"
 
+    def _round_result(self, progress: bool | None) -> Result:
+        """The result of one round of a race, which gives its own warnings at its end."""
+        self._warns = False
+        return self.result(progress=progress)
+
     def _finish(self, timeout: float | None, progress: bool | None) -> Ending:
         ending = self._ending or self._wait(timeout, progress)
         if ending[0].state != "done":
@@ -100,8 +106,8 @@ class Job:
             raise
         if status.finished:
             self._ending = status, result
-            for warning in filter(None, result.warnings if result else [status.warning]):
-                warnings.warn(warning, RuntimeWarning, stacklevel=_frames_to_the_user())
+            if self._warns:
+                warn(result.warnings if result else [status.warning])
         return status, result
 
     def _watched(self) -> Future[None]:
@@ -125,6 +131,11 @@ def as_completed(jobs: Iterable[Job], timeout: float | None = None) -> Iterator[
             yield by_watch.pop(watch)
     except TimeoutError:
         raise ResultTimeoutError(f"{len(by_watch)} jobs have not ended after {timeout} s") from None
+
+
+def warn(texts: Iterable[str]) -> None:
+    for text in filter(None, texts):
+        warnings.warn(text, RuntimeWarning, stacklevel=_frames_to_the_user())
 
 
 def _frames_to_the_user() -> int:

@@ -11,6 +11,7 @@ import numpy as np
 from evalfleet.analysis import racing
 from evalfleet.analysis.racing import Indices, Race, Seeds
 from evalfleet.client import weights as given
+from evalfleet.client.job import warn
 from evalfleet.policies import MLP, Team
 from evalfleet.spec import checks
 from evalfleet.spec.errors import DeadlineExceededError, InvalidJobError
@@ -65,6 +66,7 @@ def race(
         math.nan if spec.failure_fitness is None else spec.failure_fitness,
     )
     result = replace(result, model=model)
+    warn(result.warnings)
     raise_if_unscored(result, np.arange(len(seeds)) < result.episodes[:, None])
     return result
 

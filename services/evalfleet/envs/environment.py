@@ -3,6 +3,8 @@
 import contextlib
 import dataclasses
 import json
+import math
+import time
 from collections.abc import Iterator
 from typing import Any
 
@@ -33,6 +35,7 @@ class Environment:
         unused, used: Instances that have never been reset, and those that have finished an episode.
         self_contained: Whether it is known to keep to itself.
         reusable: False if a used instance is known to differ from a new one.
+        build_seconds: The least that an instance took, unless it keeps to itself.
         agents: Those of a PettingZoo environment. Any other has none.
         warning: What the owner of a job on it should know.
     """
@@ -48,7 +51,7 @@ class Environment:
         self.unused: list[Env] = []
         self.used: list[Env] = []
         self._time_limit: int | None = None
-        self.reusable = True
+        self.reusable, self.build_seconds = True, math.inf
         first = self._build_first()
         self.observation_space, self.action_space = first.observation_space, first.action_space
         self.interface = spaces.interface(self.observation_space, self.action_space)
@@ -106,9 +109,11 @@ class Environment:
             return self.unused.pop()
         if self.self_contained:
             return self._build()
-        before = generators.fingerprint()
+        before, began = self.reusable and generators.fingerprint(), time.perf_counter()
         env = self._build()
-        self.reusable &= generators.fingerprint() == before  # Or it belongs to one seed.
+        self.build_seconds = min(self.build_seconds, time.perf_counter() - began)
+        # One that was built from a draw belongs to that episode's seed.
+        self.reusable = self.reusable and generators.fingerprint() == before
         return env
 
     def keep_at_most(self, count: int) -> None:

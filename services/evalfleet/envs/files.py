@@ -42,7 +42,7 @@ def _note(path: Path, folders: list[Path], found: dict[Path, object]) -> None:
     with contextlib.suppress(OSError, ValueError):  # Most texts are no file's name.
         if path.is_dir():
             for inner in islice(path.rglob("*"), MOST_FILES):
-                found.setdefault(inner, _times(inner))
+                found.setdefault(inner, inner.exists() and _times(inner))  # A link may be broken.
         elif path.is_file() and (path := path.resolve()) not in found:
             if path.stat().st_size > MOST_HASHED_BYTES:
                 found[path] = _times(path)

@@ -6,6 +6,8 @@ from evalfleet.spec.options import Setup
 
 # An environment is reused once this many episodes came out alike on a used and a new instance.
 PROBES = 3
+# A probe is no proof, so where a new instance costs less than this, each episode has one.
+CHEAP_SECONDS = 0.001
 
 
 class SharedGenerators(Exception):
@@ -24,10 +26,12 @@ class EnvPool:
         self.batched = environment.self_contained or (setup.max_batch or 1) > 1
         self._reuse, self._probes_left = setup.reuse_envs, PROBES
         self._generators = b""
+        self._vouched_for = self.batched
 
     @property
     def reuses(self) -> bool:
-        return self._reuse and self.environment.reusable
+        worthwhile = self._vouched_for or self.environment.build_seconds > CHEAP_SECONDS
+        return self._reuse and self.environment.reusable and worthwhile
 
     @property
     def is_probing(self) -> bool:
@@ -50,7 +54,7 @@ class EnvPool:
         return environment.new()
 
     def give_back(self, env: Env | None, clean: bool) -> None:
-        if env is not None and clean and self.reuses:
+        if env is not None and clean and self._reuse and self.environment.reusable:
             self.environment.used.append(env)
         else:
             discard(env)

@@ -59,7 +59,7 @@ class TeamEnv(gymnasium.Env[Any, Any]):
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
         observations, infos = self.parallel.reset(seed=seed)
-        self._finished: dict[Any, bool] = {}
+        self._finished: set[Any] = set()
         return self._observation(observations), infos
 
     def step(self, action: Any) -> tuple[Any, float, bool, bool, Any]:
@@ -72,10 +72,10 @@ class TeamEnv(gymnasium.Env[Any, Any]):
         info.rewards = [np.asarray(rewards.get(a, 0.0), np.float64).item() for a in self._agents]
         for reward in info.rewards:  # `sum` rounds otherwise from Python 3.12 on.
             total += reward
-        for agent in {*terminations, *truncations}:
-            self._finished[agent] = bool(terminations.get(agent) or truncations.get(agent))
         # Some environments leave a finished agent on their list.
-        over = all(map(self._finished.get, self.parallel.agents))
+        ended = {agent for flags in (terminations, truncations) for agent in flags if flags[agent]}
+        self._finished = (self._finished | ended) & {*self.parallel.agents}
+        over = self._finished.issuperset(self.parallel.agents)
         truncated = over and any(truncations.values())
         return self._observation(observations), total, over and not truncated, truncated, info
 
@@ -85,7 +85,7 @@ class TeamEnv(gymnasium.Env[Any, Any]):
     def _observation(self, observations: dict[Any, Any]) -> Any:
         values, playing = np.zeros(self._size), set(self.parallel.agents)
         for k, agent in enumerate(self._agents):
-            if agent in observations or (agent in playing and not self._finished.get(agent)):
+            if agent in observations or agent in playing - self._finished:
                 values[self.members[k].inputs] = self._encoders[k](observations[agent])
             values[k - len(self._agents)] = agent in playing
         return values

@@ -40,7 +40,10 @@ class Info(Recorder):
             ):
                 given = ~np.isnan(series)
                 for episode, own in by_episode(steps["episodes"][given], series[given]).items():
-                    target[episode] = reduce(own.tolist())
+                    try:
+                        target[episode] = reduce(own.tolist())
+                    except OverflowError:
+                        outcomes.fail(episode, f"info[{wanted.name!r}]: its sum overflows")
             outcomes.columns[INFO + wanted.key] = column
             if np.isnan(column).all():  # Perhaps it is mistyped. Only the whole job can tell.
                 outcomes.notes |= {shortened(INFO + name) for name in self._names}

@@ -18,6 +18,7 @@ _PADDING = 8
 
 class Sums:
     def __init__(self, episodes: int) -> None:
+        _add.compile()  # Now, so that no episode is charged for it.
         self._sums: Doubles = np.empty((0, 2, episodes + _PADDING))
 
     def add(self, episodes: Indices, values: Doubles) -> None:

@@ -14,7 +14,7 @@ from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.moments import Moments
 from evalfleet.spec.options import JobSpec
 from evalfleet.spec.report import Outcomes, shortened
-from evalfleet.spec.samples import AGENT, FINAL, INFO, SUMS, Columns, Samples, with_prefix
+from evalfleet.spec.samples import AGENT, FINAL, INFO, SUMS, Columns, Samples, trimmed, with_prefix
 from evalfleet.spec.status import JobStatus
 
 
@@ -122,7 +122,7 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
         fitness[~ok] = spec.failure_fitness
     columns = {name: table(values) for name, values in outcomes.columns.items() if name != SUMS}
     blank_info = {wanted.key: np.full(returns.shape, np.nan) for wanted in spec.info}
-    info = blank_info | with_prefix(columns, INFO)
+    info = blank_info | {key: trimmed(one, 2) for key, one in with_prefix(columns, INFO).items()}
     samples = moments = final = None
     if outcomes.transitions and (steps := outcomes.all_transitions()):
         # Past a failed episode that ended the job, there may be steps of others.
@@ -147,7 +147,7 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
         engine=status.engine,
         device=status.device,
         fallback=status.fallback or None,
-        warnings=tuple(filter(None, [status.warning, _absent_info(spec, outcomes)])),
+        warnings=tuple(filter(None, [status.warning, *_absent_info(spec, outcomes)])),
         weights_digest=job.digest,
         model=job.model,
         failures=tuple(
@@ -169,10 +169,10 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
     )
 
 
-def _absent_info(spec: JobSpec, outcomes: Outcomes) -> str:
-    """A warning, if the job asks for a name that no episode gave."""
+def _absent_info(spec: JobSpec, outcomes: Outcomes) -> list[str]:
+    """A warning for each name that the job asks for and no episode gave."""
     if not spec.info:
-        return ""
+        return []
     seen = sorted(note.removeprefix(INFO) for note in outcomes.notes if note.startswith(INFO))
     absent = {
         wanted.name: None
@@ -180,8 +180,7 @@ def _absent_info(spec: JobSpec, outcomes: Outcomes) -> str:
         if wanted.name not in seen and np.isnan(outcomes.columns.get(INFO + wanted.key, 0.0)).all()
     }
     names = f"these names: {', '.join(map(repr, seen))}" if seen else "no names"
-    text = f"info: no episode gave {', '.join(map(repr, absent))}. {spec.env} gave {names}"
-    return shortened(text) if absent else ""
+    return [shortened(f"info: no episode gave {one!r}. {spec.env} gave {names}") for one in absent]
 
 
 def _episodes_that_count(spec: JobSpec, outcomes: Outcomes) -> int:

@@ -49,7 +49,7 @@ class Samples:
         cut_off = len(steps["rewards"]) - lengths.sum()
         return cls(
             **{name: steps[name] for name in TRANSITION},
-            info=with_prefix(steps, INFO),
+            info={name: trimmed(rows) for name, rows in with_prefix(steps, INFO).items()},
             episodes=np.repeat(np.arange(len(lengths) + 1), [*lengths, cut_off]),
             returns=returns,
             lengths=lengths,
@@ -80,6 +80,14 @@ def widened(values: NDArray[Any], shape: tuple[int, ...], axes: int = 1) -> NDAr
     if size := math.prod(own):
         wide.reshape(*rows, -1)[..., :size] = values.reshape(*rows, size)
     return wide
+
+
+def trimmed(values: NDArray[Any], axes: int = 1) -> NDArray[Any]:
+    """Without the padding that only episodes which do not count had called for."""
+    if values.ndim == axes:
+        return values
+    given = np.flatnonzero(~np.isnan(values).all(axis=tuple(range(axes))))
+    return values[..., : given[-1] + 1] if given.any() else values[..., 0]
 
 
 def joined(runs: list[Columns]) -> Columns:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import perf_counter
 
 import numpy as np
 
@@ -56,7 +57,13 @@ class CompiledLoop:
                 *(episodes.rows, episodes.stops, episodes.noise, episodes.memories),
                 *(outcomes.returns, outcomes.lengths, episodes.terminated),
             )
+            spent, began = episodes.seconds[order], perf_counter()
             late = self._roll(queue, episodes, recording, heartbeat)
+            if self._setup.stint and (timeout := self._setup.episode_timeout):
+                # Its episodes may each be too short for the lanes to see them.
+                spent += (perf_counter() - began) / len(order)
+                episodes.seconds[order] = np.maximum(episodes.seconds[order], spent)
+                late += order[spent > timeout].tolist()
             if not (finite := np.isfinite(outcomes.returns[order])).all():
                 for episode in order[~finite].tolist():
                     outcomes.fail(episode, f"a reward is not finite, or {NOT_A_NUMBER}")

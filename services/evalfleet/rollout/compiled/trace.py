@@ -28,8 +28,10 @@ class TraceBuffer:
             int("rewards" in signals),
             max((env.info[name].stop for name in names if name in env.info), default=0),
         ]
-        room = WIDTH * (MOST_VALUES // (1 + sum(sizes)) // WIDTH | 1) if signals else 0
         sizes.append(inputs if signals & {"final_inputs", "final_states"} else 0)
+        # Little of that last table is ever written, but any step may be an episode's last.
+        most = min(MOST_VALUES // (1 + sum(sizes[:-1])), 8 * MOST_VALUES // (1 + sizes[-1]))
+        room = WIDTH * (most // WIDTH | 1) if signals else 0
         episodes, ends = np.empty((2, room), np.int64)
         self.arrays = Trace(episodes, ends, *(np.empty((size, room)) for size in sizes))
 

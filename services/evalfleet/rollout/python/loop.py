@@ -12,7 +12,7 @@ from numpy import ndarray
 from evalfleet.actors.actor import Actor
 from evalfleet.envs.pool import EnvPool
 from evalfleet.rollout.loop import Play, Recording
-from evalfleet.rollout.python.trace import Trace
+from evalfleet.rollout.python.trace import Trace, look_up
 from evalfleet.spec.episodes import Episodes, Indices
 from evalfleet.spec.errors import describe
 from evalfleet.spec.heartbeat import Heartbeat
@@ -37,9 +37,6 @@ class EpisodeState:
     step: Any = None
     flags: tuple[bool, bool] = (False, False)  # terminated, truncated
     cause: str = ""
-
-    def summary(self) -> tuple[object, ...]:
-        return self.total, self.length, self.flags, self.cause, self.inputs.tobytes()
 
 
 class PythonLoop:
@@ -95,15 +92,28 @@ class PythonLoop:
         """
         trial = None
         if self._environment.used:
-            self._begin(episode, None)
-            (state,) = self._advance()
-            trial = state.summary()
+            state, trial = self._play_alone(episode, None, new=False)
             self._pool.give_back(state.env, clean=False)
-        self._begin(episode, self._trace, new=True)
-        (state,) = self._advance()
+        state, summary = self._play_alone(episode, self._trace, new=True)
         if trial and not state.cause:
-            self._pool.note_probe(trial == state.summary())
+            self._pool.note_probe(trial == summary)
         self._commit([state])
+
+    def _play_alone(self, episode: int, trace: Trace | None, new: bool) -> tuple[EpisodeState, Any]:
+        """Gives the episode, and what tells it from another: its scores, its end and its info."""
+        self._begin(episode, trace, new)
+        (state,), infos = self._over or self._playing.values(), []
+        step = state.step
+
+        def noting_info(action: Any) -> Any:
+            outcome = step(action)
+            infos.append(repr([look_up(outcome[4], name) for name in self._info_names]))
+            return outcome
+
+        state.step = noting_info if self._info_names else step
+        self._advance()
+        ending = state.flags, state.cause, state.inputs.tobytes()
+        return state, (state.total, state.length, ending, infos)
 
     def _begin(self, episode: int, trace: Trace | None, new: bool = False) -> None:
         self._heartbeat.busy(episode)

@@ -77,11 +77,15 @@ class Trace:
         }
 
     def _read_info(self, name: str, step: Any) -> Any:
-        if (value := _look_up(step[4], name)) is None:
+        if (value := look_up(step[4], name)) is None:
             if len(self._info_names) < MOST_INFO_NAMES:
                 self._info_names.update(islice(_names(step[4]), MOST_INFO_NAMES))
             return np.nan
-        array = np.asarray(value)
+        self._info_names.add(name)
+        try:
+            array = np.asarray(value)
+        except ValueError:  # A list of lists that differ in length
+            array = np.empty(0, object)
         if array.dtype.kind not in "biuf" or np.isinf(array).any():
             expected = "a finite number, a bool, or an array of those"
             raise TypeError(f"info[{name!r}]: expected {expected}, got {value!r:.80}")
@@ -95,12 +99,12 @@ def _stacked(name: str, values: list[Any]) -> Any:
     return np.array(values)
 
 
-def _look_up(info: Any, name: str) -> Any:
+def look_up(info: Any, name: str) -> Any:
     """`a.b` is `info["a.b"]`, or else `info["a"]["b"]`."""
     if not isinstance(info, Mapping):
         return None
     head, dot, rest = name.partition(".")
-    return info[name] if name in info else _look_up(info.get(head), rest) if dot else None
+    return info[name] if name in info else look_up(info.get(head), rest) if dot else None
 
 
 def _names(info: Any, prefix: str = "") -> Iterator[str]:
