@@ -32,7 +32,7 @@ class StandIn:
         self._reporter = Reporter(scheduler, None, None)
 
     def serve(self) -> None:
-        self._reporter.get_in_touch()
+        self._reporter.ensure_connected()
         while True:
             self._store.evaluators.heartbeat(self._status)
             if task := self._store.queue.claim(self._status.id, POOLS, IDLE_WAIT):
@@ -59,7 +59,7 @@ def main(redis: str, scheduler: str, count: str) -> None:
     for _ in range(int(count)):
         threading.Thread(target=StandIn(redis, scheduler).serve, daemon=True).start()
     stopping.wait()
-    lifecycle.leave()
+    lifecycle.exit_now()
 
 
 if __name__ == "__main__":

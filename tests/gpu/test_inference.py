@@ -12,6 +12,7 @@ from tests.torch_engine.oracle import BUILT_IN, DRIFT, IMAGES, MODULE_CASES, WRA
 
 ECHO = "test/ActionEcho-v0"
 BIASES = np.linspace(0, 8, 257)
+BATCH = 128  # An environment that is not known to keep to itself is batched only when asked.
 
 
 @pytest.mark.parametrize("policy", BUILT_IN, ids=name_of)
@@ -33,7 +34,8 @@ def test_the_cnn_scores_as_torchs_own_layers(gpu_fleet, shape, dtype):
 
 def test_all_workers_batches_run_whole_in_one_process(gpu_fleet, tmp_path):
     policy = ef.TorchModule("hazard", {"log": str(log := tmp_path / "log")})
-    assert gpu_fleet.evaluate(ECHO, policy, constant(*BIASES)).fitness.tolist() == BIASES.tolist()
+    result = gpu_fleet.evaluate(ECHO, policy, constant(*BIASES), max_batch=BATCH)
+    assert result.fitness.tolist() == BIASES.tolist()
     assert {process for process, _, _ in passes(log)} == owners()
     assert max(rows for _, rows, own_weights in passes(log) if own_weights) >= 32
 
@@ -42,14 +44,15 @@ def test_episodes_of_one_candidate_share_one_plain_product(gpu_fleet, tmp_path):
     policy = ef.TorchModule("hazard", {"log": str(log := tmp_path / "log")})
     gpu_fleet.num_params(ECHO, policy)
     log.unlink()
-    assert gpu_fleet.evaluate(ECHO, policy, constant(3), episodes=300).fitness == 3
+    assert gpu_fleet.evaluate(ECHO, policy, constant(3), episodes=300, max_batch=BATCH).fitness == 3
     assert max(rows for _, rows, _ in passes(log)) >= 32
     assert {own_weights for _, rows, own_weights in passes(log) if rows > 2} == {0}
 
 
 def test_out_of_memory_splits_the_batch_and_goes_on(gpu_fleet, tmp_path):
     policy = ef.TorchModule("hazard", {"most_rows": 5, "log": str(log := tmp_path / "log")})
-    assert gpu_fleet.evaluate(ECHO, policy, constant(*BIASES)).fitness.tolist() == BIASES.tolist()
+    result = gpu_fleet.evaluate(ECHO, policy, constant(*BIASES), max_batch=BATCH)
+    assert result.fitness.tolist() == BIASES.tolist()
     sizes = [rows for _, rows, _ in passes(log)]
     assert 0 < sum(rows > 5 for rows in sizes) < len(sizes) / 2
 
