@@ -65,7 +65,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,atari,kubernetes,sb3,video,teams]"
+	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,atari,kubernetes,onnx,sb3,video,teams]"
 	@touch $@ .venv/.product
 
 .venv-gpu/.gpu: pyproject.toml benchmarks/requirements-gpu.txt

@@ -16,7 +16,8 @@ WORKDIR /src
 # An empty package stands in for the source, so that an edit does not reinstall the dependencies.
 COPY pyproject.toml .
 RUN python -m venv /opt/venv \
-    && mkdir -p services/evalfleet && touch README.md services/evalfleet/__init__.py \
+    && mkdir -p services/evalfleet protos/evalfleet/v1 \
+    && touch README.md services/evalfleet/__init__.py \
     && pip install --quiet ".[${EXTRAS}]" && pip uninstall --quiet --yes evalfleet
 
 
@@ -31,6 +32,7 @@ FROM cpu-dependencies AS product
 ARG PIP_NO_INDEX
 ARG PIP_FIND_LINKS
 COPY README.md .
+COPY protos protos
 COPY services services
 RUN pip install --quiet --no-deps --prefix /product/opt/venv --ignore-installed . \
     && cp -a /product/opt/venv /opt \

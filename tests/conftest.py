@@ -52,6 +52,23 @@ def service(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
+def code_service(tmp_path_factory):
+    """The same, with --allow-code."""
+    with Cluster(tmp_path_factory.mktemp("code-service")) as cluster:
+        cluster.add_scheduler("--allow-code")
+        cluster.add_evaluator("--allow-code", workers=2)
+        yield cluster
+
+
+@pytest.fixture(scope="session", params=["local", "service"])
+def code_fleet(request):
+    """Each back end in turn, for jobs that carry code."""
+    if request.param == "local":
+        return request.getfixturevalue("local_fleet")
+    return request.getfixturevalue("code_service").connect()
+
+
+@pytest.fixture(scope="session")
 def local_fleet():
     with ef.local(workers=2, env_modules=[ENVS]) as fleet:
         yield fleet

@@ -15,14 +15,17 @@ from evalfleet.client import (
     local,
 )
 from evalfleet.envs.compiled.custom.registration import register_compiled
-from evalfleet.importers import load_model, load_sb3, save_model
+from evalfleet.envs.wrapper_registry import register_wrapper
+from evalfleet.importers import load, load_model, load_sb3, save_model
 from evalfleet.policies import (
     CNN,
     CTRNN,
     GRU,
     LSTM,
     MLP,
+    Compiled,
     Contextual,
+    Custom,
     Elman,
     Gaussian,
     Mask,
@@ -36,8 +39,10 @@ from evalfleet.policies import (
 )
 from evalfleet.policies.team import Member
 from evalfleet.populations import Population, noise
+from evalfleet.spec.agent import TrainedAgent
 from evalfleet.spec.atari import Atari
 from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.environment import PerCandidate, PerEpisode
 from evalfleet.spec.errors import (
     AccessDeniedError,
     CheckpointError,
@@ -58,6 +63,7 @@ from evalfleet.spec.options import Options
 from evalfleet.spec.policy import Policy
 from evalfleet.spec.result import EvaluationError, Failure, Result
 from evalfleet.spec.samples import Samples
+from evalfleet.spec.spaces import Spaces
 from evalfleet.spec.status import EvaluatorStatus, FleetStatus, JobStatus, PoolStatus
 
 __all__ = [
@@ -74,8 +80,10 @@ __all__ = [
     "Bookmark",
     "CheckpointError",
     "Comparison",
+    "Compiled",
     "ConfigurationError",
     "Contextual",
+    "Custom",
     "DeadlineExceededError",
     "Elman",
     "EvalfleetError",
@@ -100,6 +108,8 @@ __all__ = [
     "Moments",
     "Normalized",
     "Options",
+    "PerCandidate",
+    "PerEpisode",
     "Policy",
     "PoolStatus",
     "Population",
@@ -108,14 +118,17 @@ __all__ = [
     "ResultTimeoutError",
     "Samples",
     "Score",
+    "Spaces",
     "Summary",
     "Team",
     "TorchModule",
+    "TrainedAgent",
     "UnavailableError",
     "as_completed",
     "compare",
     "connect",
     "forward",
+    "load",
     "load_model",
     "load_row",
     "load_sb3",
@@ -123,6 +136,7 @@ __all__ = [
     "noise",
     "register_compiled",
     "register_module",
+    "register_wrapper",
     "save_model",
     "summarize",
     "to_row",

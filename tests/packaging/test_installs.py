@@ -45,7 +45,11 @@ def test_the_wheel_holds_the_whole_package_and_nothing_else(wheel):
     ]
     with zipfile.ZipFile(wheel) as archive:
         packed = {name for name in archive.namelist() if ".dist-info/" not in name}
-    assert packed == {path.relative_to(source).as_posix() for path in files}
+    protos = {
+        path.relative_to(ROOT / "protos").as_posix() for path in ROOT.glob("protos/**/*.proto")
+    }
+    assert "evalfleet/v1/job.proto" in protos
+    assert packed == {path.relative_to(source).as_posix() for path in files} | protos
 
 
 def test_a_wheel_runs_the_demo(wheel, tmp_path):

@@ -44,7 +44,7 @@ def test_equal_policies_are_equal_however_they_were_written():
         ({"hidden": (8.0,)}, r"hidden\[0\]: .* got 8\.0"),
         ({"hidden": (2,) * 65}, "hidden: expected at most 64"),
         ({"hidden": (60_000, 60_000)}, "policy: expected at most"),
-        ({"activation": "gelu"}, "activation: expected one of 'tanh', 'relu'.* got 'gelu'"),
+        ({"activation": "mish"}, "activation: expected one of 'tanh', 'relu'.* got 'mish'"),
         ({"output": None}, "output: expected one of 'clip', 'tanh'"),
         ({"bias": 1}, "bias: expected True or False, got 1"),
     ],

@@ -151,8 +151,9 @@ def test_new_statistics_keep_all_that_was_learnt_about_a_job():
 
 def test_each_option_has_a_field_and_travels():
     fields = {field.name for field in dataclasses.fields(JobSpec)}
-    options = {name.replace("env_kwargs", "env_kwargs_json") for name in Options.__annotations__}
-    assert fields - options == {"env", "policy", "lineages", "collect", "bookmarks"}
+    options = {name if name in fields else f"{name}_json" for name in Options.__annotations__}
+    from_arguments = {"env", "env_factory", "env_modules", "policy", "lineages", "sweep"}
+    assert fields - options == {*from_arguments, "collect", "bookmarks", "spaces_only", "in_sweep"}
     assert options <= fields
     for name in options - {*job_pb2.JobSpec.DESCRIPTOR.fields_by_name}:
         message = records.encode(JobSpec(env="E", policy=LINEAR, **{name: True}), job_pb2.JobSpec())

@@ -13,6 +13,8 @@ from tests.support.populations import assert_same_bits, population
 POLICIES = [
     ef.MLP((65, 33)),
     ef.MLP((47, 97), activation="relu"),
+    ef.MLP((35, 7), activation="gelu"),
+    ef.MLP((35, 7), activation="elu"),
     ef.LSTM(17, layers=2),
     ef.GRU(33),
     ef.CTRNN(45),

@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import gymnasium
 import numpy as np
 import pettingzoo
+import torch
 from gymnasium import spaces
 
 from tests.support import reference
@@ -28,6 +29,42 @@ def total(env_id, seed, action=None, **kwargs):
             _, reward, terminated, truncated, _ = env.step(action)
             earned, over = earned + reward, terminated or truncated
     return earned
+
+
+def play(env, new_policy, seed, max_steps=None, options=None):
+    """The return of an episode. `env` is an id, or builds one."""
+    seed_globals(seed)
+    torch.manual_seed(seed)
+    env = gymnasium.make(env) if isinstance(env, str) else env()
+    if hasattr(env, "possible_agents"):
+        return _play_team(env, new_policy, seed)
+    act = new_policy()
+    seen, earned = env.reset(seed=seed, options=options)[0], 0.0
+    for _ in range(max_steps or 10**6):
+        seen, reward, terminated, truncated, _ = env.step(act(seen))
+        earned += float(reward)
+        if terminated or truncated:
+            break
+    env.close()
+    return earned
+
+
+def _play_team(env, new_policy, seed):
+    acts = {agent: new_policy() for agent in env.possible_agents}
+    seen, earned = env.reset(seed=seed)[0], 0.0
+    while env.agents:
+        seen, rewards, *_ = env.step({agent: acts[agent](seen[agent]) for agent in env.agents})
+        earned += sum(rewards.values())
+    return earned
+
+
+def play_module(module, env_id, seed, max_steps):
+    """On Pendulum, whose actions it clips."""
+
+    def act(seen):
+        return module(torch.as_tensor(seen)).detach().numpy().clip(-2, 2)
+
+    return play(env_id, lambda: act, seed, max_steps)
 
 
 def steps(env_id, new_actor, seed, max_steps):

@@ -9,6 +9,7 @@ from evalfleet.actors.torch.convolutional import Convolutional
 from evalfleet.actors.torch.model_spec import Layout
 from evalfleet.actors.torch.modules import Batched
 from evalfleet.envs.environment import Environment
+from evalfleet.spec.environment import Recipe
 from tests.torch_engine.modules import FACTORIES, Sequence
 from tests.torch_engine.oracle import BUILT_IN, MODULE_CASES, name_of
 
@@ -28,7 +29,7 @@ def assert_stays_on_the_device(model):
 
 @pytest.mark.parametrize("policy", BUILT_IN, ids=name_of)
 def test_a_built_in_policy(policy):
-    network = policy.network(Environment("Pendulum-v1", "{}").interface)
+    network = policy.network(Environment(Recipe("Pendulum-v1")).interface)
     assert_stays_on_the_device(builtin.build(Layout.of(network), META))
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from evalfleet.actors.actor import Noise, note_nans
 from evalfleet.actors.kernels.act import act_each, addresses
 from evalfleet.actors.kernels.lanes import allocate
+from evalfleet.actors.kernels.own import cause_of_nan
 from evalfleet.policies.network import Network
 from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.weights import Matrix
@@ -21,17 +22,20 @@ class NativeActor:
         self._network, self._slots = network, list[int]()
         self._lanes = lanes = allocate(network, 1, slots)
         self.playing, program = np.zeros(slots, np.bool_), network.program
-        self._act = partial(act_each.function, *addresses(program), program, lanes, self.playing)
+        self._act = partial(act_each.function, *addresses(network), program, lanes, self.playing)
         self.inputs, self.actions = lanes.signals[:, :inputs], lanes.actions[:, :, 0]
         self.failures: dict[int, str] = {}
 
     @contextmanager
     def load(self, weights: Matrix, heartbeat: Heartbeat) -> Iterator[None]:
-        self._cells = self._network.unpack(weights)
+        self.take(weights)
         try:
             yield
         finally:
             del self._cells
+
+    def take(self, weights: Matrix) -> None:
+        self._cells = self._network.unpack(weights)
 
     def begin(self, slot: int, row: int, noise: Noise, memory: Matrix) -> None:
         cells = self._lanes.cells[slot]
@@ -41,12 +45,18 @@ class NativeActor:
         self.playing[slot] = True
         self._slots.append(slot)
 
-    def end(self, slot: int, noise: Noise, memory: Matrix) -> None:
+    def save(self, slot: int, noise: Noise, memory: Matrix) -> None:
         noise[:], memory[:] = self._lanes.noise[slot], self._lanes.cells[slot, : len(memory)]
+
+    def end(self, slot: int, noise: Noise, memory: Matrix) -> None:
+        self.save(slot, noise, memory)
         self.playing[slot] = False
         self._slots.remove(slot)
 
     def act(self) -> list[int]:
         if self._act():
             note_nans(self, [slot for slot in self._slots if self.playing[slot]])
+            for slot in self.failures:
+                row = self._lanes.cells[slot, self._network.memory :]
+                self.failures[slot] = cause_of_nan(self._network, row)
         return self._slots.copy()

@@ -9,9 +9,8 @@ import numpy as np
 from evalfleet.actors.actor import Actor, Noise
 from evalfleet.actors.native import NativeActor
 from evalfleet.actors.preprocessing import preprocessed
-from evalfleet.actors.sizing import SizedPolicy
+from evalfleet.actors.sizing import SizedPolicy, with_their_weights
 from evalfleet.policies.interface import Agent
-from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.weights import Matrix
 
@@ -31,18 +30,11 @@ class TeamActor:
     def __init__(
         self, policies: list[SizedPolicy], agents: Sequence[Agent], shared: bool, slots: int
     ) -> None:
-        names, given = [agent.name for agent in agents], {one.agent.name for one in policies}
-        if missing := [name for name in names if name not in given]:
-            raise InvalidJobError(
-                f"policy: expected a member for each agent, got none for {missing}"
-            )
         self._members, self._slots = list[_Member](), list[int]()
-        weights = memory = slice(0, 0)
-        for sized in policies:
+        names, memory = [agent.name for agent in agents], slice(0, 0)
+        for sized, weights in with_their_weights(policies, agents, shared):
             network = sized.network
             assert network
-            start = 0 if shared else weights.stop
-            weights = slice(start, start + network.num_params + sized.context)
             memory = slice(memory.stop, memory.stop + network.memory)
             native = NativeActor(network, sized.interface.inputs, slots)
             actor, number = preprocessed(native, sized), names.index(sized.agent.name)

@@ -11,11 +11,12 @@ import click
 from evalfleet.cli import options
 from evalfleet.importers import load_model
 from evalfleet.importers.kinds import Kind, kind_of, wrong_kind
+from evalfleet.importers.onnx_file import read_onnx
 from evalfleet.importers.sb3 import read_sb3
 
 _MODELS = (
-    "a Stable-Baselines3 model.zip, a safetensors file from save_model, the folder of an "
-    "evolution run, or NAME@VERSION"
+    "a Stable-Baselines3 model.zip, a safetensors file from save_model, an ONNX model, the "
+    "folder of an evolution run, or NAME@VERSION"
 )
 _FILES_SUGGESTED = 3
 
@@ -57,6 +58,9 @@ def find(name: str, vecnormalize: str | None) -> ModelSource:
             policy, weights, metadata = load_model(path)
         case Kind.ZIP:
             policy, weights, metadata = read_sb3(path, vecnormalize)
+        case Kind.ONNX:
+            _refuse_statistics(name, vecnormalize)
+            (policy, weights), metadata = read_onnx(path, None), {}
         case other:
             raise wrong_kind(path, _MODELS, other)
     return ModelSource(name, (policy, weights), vecnormalize, metadata)

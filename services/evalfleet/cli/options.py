@@ -103,6 +103,11 @@ allow_env_kwarg = option(
     metavar="NAME",
     multiple=True,
 )
+allow_code = option(
+    "--allow-code",
+    "Run the policies, environments and modules that clients send. It is no sandbox.",
+    is_flag=True,
+)
 worker_count = option(
     "--workers", "Worker processes.  [default: the CPU quota]", type=click.IntRange(1, 1024)
 )

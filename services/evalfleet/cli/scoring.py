@@ -44,6 +44,16 @@ _JOB_FLAGS: dict[str, dict[str, Any]] = {
         "callback": _json_object,
         "help": "Arguments for gymnasium.make.",
     },
+    "wrappers": {
+        "metavar": "JSON",
+        "callback": _json_object,
+        "help": 'Wrappers, as in ["TimeFeature", ["FrameStackObservation", {"stack_size": 2}]].',
+    },
+    "reset_options": {
+        "metavar": "JSON",
+        "callback": _json_object,
+        "help": "Options for the environment's reset.",
+    },
     "atari": {
         "metavar": "JSON",
         "callback": _json_object,
@@ -94,7 +104,7 @@ def evaluate(
     as_csv: bool,
     **flags: Any,
 ) -> None:
-    """Score a model.zip, a safetensors file, the folder of an evolution run or NAME@VERSION."""
+    """Score a model.zip, a safetensors or ONNX file, an evolution run's folder or NAME@VERSION."""
     if as_json and as_csv:
         raise click.UsageError("expected either --json or --csv, got both")
     job = _take_job(flags, "steps", "info")

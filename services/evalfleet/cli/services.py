@@ -21,6 +21,7 @@ from evalfleet.spec.options import DEFAULT_POOL
 @option("--tls-client-ca", "Require a certificate that this authority signed.", type=FILE)
 @options.allow_unauthenticated
 @options.allow_env_kwarg
+@options.allow_code
 @option(
     "--lease", "Take a task from an evaluator silent for this long.", type=Seconds(1), default=10
 )
@@ -60,6 +61,7 @@ def scheduler(**flags: Any) -> None:
         allowed_env_kwargs=flags["allow_env_kwarg"],
         pools=options.pools(flags["pool"]),
         metrics=flags["metrics"],
+        allow_code=flags["allow_code"],
     )
     Scheduler(config).serve(stopping)
     lifecycle.exit_now()
@@ -75,6 +77,7 @@ def scheduler(**flags: Any) -> None:
 )
 @options.worker_count
 @options.env_module
+@options.allow_code
 @options.device
 @option("--pool", "A pool to serve. Repeatable.  [default: cpu, or gpu on a GPU]", multiple=True)
 @options.worker_limits
@@ -106,6 +109,7 @@ def evaluator(**flags: Any) -> None:
         ),
         grace=flags["grace"],
         metrics=flags["metrics"],
+        allow_code=flags["allow_code"],
     )
     Evaluator(config).serve(stopping)
     lifecycle.exit_now()

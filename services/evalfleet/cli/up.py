@@ -33,6 +33,7 @@ _WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 @options.client_token
 @options.allow_unauthenticated
 @options.allow_env_kwarg
+@options.allow_code
 @options.metrics
 @options.log_level
 def up(listen: str, metrics: str | None, **flags: Any) -> None:

@@ -18,8 +18,10 @@ from tqdm import tqdm
 from evalfleet.cli.output import missing_extra
 from evalfleet.envs import generators, registry
 from evalfleet.envs.atari import preprocessed
+from evalfleet.envs.wrappers import wrap
 from evalfleet.importers.files import replacing
 from evalfleet.spec.atari import Atari
+from evalfleet.spec.environment import checked_wrappers
 from evalfleet.spec.errors import describe
 
 try:
@@ -47,7 +49,7 @@ def write_video(
     rewards: list[float] = []
 
     def frames(env: gymnasium.Env[Any, Any], stride: int) -> Iterator[Any]:
-        env.reset(seed=seed)
+        env.reset(seed=seed, options=options.get("reset_options"))
         yield env.render()
         # With no GPU, a frame of MuJoCo can take a third of a second.
         for action in tqdm(actions, "Filming", leave=False, disable=None, unit=" steps"):
@@ -99,7 +101,7 @@ def _make(
         env = preprocessed(spec, kwargs, Atari.of(atari))
     if "rgb_array" not in env.metadata.get("render_modes", ()):
         raise ValueError("it has no render mode 'rgb_array'")
-    return env
+    return wrap(env, checked_wrappers("wrappers", options.get("wrappers") or []))  # type: ignore[no-any-return]
 
 
 def _as_sent(space: spaces.Space[Any], action: Any) -> Any:

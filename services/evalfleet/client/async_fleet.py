@@ -13,12 +13,14 @@ from evalfleet.client.async_job import AsyncJob
 from evalfleet.client.async_models import AsyncModels
 from evalfleet.client.fleet import Fleet
 from evalfleet.client.job import Job
+from evalfleet.client.request import AnyPolicy, Call, Env
 from evalfleet.spec.atari import Atari
+from evalfleet.spec.environment import Wrappers
 from evalfleet.spec.errors import EvalfleetError
 from evalfleet.spec.options import Options
-from evalfleet.spec.policy import Policy
 from evalfleet.spec.result import Result
 from evalfleet.spec.samples import Samples
+from evalfleet.spec.spaces import Spaces
 from evalfleet.spec.status import FleetStatus, JobStatus
 
 
@@ -38,8 +40,8 @@ class AsyncFleet:
 
     async def evaluate(
         self,
-        env: str,
-        policy: Policy | str,
+        env: Env,
+        policy: AnyPolicy,
         weights: Any = None,
         *,
         progress: bool | None = None,
@@ -48,14 +50,14 @@ class AsyncFleet:
         return await self._run(env, policy, weights, options, progress)
 
     async def submit(
-        self, env: str, policy: Policy | str, weights: Any = None, **options: Unpack[Options]
+        self, env: Env, policy: AnyPolicy, weights: Any = None, **options: Unpack[Options]
     ) -> AsyncJob:
         return AsyncJob(await asyncio.to_thread(self.fleet.submit, env, policy, weights, **options))
 
     async def collect(
         self,
-        env: str,
-        policy: Policy | str,
+        env: Env,
+        policy: AnyPolicy,
         weights: Any = None,
         *,
         progress: bool | None = None,
@@ -67,8 +69,8 @@ class AsyncFleet:
 
     async def race(
         self,
-        env: str,
-        policy: Policy | str,
+        env: Env,
+        policy: AnyPolicy,
         weights: Any = None,
         *,
         best: int,
@@ -79,17 +81,20 @@ class AsyncFleet:
         loop, cancelled = asyncio.get_running_loop(), threading.Event()
         jobs: list[Job] = []
 
-        def evaluate(env: str, policy: Policy | str, rows: Any, **own: Unpack[Options]) -> Result:
-            jobs.append(job := self.fleet._submit_to_wait(env, policy, rows, own))
+        def evaluate(call: Call) -> Result:
+            jobs.append(job := self.fleet._submit_to_wait(call))
             if cancelled.is_set():
                 job.cancel()
             return job._round_result(progress)
 
+        def race() -> Race:
+            return racing.race(
+                evaluate, self.fleet._call(env, policy, weights, options), best, confidence
+            )
+
         # A race is long, so it does not take one of the few threads that the loop shares.
         thread = ThreadPoolExecutor(1, "race")
-        running = loop.run_in_executor(
-            thread, racing.race, evaluate, env, policy, weights, best, confidence, options
-        )
+        running = loop.run_in_executor(thread, race)
         thread.shutdown(wait=False)
         try:
             return await asyncio.shield(running)
@@ -104,7 +109,7 @@ class AsyncFleet:
     async def publish(
         self,
         name: str,
-        policy: Policy | str,
+        policy: AnyPolicy,
         weights: Any = None,
         *,
         metadata: Mapping[str, Any] | None = None,
@@ -116,16 +121,28 @@ class AsyncFleet:
 
     async def num_params(
         self,
-        env: str,
-        policy: Policy | str,
+        env: Env,
+        policy: AnyPolicy,
         *,
         env_kwargs: Mapping[str, Any] | None = None,
         atari: Atari | None = None,
+        wrappers: Wrappers | None = None,
         pool: str | None = None,
     ) -> int:
-        return await asyncio.to_thread(
-            self.fleet.num_params, env, policy, env_kwargs=env_kwargs, atari=atari, pool=pool
-        )
+        options: Any = Options(env_kwargs=env_kwargs, atari=atari, wrappers=wrappers, pool=pool)
+        return await asyncio.to_thread(self.fleet.num_params, env, policy, **options)
+
+    async def spaces(
+        self,
+        env: Env,
+        *,
+        env_kwargs: Mapping[str, Any] | None = None,
+        atari: Atari | None = None,
+        wrappers: Wrappers | None = None,
+        pool: str | None = None,
+    ) -> Spaces:
+        options: Any = Options(env_kwargs=env_kwargs, atari=atari, wrappers=wrappers, pool=pool)
+        return await asyncio.to_thread(self.fleet.spaces, env, **options)
 
     async def job(self, job_id: str) -> AsyncJob:
         return AsyncJob(await asyncio.to_thread(self.fleet.job, job_id))
@@ -147,16 +164,19 @@ class AsyncFleet:
 
     async def _run(
         self,
-        env: str,
-        policy: Policy | str,
+        env: Env,
+        policy: AnyPolicy,
         weights: Any,
         options: Options,
         progress: bool | None,
         collect: bool = False,
     ) -> Result:
-        submitting = asyncio.ensure_future(
-            asyncio.to_thread(self.fleet._submit_to_wait, env, policy, weights, options, collect)
-        )
+        def submit() -> Job:
+            return self.fleet._submit_to_wait(
+                self.fleet._call(env, policy, weights, options), collect
+            )
+
+        submitting = asyncio.ensure_future(asyncio.to_thread(submit))
         try:
             return await AsyncJob(await asyncio.shield(submitting)).result(progress=progress)
         except asyncio.CancelledError:

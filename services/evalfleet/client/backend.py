@@ -39,6 +39,10 @@ class Backend(Protocol):
         """The one process that can use it, or None if a forked child can too."""
 
     @property
+    def env_modules(self) -> tuple[str, ...]:
+        """The user's modules that its workers are known to have."""
+
+    @property
     def registry(self) -> ModelRegistry: ...
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:

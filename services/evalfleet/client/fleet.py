@@ -4,8 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
-from functools import partial
 from typing import Any, NoReturn, Self, Unpack
 
 from evalfleet.analysis.racing import Race
@@ -14,18 +12,19 @@ from evalfleet.client import weights as given
 from evalfleet.client.backend import Backend
 from evalfleet.client.job import Job
 from evalfleet.client.models import Models
+from evalfleet.client.request import AnyPolicy, Call, Env, as_agent
 from evalfleet.policies import MLP
-from evalfleet.populations.population import end_to_end
-from evalfleet.spec import checks, limits, models, plain_json
+from evalfleet.policies.own import checked_data
+from evalfleet.spec import checks, limits, models, plain_json, spaces
+from evalfleet.spec.agent import TrainedAgent
 from evalfleet.spec.atari import Atari
+from evalfleet.spec.environment import Wrappers
 from evalfleet.spec.errors import EvalfleetError, InvalidJobError
-from evalfleet.spec.job import check_size
-from evalfleet.spec.options import JobSpec, Options
-from evalfleet.spec.policy import Policy, checked_policy
+from evalfleet.spec.options import Options
 from evalfleet.spec.result import Result
 from evalfleet.spec.samples import Samples
+from evalfleet.spec.spaces import Spaces
 from evalfleet.spec.status import FleetStatus, JobStatus
-from evalfleet.spec.weights import Matrix
 
 DEFAULT_ADDRESS = "127.0.0.1:50051"
 _IN_ANOTHER_PROCESS = (
@@ -37,7 +36,15 @@ _IN_ANOTHER_PROCESS = (
 class Fleet:
     """Scores policies. Get one from `local()` or `connect()`. Threads may share it.
 
-    Wherever a method takes a policy and weights, `"name@3"` or `"name@latest"` may stand for both.
+    `env` is a Gymnasium id, or a class or a function that builds an environment.
+
+    `policy` is a network such as `MLP`, `Custom` or `Compiled`, with a row of `weights` for each
+    candidate. These need no weights:
+
+    - A function from an observation to an action, an object with `predict()`, or a torch module.
+      A list of them has one for each candidate.
+    - What `load` gives, or the path of an ONNX file.
+    - A published version, as `"name@3"` or `"name@latest"`.
 
     A fleet from `connect()` works in a forked child too. One from `local()` raises there.
 
@@ -51,35 +58,38 @@ class Fleet:
 
     def evaluate(
         self,
-        env: str,
-        policy: Policy | str,
+        env: Env,
+        policy: AnyPolicy,
         weights: Any = None,
         *,
         progress: bool | None = None,
         **options: Unpack[Options],
     ) -> Result:
-        """Score each row of `weights`, `(candidates, n)` or `(n,)`. Ctrl-C cancels the job.
+        """Score each candidate. `weights` is `(candidates, n)` or `(n,)`. Ctrl-C cancels the job.
 
         This is `submit(...).result(progress=progress)`, and raises what they do.
         """
-        return self._submit_and_linger(env, policy, weights, options).result(progress=progress)
+        return self._submit_and_linger(self._call(env, policy, weights, options)).result(
+            progress=progress
+        )
 
     def submit(
-        self, env: str, policy: Policy | str, weights: Any = None, **options: Unpack[Options]
+        self, env: Env, policy: AnyPolicy, weights: Any = None, **options: Unpack[Options]
     ) -> Job:
-        """Start a job on a copy of `weights`, and return without waiting for it.
+        """Start a job on a copy of the policy and `weights`, and return without waiting for it.
 
         Raises:
             InvalidJobError: An argument is wrong. What only the environment can tell, such as
                 the length of a row, is raised by `Job.result`.
             FleetFullError: There is no room for the job now.
         """
-        return Job(self._backend().submit(*_request(env, policy, weights, options)), self._backend)
+        request = self._call(env, policy, weights, options).request()
+        return Job(self._backend().submit(*request), self._backend)
 
     def collect(
         self,
-        env: str,
-        policy: Policy | str,
+        env: Env,
+        policy: AnyPolicy,
         weights: Any = None,
         *,
         progress: bool | None = None,
@@ -89,15 +99,15 @@ class Fleet:
 
         It raises what `evaluate` does.
         """
-        job = self._submit_and_linger(env, policy, weights, options, collect=True)
+        job = self._submit_and_linger(self._call(env, policy, weights, options), collect=True)
         samples = job.result(progress=progress).samples
         assert samples is not None
         return samples
 
     def race(
         self,
-        env: str,
-        policy: Policy | str,
+        env: Env,
+        policy: AnyPolicy,
         weights: Any = None,
         *,
         best: int,
@@ -111,15 +121,15 @@ class Fleet:
         leaders'. It raises what `evaluate` does.
         """
 
-        def evaluate(env: str, policy: Policy | str, rows: Any, **own: Unpack[Options]) -> Result:
-            return self._submit_and_linger(env, policy, rows, own)._round_result(progress)
+        def evaluate(call: Call) -> Result:
+            return self._submit_and_linger(call)._round_result(progress)
 
-        return racing.race(evaluate, env, policy, weights, best, confidence, options)
+        return racing.race(evaluate, self._call(env, policy, weights, options), best, confidence)
 
     def publish(
         self,
         name: str,
-        policy: Policy | str,
+        policy: AnyPolicy,
         weights: Any = None,
         *,
         metadata: Mapping[str, Any] | None = None,
@@ -132,7 +142,12 @@ class Fleet:
             keep_last: If given, all but this many of the newest versions are then deleted.
         """
         name = models.checked_name(name)
-        policy, weights = self._resolved(policy, weights)
+        if isinstance(agent := as_agent(policy), TrainedAgent):
+            policy, weights = agent.policy, agent.weights if weights is None else weights
+        elif isinstance(policy, str) and weights is None:
+            model = self.models.fetch(policy)
+            policy, weights = model.policy, model.weights
+        policy = checked_data(policy, "a published version")
         row = given.matrix(policy, weights)
         models.check_one_row(row.shape)
         metadata_json = plain_json.to_json("metadata", {} if metadata is None else metadata)
@@ -145,18 +160,34 @@ class Fleet:
 
     def num_params(
         self,
-        env: str,
-        policy: Policy | str,
+        env: Env,
+        policy: AnyPolicy,
         *,
         env_kwargs: Mapping[str, Any] | None = None,
         atari: Atari | None = None,
+        wrappers: Wrappers | None = None,
         pool: str | None = None,
     ) -> int:
         """The length of a row of weights. A worker builds the environment to learn it."""
-        options = Options(env_kwargs=env_kwargs, atari=atari, pool=pool, priority="high")
-        spec = JobSpec.from_options(env, self._resolved(policy, None)[0], options)
-        job = Job(self._backend().submit(spec, None), self._backend)
-        return job._finish(timeout=None, progress=False)[0].num_params
+        if isinstance(policy := as_agent(policy), str):
+            policy = self.models.fetch(policy).policy
+        options = Options(env_kwargs=env_kwargs, atari=atari, wrappers=wrappers, pool=pool)
+        return self._dry_run(env, policy, options).num_params
+
+    def spaces(
+        self,
+        env: Env,
+        *,
+        env_kwargs: Mapping[str, Any] | None = None,
+        atari: Atari | None = None,
+        wrappers: Wrappers | None = None,
+        pool: str | None = None,
+    ) -> Spaces:
+        """The spaces of an environment that only the workers need have. One of them builds it."""
+        options = Options(env_kwargs=env_kwargs, atari=atari, wrappers=wrappers, pool=pool)
+        if not (text := self._dry_run(env, MLP(), options, spaces_only=True).spaces_json):
+            raise EvalfleetError("the service gave no spaces: it runs an earlier release")
+        return spaces.from_json(text)
 
     def job(self, job_id: str) -> Job:
         """A job by its id, whichever process submitted it. Raises JobNotFoundError."""
@@ -187,25 +218,23 @@ class Fleet:
     def __reduce__(self) -> NoReturn:
         raise TypeError(f"a fleet cannot be pickled, nor can its jobs. {_IN_ANOTHER_PROCESS}")
 
-    def _resolved(self, policy: Policy | str, weights: Any) -> tuple[Policy, Any]:
-        """A version's policy and weights, if the arguments name one."""
-        if isinstance(policy, str) and weights is None:
-            model = self.models.fetch(policy)
-            return model.policy, model.weights
-        return checked_policy(policy), weights
+    def _call(self, env: Env, policy: AnyPolicy, weights: Any, options: Options) -> Call:
+        return Call.of(env, policy, weights, options, self._backend().env_modules)
 
-    def _submit_to_wait(
-        self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
-    ) -> Job:
-        request = _request(env, policy, weights, _ending_by_itself(options), collect)
-        return Job(self._backend().submit(*request), self._backend)
+    def _dry_run(self, env: Env, policy: AnyPolicy, chosen: Options, **more: Any) -> JobStatus:
+        options: Any = {name: value for name, value in chosen.items() if value is not None}
+        spec = self._call(env, policy, None, options | {"priority": "high"}).spec(**more)
+        job = Job(self._backend().submit(spec, None), self._backend)
+        return job._finish(timeout=None, progress=False)[0]
 
-    def _submit_and_linger(
-        self, env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
-    ) -> Job:
+    def _submit_to_wait(self, call: Call, collect: bool = False) -> Job:
+        _check_ends_by_itself(call.options)
+        return Job(self._backend().submit(*call.request(collect)), self._backend)
+
+    def _submit_and_linger(self, call: Call, collect: bool = False) -> Job:
         """As `_submit_to_wait`, but it may block for a moment, to save a call."""
-        request = _request(env, policy, weights, _ending_by_itself(options), collect)
-        job_id, ending = self._backend().submit_and_linger(*request)
+        _check_ends_by_itself(call.options)
+        job_id, ending = self._backend().submit_and_linger(*call.request(collect))
         return Job(job_id, self._backend, ending)
 
     def _backend(self) -> Backend:
@@ -223,29 +252,9 @@ def _is_usable_here(backend: Backend) -> bool:
     return backend.owner_pid in (None, os.getpid())
 
 
-def _request(
-    env: str, policy: Policy | str, weights: Any, options: Options, collect: bool = False
-) -> tuple[JobSpec, Matrix | models.Reference | None]:
-    is_version = isinstance(policy, str) and weights is None
-    # A version's own policy replaces this one when the job is accepted.
-    spec = JobSpec.from_options(env, MLP() if is_version else checked_policy(policy), options)
-    spec = replace(spec, collect=True) if collect else spec
-    source: Matrix | models.Reference | None
-    if is_version:
-        source = models.Reference.parse(policy)
-    elif populations := given.populations(spec.policy, weights):
-        lineages, source = end_to_end(populations)
-        spec = replace(spec, lineages=lineages)
-        check_size(spec, len(lineages[0]))
-    else:
-        source = given.matrix(spec.policy, weights, partial(check_size, spec))
-    return spec, source
-
-
-def _ending_by_itself(options: Options) -> Options:
+def _check_ends_by_itself(options: Options) -> None:
     if options.get("until_stopped"):
         raise InvalidJobError("until_stopped: expected it in submit, whose job can be stopped")
-    return options
 
 
 def local(
@@ -287,6 +296,7 @@ def connect(
     tls_cert: str | os.PathLike[str] | None = None,
     tls_key: str | os.PathLike[str] | None = None,
     patience: float = 300.0,
+    env_modules: Sequence[str] = (),
 ) -> Fleet:
     """A fleet behind one or more schedulers. Nothing is sent before the first call.
 
@@ -298,10 +308,14 @@ def connect(
         tls_cert: This client's certificate, for mutual TLS.
         tls_key: Its private key.
         patience: The seconds of outage that a call rides out before it raises UnavailableError.
+        env_modules: Modules of yours that each job sends, as their files are at that moment, and
+            that its workers import. A module in a package brings the whole package. The service
+            needs `--allow-code`.
     """
     from evalfleet.client.remote import Remote
     from evalfleet.wire.tls import Tls
 
     secure = Tls.if_any(tls_ca, tls_cert, tls_key, forced=tls)
     token = token or os.environ.get("EVALFLEET_TOKEN") or None
-    return Fleet(Remote(address, token, secure, checks.number("patience", patience, low=0)))
+    patience = checks.number("patience", patience, low=0)
+    return Fleet(Remote(address, token, secure, patience, env_modules))

@@ -12,36 +12,30 @@ from evalfleet.analysis import racing
 from evalfleet.analysis.racing import Indices, Race, Seeds
 from evalfleet.client import weights as given
 from evalfleet.client.job import warn
-from evalfleet.policies import MLP, Team
+from evalfleet.client.request import Call
+from evalfleet.policies import Team
 from evalfleet.spec import checks
 from evalfleet.spec.errors import DeadlineExceededError, InvalidJobError
 from evalfleet.spec.job import check_size
-from evalfleet.spec.options import JobSpec, Options
-from evalfleet.spec.policy import Policy, checked_policy
+from evalfleet.spec.options import Options
+from evalfleet.spec.policy import Policy
 from evalfleet.spec.result import Result, raise_if_unscored
 from evalfleet.spec.seeds import episode_seeds
 
 _NOT_IN_A_RACE = ("independent_seeds", "steps", "until_stopped", "resume", "supersede")
 
 
-def race(
-    evaluate: Callable[..., Result],
-    env: str,
-    policy: Policy | str,
-    weights: Any,
-    best: int,
-    confidence: float,
-    options: Options,
-) -> Race:
-    """`evaluate` runs each round, and takes the arguments of `Fleet.evaluate`."""
-    is_version = isinstance(policy, str) and weights is None
-    spec = JobSpec.from_options(env, MLP() if is_version else checked_policy(policy), options)
+def race(evaluate: Callable[[Call], Result], call: Call, best: int, confidence: float) -> Race:
+    """`evaluate` runs each round."""
+    spec, is_version = call.spec(), isinstance(call.policy, str)
+    if spec.sweep:
+        raise InvalidJobError("env_kwargs: expected one dict in a race, got a sweep")
     if unfit := [name for name in _NOT_IN_A_RACE if getattr(spec, name)]:
         raise InvalidJobError(f"{unfit[0]}: expected none in a race, which shares a list of seeds")
     if spec.episodes is None and spec.seeds is None:
         raise InvalidJobError("episodes: expected the most that a candidate may have, got none")
     # A version is one candidate, which has a single round. So `latest` cannot change meanwhile.
-    count, rows_of = (1, lambda _: None) if is_version else _candidates(spec.policy, weights)
+    count, rows_of = (1, lambda _: None) if is_version else _candidates(spec.policy, call.weights)
     model = ""
     check_size(spec, count)
     give_up = time.monotonic() + (spec.deadline or math.inf)
@@ -52,7 +46,7 @@ def race(
             raise DeadlineExceededError(f"the race passed its deadline of {spec.deadline:g} s")
         own = Options(seeds=seeds.tolist(), seed=None, episodes=None, failure_fitness=0)
         own["deadline"] = spec.deadline and left
-        result = evaluate(env, policy, rows_of(running), **(options | own))
+        result = evaluate(call._replace(weights=rows_of(running), options=call.options | own))
         model = result.model
         return result
 

@@ -1,23 +1,29 @@
-"""One environment id with its arguments, and the instances of it that a worker keeps."""
+"""One environment with its arguments and wrappers, and the instances of it that a worker keeps."""
 
 import contextlib
 import dataclasses
 import json
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import takewhile
+from operator import is_
 from typing import Any
 
 import gymnasium
 import numpy as np
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import TimeLimit
 
-from evalfleet.envs import files, generators, registry, spaces
+from evalfleet.code.opening import Pickles, with_traceback
+from evalfleet.envs import factory, files, generators, registry, spaces, wrappers
 from evalfleet.envs.atari import preprocessed
 from evalfleet.envs.team import TeamEnv
-from evalfleet.spec import limits
-from evalfleet.spec.atari import Atari
+from evalfleet.envs.wrapper_registry import REGISTERED
+from evalfleet.spec import checks, limits
+from evalfleet.spec.environment import Recipe
 from evalfleet.spec.errors import InvalidJobError, describe, how_to_install
+from evalfleet.spec.spaces import Spaces
 
 Env = gymnasium.Env[Any, Any]
 
@@ -37,16 +43,21 @@ class Environment:
         reusable: False if a used instance is known to differ from a new one.
         build_seconds: The least that an instance took, unless it keeps to itself.
         agents: Those of a PettingZoo environment. Any other has none.
+        spaces: As its users know them, so a team's are by agent.
         warning: What the owner of a job on it should know.
     """
 
-    def __init__(self, env_id: str, kwargs_json: str, atari: Atari | None = None) -> None:
-        self.spec = spec = registry.find(env_id)
-        self._atari, self._kwargs_json = atari, kwargs_json
-        self._paths = files.possible_paths([spec.kwargs, self.kwargs])
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, env_id = recipe, recipe.env
+        self._factory = recipe.env_factory and Pickles(recipe.env_factory)
+        self.spec = spec = EnvSpec(env_id) if self._factory else registry.find(env_id)
+        arguments = [json.loads(wrapper.arguments_json) for wrapper in recipe.wrappers]
+        self._paths = files.possible_paths([spec.kwargs, self.kwargs, arguments])
         self._files = files.fingerprint(self._paths)
         self.self_contained = (
-            str(spec.entry_point).startswith(_SELF_CONTAINED) and not spec.additional_wrappers
+            str(spec.entry_point).startswith(_SELF_CONTAINED)
+            and not spec.additional_wrappers
+            and not any(wrapper.name in REGISTERED for wrapper in recipe.wrappers)
         )
         self.unused: list[Env] = []
         self.used: list[Env] = []
@@ -58,10 +69,12 @@ class Environment:
         self.encode = spaces.encoder(self.observation_space)
         self.decode = spaces.decoder(self.action_space)
         self.agents = first.members if isinstance(first, TeamEnv) else ()
-        self._registration = registry.registration(env_id)
-        self.longest = max(limits.ENDLESS_STEPS, (first.spec and first.spec.max_episode_steps) or 0)
+        own = Spaces(self.observation_space, self.action_space)
+        self.spaces = first.spaces if isinstance(first, TeamEnv) else own
+        self._registrations = self._current_registrations()
 
         layers = list(_layers(first))
+        self.longest = max(limits.ENDLESS_STEPS, *_time_limits(layers), 0)
         learning = [type(layer).__name__ for layer in layers if _is_learning(layer)]
         self.warning = ", ".join(learning) and (
             f"{env_id} is wrapped in {', '.join(learning)}, which learns its statistics anew in "
@@ -80,16 +93,16 @@ class Environment:
 
     @property
     def kwargs(self) -> dict[str, Any]:
-        return dict(json.loads(self._kwargs_json))
+        return dict(json.loads(self.recipe.env_kwargs_json))
 
     def is_current(self) -> bool:
-        """False once its id is registered again, as in a notebook, or one of its files changes."""
+        """False once a name is registered again, as in a notebook, or one of its files changes."""
         same_files = self._files == files.fingerprint(self._paths)
-        return same_files and registry.registration(self.spec.id) is self._registration
+        return same_files and all(map(is_, self._current_registrations(), self._registrations))
 
-    def isolated(self) -> contextlib.AbstractContextManager[None]:
-        """For all that runs its code, so that the global generators are left as they were."""
-        return contextlib.nullcontext() if self.self_contained else generators.preserved()
+    def reset(self, env: Env, seed: int) -> Any:
+        """Gives the first observation."""
+        return reset(env, seed, self.recipe.reset_options_json)
 
     def step_limit(self, max_steps: int | None) -> int | None:
         """The length at which a loop must truncate an episode."""
@@ -120,21 +133,40 @@ class Environment:
         while len(self.used) + len(self.unused) > count:
             discard((self.used or self.unused).pop())
 
+    def _current_registrations(self) -> list[object]:
+        of_wrappers = [REGISTERED.get(wrapper.name) for wrapper in self.recipe.wrappers]
+        return [None if self._factory else registry.registration(self.spec.id), *of_wrappers]
+
     def _build(self) -> Env:
+        recipe, env = self.recipe, self._build_unwrapped()
+        if recipe.wrappers and isinstance(env, TeamEnv):
+            raise checks.invalid("wrappers", "none for a team", recipe.wrappers[0].name)
+        # The loops count steps themselves. A limit inside another wrapper is that wrapper's affair.
+        is_bare = not (self._factory or recipe.atari or self.spec.additional_wrappers)
+        has_limit = self.kwargs.get("max_episode_steps") or self.spec.max_episode_steps
+        own = [env] if is_bare and has_limit not in (None, -1) and type(env) is TimeLimit else []
+        if not recipe.wrappers:
+            self._time_limit = min(_time_limits(own), default=None)
+            return env.env if own else env  # type: ignore[attr-defined]
+        wrapped: Env = wrappers.wrap(env, recipe.wrappers)
+        if not wrappers.first_not_step_for_step(recipe.wrappers):
+            added = takewhile(lambda layer: layer is not env, _layers(wrapped))
+            self._time_limit = min(_time_limits([*own, *added]), default=None)
+        return wrapped
+
+    def _build_unwrapped(self) -> Env:
+        if self._factory and not self.recipe.atari:
+            built: Env = factory.build(self._factory, self.kwargs)
+            return built
         # These two wrappers only check the caller, and cost each step a tenth of its time.
         spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
-        if self._atari:
-            return preprocessed(spec, self.kwargs, self._atari)
-        env = gymnasium.make(spec, **self.kwargs)
-        limit = self.kwargs.get("max_episode_steps") or spec.max_episode_steps
-        # The loops count steps themselves. A limit inside another wrapper is that wrapper's affair.
-        if limit not in (None, -1) and type(env) is TimeLimit and not spec.additional_wrappers:
-            self._time_limit, env = limit, env.env
-        return env
+        if self.recipe.atari:
+            return preprocessed(spec, self.kwargs, self.recipe.atari)
+        return gymnasium.make(spec, **self.kwargs)
 
     def _build_first(self) -> Env:
         try:
-            with self.isolated():
+            with generators.preserved(not self.self_contained):
                 return self.new()
         except InvalidJobError:
             raise
@@ -149,7 +181,15 @@ class Environment:
                         f"env: {self.spec.id} needs the {extra!r} extra where the workers run. "
                         + how_to_install(extra)
                     )
-        return f"env: {self.spec.id} could not be built: {describe(error)}"
+        why = with_traceback(error) if self._factory else describe(error)
+        return f"env: {self.spec.id} could not be built: {why}"
+
+
+def reset(env: Env, seed: int, options_json: str) -> Any:
+    """Each reset has a copy of the options, which it may change."""
+    if options_json:
+        return env.reset(seed=seed, options=json.loads(options_json))[0]
+    return env.reset(seed=seed)[0]
 
 
 def discard(env: Env | None) -> None:
@@ -166,6 +206,10 @@ def _layers(env: Any) -> Iterator[Any]:
     yield env.parallel.unwrapped if isinstance(env, TeamEnv) else env
 
 
+def _time_limits(layers: Iterable[Any]) -> list[int]:
+    return [layer._max_episode_steps for layer in layers if isinstance(layer, TimeLimit)]
+
+
 def _is_learning(layer: Any) -> bool:
-    has_statistics = bool({"obs_rms", "return_rms"} & vars(layer).keys())
+    has_statistics = bool({"obs_rms", "return_rms"} & getattr(layer, "__dict__", {}).keys())
     return has_statistics and getattr(layer, "update_running_mean", True)

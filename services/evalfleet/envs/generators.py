@@ -4,7 +4,7 @@ import pickle
 import random
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from typing import Any
 
 import numpy as np
@@ -23,9 +23,13 @@ def fingerprint() -> bytes:
     return pickle.dumps((random.getstate(), np.random.get_state(), of_torch))
 
 
-@contextmanager
-def preserved() -> Iterator[None]:
+def preserved(are_used: bool) -> AbstractContextManager[None]:
     """Puts them back afterwards. With `workers=0` they are the caller's own."""
+    return _preserved() if are_used else nullcontext()
+
+
+@contextmanager
+def _preserved() -> Iterator[None]:
     pythons, numpys = random.getstate(), np.random.get_state()
     torchs = [(generator, generator.get_state()) for generator in _of_torch()]
     try:

@@ -2,6 +2,7 @@
 
 from evalfleet.envs import generators
 from evalfleet.envs.environment import Env, Environment, discard
+from evalfleet.policies.own import Pickled
 from evalfleet.spec.options import Setup
 
 # An environment is reused once this many episodes came out alike on a used and a new instance.
@@ -12,6 +13,15 @@ CHEAP_SECONDS = 0.001
 
 class SharedGenerators(Exception):
     """Episodes that ran side by side drew from a global generator, and must be played again."""
+
+
+def uses_generators(environment: Environment, setup: Setup) -> bool:
+    """Whether the job runs code that may draw from the global generators."""
+    return not environment.self_contained or _has_python_policy(setup)
+
+
+def _has_python_policy(setup: Setup) -> bool:
+    return bool(setup.code) and any(isinstance(one, Pickled) for one in setup.policy.leaves())
 
 
 class EnvPool:
@@ -27,6 +37,9 @@ class EnvPool:
         self._reuse, self._probes_left = setup.reuse_envs, PROBES
         self._generators = b""
         self._vouched_for = self.batched
+        self._seeds_generators = uses_generators(environment, setup)
+        if _has_python_policy(setup):
+            self.batched = False
 
     @property
     def reuses(self) -> bool:
@@ -44,7 +57,7 @@ class EnvPool:
     def take(self, seed: int, room: int, new: bool = False) -> Env:
         """An instance to reset with this seed. At most `room` stay alive, with this one."""
         environment = self.environment
-        if not environment.self_contained:
+        if self._seeds_generators:
             generators.seed_all(seed)
             self._generators = generators.fingerprint() if self.batched else b""
         if self.reuses and environment.used and not new:

@@ -31,8 +31,8 @@ def find(env_id: str) -> EnvSpec:
     nearest = difflib.get_close_matches(env_id.lower(), known, n=1)
     guess = f" Did you mean {_current(known[nearest[0]])!r}?" if nearest else ""
     raise InvalidJobError(
-        f"env: {env_id!r} is not registered.{guess} For an environment of your own, name the "
-        "module that registers it in env_modules or --env-module."
+        f"env: {env_id!r} is not registered.{guess} For an environment of your own, pass its "
+        "class, or name the module that registers it in env_modules or --env-module."
     )
 
 

@@ -1,6 +1,6 @@
 """Maps Gymnasium's spaces to and from a policy's flat inputs and controls."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from evalfleet.policies.interface import Control, Interface, Rule
 from evalfleet.spec import checks
+from evalfleet.spec.errors import InvalidJobError
 
 Space = spaces.Space[Any]
 Encoder = Callable[[Any], Any]
@@ -19,7 +20,14 @@ _LEAVES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary
 
 
 def interface(observations: Space, actions: Space) -> Interface:
-    """Raises InvalidJobError for a space that has no fixed flat form."""
+    try:
+        return _flat_interface(observations, actions)
+    except InvalidJobError as error:
+        advice = "A function of your own can be the policy, or a wrapper can change the space"
+        return Interface(np.empty(0), np.empty(0), (), refusal=f"{error}. {advice}")
+
+
+def _flat_interface(observations: Space, actions: Space) -> Interface:
     bounds = [_bounds(leaf) for leaf in _leaves("observation", observations)]
     controls = tuple(c for leaf in _leaves("action", actions) for c in _controls(leaf))
     if not bounds or not controls:
@@ -39,6 +47,8 @@ def encoder(space: Space) -> Encoder | None:
 
 def decoder(space: Space) -> Decoder:
     """From `(n, controls)` values to `n` new actions, of the type that `space.sample` gives."""
+    if not is_flat(space):
+        return lambda values: [None] * len(values)
     if isinstance(space, spaces.Tuple):
         return _tuple_decoder(list(space.spaces))
     if isinstance(space, spaces.Dict):
@@ -59,11 +69,17 @@ def decoder(space: Space) -> Decoder:
     return decode
 
 
-def controls_of(action: Any) -> NDArray[np.float64]:
-    """The way back from one decoded action."""
-    if isinstance(action, dict | tuple):
-        parts = action.values() if isinstance(action, dict) else action
-        return np.concatenate([controls_of(part) for part in parts])
+def is_flat(space: Space) -> bool:
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        return all(map(is_flat, _parts(space)))
+    return isinstance(space, _LEAVES)
+
+
+def controls_of(space: Space, action: Any) -> NDArray[np.float64]:
+    """The way back from one action."""
+    if isinstance(space, spaces.Tuple | spaces.Dict):
+        keys = space.spaces if isinstance(space, spaces.Dict) else range(len(space))
+        return np.concatenate([controls_of(space[key], action[key]) for key in keys])  # type: ignore[index]
     return np.array(action, np.float64).ravel()
 
 
@@ -88,9 +104,13 @@ def _tuple_decoder(parts: list[Space]) -> Decoder:
     return decode
 
 
+def _parts(space: Any) -> Iterable[Space]:
+    return space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces
+
+
 def _leaves(role: str, space: Space) -> Iterator[Space]:
     if isinstance(space, spaces.Tuple | spaces.Dict):
-        for part in space.spaces.values() if isinstance(space, spaces.Dict) else space.spaces:
+        for part in _parts(space):
             yield from _leaves(role, part)
     elif isinstance(space, _LEAVES):
         yield space

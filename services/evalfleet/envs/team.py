@@ -1,7 +1,7 @@
 """A PettingZoo parallel environment, as one Gymnasium environment whose reward is the team's."""
 
 import importlib.util
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import gymnasium
@@ -12,6 +12,7 @@ from gymnasium.envs.registration import EnvSpec
 from evalfleet.envs import spaces as flat
 from evalfleet.policies.interface import Agent
 from evalfleet.spec import checks, limits
+from evalfleet.spec.spaces import Spaces
 
 
 def registered() -> dict[str, Any]:
@@ -23,7 +24,13 @@ def registered() -> dict[str, Any]:
 
 
 def spec_of(env_id: str) -> EnvSpec:
-    return EnvSpec(env_id, entry_point=partial(TeamEnv, env_id))
+    return EnvSpec(env_id, entry_point=partial(_make, env_id))
+
+
+def _make(env_id: str, /, **kwargs: Any) -> "TeamEnv":
+    import pettingzoo
+
+    return TeamEnv(pettingzoo.make("parallel", env_id, **kwargs))
 
 
 class TeamInfo(dict[Any, Any]):
@@ -38,10 +45,8 @@ class TeamEnv(gymnasium.Env[Any, Any]):
     An action is a tuple with one for each agent. That of an agent who is not in play is dropped.
     """
 
-    def __init__(self, env_id: str, /, **kwargs: Any) -> None:
-        import pettingzoo
-
-        self.parallel = env = pettingzoo.make("parallel", env_id, **kwargs)
+    def __init__(self, env: Any) -> None:
+        self.parallel = env
         self._agents = list(env.possible_agents)
         checks.integer("env (its agents)", len(self._agents), 1, limits.AGENTS)
         seen = [env.observation_space(agent) for agent in self._agents]
@@ -53,12 +58,37 @@ class TeamEnv(gymnasium.Env[Any, Any]):
             inputs = slice(inputs.stop, inputs.stop + own.inputs)
             controls = slice(controls.stop, controls.stop + len(own.controls))
             self.members += (Agent(str(agent), own, inputs, controls),)
-        self._encoders = [flat.encoder(space) or np.ravel for space in seen]
+        self._encoders = [
+            (lambda _: ()) if member.interface.refusal else flat.encoder(space) or np.ravel
+            for member, space in zip(self.members, seen, strict=True)
+        ]
+        self._seen_spaces, self._action_spaces = seen, list(self.action_space)
         self._size = inputs.stop + len(self._agents)
         self.observation_space = spaces.Box(-np.inf, np.inf, (self._size,), np.float64)
 
+    @property
+    def spaces(self) -> Spaces:
+        names = [member.name for member in self.members]
+        own = self._seen_spaces, self._action_spaces
+        return Spaces(*(spaces.Dict([*zip(names, each, strict=True)]) for each in own))
+
+    @cached_property
+    def idle_action(self) -> tuple[Any, ...]:
+        """What recorders see of agents who are not in play."""
+        return tuple(
+            flat.decoder(space)(np.zeros((1, len(own.controls))))[0] if own.controls else None
+            for space, (_, own, *_) in zip(self._action_spaces, self.members, strict=True)
+        )
+
+    def in_play(self) -> dict[int, Any]:
+        """The observation of each agent who is to act, by its place among the agents."""
+        playing = set(self.parallel.agents)
+        return {k: self._latest[agent] for k, agent in enumerate(self._agents) if agent in playing}
+
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
-        observations, infos = self.parallel.reset(seed=seed)
+        more = {} if options is None else {"options": options}
+        observations, infos = self.parallel.reset(seed=seed, **more)
+        self._latest: dict[Any, Any] = {}
         self._finished: set[Any] = set()
         return self._observation(observations), infos
 
@@ -84,6 +114,7 @@ class TeamEnv(gymnasium.Env[Any, Any]):
 
     def _observation(self, observations: dict[Any, Any]) -> Any:
         values, playing = np.zeros(self._size), set(self.parallel.agents)
+        self._latest.update(observations)
         for k, agent in enumerate(self._agents):
             if agent in observations or agent in playing - self._finished:
                 values[self.members[k].inputs] = self._encoders[k](observations[agent])

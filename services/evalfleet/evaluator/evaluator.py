@@ -16,6 +16,7 @@ from evalfleet.evaluator.reporter import Reporter
 from evalfleet.metrics import http
 from evalfleet.processes.allocator import keep_buffers
 from evalfleet.spec import checks, limits
+from evalfleet.spec.code import not_allowed
 from evalfleet.spec.errors import (
     AccessDeniedError,
     ConfigurationError,
@@ -51,6 +52,7 @@ class EvaluatorConfig:
     workers: WorkerConfig
     grace: float
     metrics: str | None
+    allow_code: bool = False
 
 
 class Evaluator:
@@ -117,6 +119,9 @@ class Evaluator:
         try:
             job, matrix = self._store.jobs.unpack(task)
             lease.job, needed = job, job.rows_of(task.episodes)
+            if job.spec.code and not self._config.allow_code:
+                raise not_allowed(f"an evaluator of the pool {job.spec.pool!r}")
+            setup = job.spec.setup.with_code(self._store.code.read)
             if matrix is None:
                 rows = self._store.weights.rows(job.weights, needed)
             else:
@@ -124,7 +129,7 @@ class Evaluator:
         except JobNotFoundError:
             self._leases.remove(lease)
             return self._store.queue.discard(task)
-        except InvalidJobError as error:  # Its weights are gone, or it is beyond this release.
+        except InvalidJobError as error:  # Such as weights that are gone, or a later release.
             return self._report(lease, Rejection(str(error)))
         except UnavailableError:
             return self._report(lease, Abandoned())
@@ -137,7 +142,9 @@ class Evaluator:
             return self._report(lease, Abandoned())
         batch = job.batch(task.episodes, rows)
         if task.engine:
-            batch = replace(batch, setup=replace(batch.setup, engine=cast(EngineName, task.engine)))
+            setup = replace(setup, engine=cast(EngineName, task.engine))
+        if setup is not batch.setup:
+            batch = replace(batch, setup=setup)
         cost = self._costs.seconds_an_episode(job)
         lease.brief = cost is not None and cost * len(batch) < BRIEF_SECONDS
 

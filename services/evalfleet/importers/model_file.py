@@ -11,9 +11,10 @@ from google.protobuf import json_format
 
 from evalfleet.importers.files import File, as_path, check_version, reading, replacing
 from evalfleet.importers.kinds import Kind, check_kind
+from evalfleet.policies.own import checked_data
 from evalfleet.spec import checks
 from evalfleet.spec.errors import CheckpointError
-from evalfleet.spec.policy import Policy, checked_policy
+from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix, as_matrix
 from evalfleet.v1 import policy_pb2
 from evalfleet.wire import records
@@ -30,7 +31,7 @@ def save_model(
         InvalidJobError: An argument is wrong.
         CheckpointError: The file cannot be written.
     """
-    checked_policy(policy)
+    checked_data(policy, "a model file")
     row = _one_row(weights)
     header = {
         "format": FORMAT,
@@ -65,7 +66,7 @@ def load_model(path: File) -> tuple[Policy, Matrix, dict[str, Any]]:
         policy = records.decode(json_format.Parse(header["policy"], policy_pb2.Policy()))
         if policy is None:
             raise checks.invalid("policy", "an architecture", header["policy"])
-        return policy, row, dict(json.loads(header["metadata"]))
+        return checked_data(policy, "a model file"), row, dict(json.loads(header["metadata"]))
 
 
 def _in_order(file: bytes) -> bytes:

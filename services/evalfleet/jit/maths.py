@@ -90,8 +90,8 @@ def sincos(x: float) -> tuple[float, float]:
     """Within 3e-16 of the true values, for angles up to 1e8."""
     quarters = rint(x * (2 / math.pi))
     x = fma(quarters, -_PARTS[2], fma(quarters, -_PARTS[1], fma(quarters, -_PARTS[0], x)))
-    sine = fma(x * (x * x), _septic(_SINE, x * x), x)
-    cosine = fma(x * x, _septic(_COSINE, x * x), 1.0)
+    sine = fma(x * (x * x), septic(_SINE, x * x), x)
+    cosine = fma(x * x, septic(_COSINE, x * x), 1.0)
     # Turn back by those quarters. One factor is 0 and the other 1 or -1, so nothing is rounded.
     quarters = fma(rint(quarters * 0.25), -4.0, quarters)
     along = 1.0 - abs(quarters)
@@ -126,6 +126,7 @@ def _quartic(c: tuple[np.float32, ...], z: np.float32) -> np.float32:
 
 
 @inline
-def _septic(c: tuple[float, ...], z: float) -> float:
+def septic(c: tuple[Real, ...], z: Real) -> Real:
+    """The polynomial of eight coefficients, highest power first."""
     high = fma(fma(fma(c[0], z, c[1]), z, c[2]), z, c[3])
     return fma(fma(fma(fma(high, z, c[4]), z, c[5]), z, c[6]), z, c[7])

@@ -17,8 +17,10 @@ class Routine:
     Nothing checks the types of its arguments, which would take longer than a short episode.
     """
 
-    def __init__(self, function: Callable[..., Any], *signature: Any) -> None:
-        self._source, self._signature = function, signature
+    def __init__(
+        self, function: Callable[..., Any], *signature: Any, compiler: Callable[..., Any] = kernel
+    ) -> None:
+        self._source, self._signature, self._compiler = function, signature, compiler
 
     def __call__(self, *arguments: Any) -> Any:
         return self.function(*arguments)
@@ -38,7 +40,7 @@ class Routine:
 
     @cached_property
     def _compiled(self) -> Any:
-        dispatcher: Any = kernel(self._source)
+        dispatcher: Any = self._compiler(self._source)
         self._dispatcher = dispatcher  # The code lives as long as this does.
         dispatcher.compile(self._signature)
         return dispatcher.overloads[self._signature]

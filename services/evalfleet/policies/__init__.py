@@ -1,11 +1,13 @@
 """Policy architectures: how a row of weights is laid out."""
 
 from evalfleet.policies.cnn import CNN
+from evalfleet.policies.compiled import Compiled
 from evalfleet.policies.ctrnn import CTRNN
 from evalfleet.policies.forward import forward
 from evalfleet.policies.masks import Mask
 from evalfleet.policies.mlp import MLP
 from evalfleet.policies.module import TorchModule, register_module
+from evalfleet.policies.own import Custom
 from evalfleet.policies.recurrent import GRU, LSTM, Elman
 from evalfleet.policies.rows import load_row, to_row
 from evalfleet.policies.team import Team
@@ -17,7 +19,9 @@ __all__ = [
     "GRU",
     "LSTM",
     "MLP",
+    "Compiled",
     "Contextual",
+    "Custom",
     "Elman",
     "Gaussian",
     "Mask",

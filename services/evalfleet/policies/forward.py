@@ -1,5 +1,6 @@
 """An MLP's raw outputs on the caller's machine, for fitting and planning between jobs."""
 
+from collections.abc import Callable
 from itertools import pairwise
 from typing import Any
 
@@ -7,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.policies.mlp import MLP
+from evalfleet.policies.network import LEAKY_SLOPE
 from evalfleet.policies.preprocessing import normalizer, statistics
 from evalfleet.policies.wrappers import Contextual, find, innermost
 from evalfleet.spec import checks
@@ -42,10 +44,25 @@ def forward(
         values = np.hstack([seen, grid[pairs % len(grid)]], dtype=np.float32)
         for depth, (matrix, bias) in enumerate(layers):
             if depth:
-                values = np.tanh(values) if mlp.activation == "tanh" else np.maximum(values, 0)
+                values = _activated(mlp.activation, values)
             values = values @ matrix.T + bias
         outputs[start : start + chunk] = values
     return outputs.reshape(len(states), len(grid), outputs.shape[1]) if contextual else outputs
+
+
+def _activated(activation: str, x: Any) -> Any:
+    if activation in ("tanh", "relu"):
+        return np.tanh(x) if activation == "tanh" else np.maximum(x, 0)
+    from scipy.special import expit, ndtr  # It is slow to import.
+
+    functions: dict[str, Callable[[], Any]] = {
+        "elu": lambda: np.maximum(x, 0) + np.expm1(np.minimum(x, 0)),
+        "gelu": lambda: x * ndtr(x),
+        "silu": lambda: x * expit(x),
+        "leaky_relu": lambda: np.maximum(x, LEAKY_SLOPE * x),
+        "sigmoid": lambda: expit(x),
+    }
+    return functions[activation]()
 
 
 def _layers(mlp: MLP, weights: Matrix, inputs: int) -> list[tuple[Matrix, Any]]:

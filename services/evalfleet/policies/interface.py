@@ -64,6 +64,8 @@ class Interface:
         shape: That of a Box observation. Any other is flat.
         pixels: Whether an observation is a Box of bytes.
         extra_outputs: Those that follow the controls' own.
+        refusal: Why the spaces have no flat form, if they have none. The rest is then empty.
+        lacks_spread: Whether the job samples Box actions, and the policy is no `Gaussian`.
     """
 
     low: NDArray[np.float64]
@@ -72,6 +74,12 @@ class Interface:
     shape: tuple[int, ...] = ()
     pixels: bool = False
     extra_outputs: int = 0
+    refusal: str = ""
+    lacks_spread: bool = False
+
+    def check_flat(self) -> None:
+        if self.refusal:
+            raise InvalidJobError(self.refusal)
 
     @property
     def inputs(self) -> int:

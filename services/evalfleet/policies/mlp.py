@@ -9,7 +9,7 @@ import numpy as np
 
 from evalfleet.policies.interface import OUTPUTS, Interface
 from evalfleet.policies.network import (
-    ACTIVATIONS,
+    MLP_ACTIVATIONS,
     Architecture,
     Kind,
     Network,
@@ -30,14 +30,14 @@ class MLP(Architecture):
 
     Args:
         hidden: The hidden layers' sizes. `()` is a linear policy.
-        activation: Applied after each hidden layer.
+        activation: Applied after each hidden layer. Each is torch's function with its defaults.
         output: For a Box, `"clip"` clips to its bounds; `"tanh"` squashes and rescales to them.
         bias: Whether the layers have biases.
         output_limit: If given, each output for a Box is first clamped to plus and minus this.
     """
 
     hidden: Sequence[int] = ()
-    activation: Literal["tanh", "relu"] = "tanh"
+    activation: Literal["tanh", "relu", "elu", "gelu", "silu", "leaky_relu", "sigmoid"] = "tanh"
     output: Literal["clip", "tanh"] = "clip"
     bias: bool = True
     output_limit: float | None = None
@@ -48,7 +48,7 @@ class MLP(Architecture):
             hidden=checks.integers(
                 "hidden", self.hidden, 1, limits.LAYER_WIDTH, most=limits.LAYERS
             ),
-            activation=checks.choice("activation", self.activation, ACTIVATIONS),
+            activation=checks.choice("activation", self.activation, MLP_ACTIVATIONS),
             output=checks.choice("output", self.output, OUTPUTS),
             bias=checks.flag("bias", self.bias),
         )
@@ -75,7 +75,7 @@ class MLP(Architecture):
         return Network(
             program=Program(
                 kind=int(Kind.MLP),
-                activation=int(ACTIVATIONS[self.activation]),
+                activation=int(MLP_ACTIVATIONS[self.activation]),
                 first_output=sum(sizes[:-1]),
                 sizes=np.array(sizes, np.int64),
                 constants=np.empty(0, np.float32),

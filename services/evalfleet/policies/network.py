@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 
 from evalfleet.policies.interface import Interface
 from evalfleet.spec import checks, limits
+from evalfleet.spec.code import Code
 from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix
 
@@ -28,14 +29,22 @@ class Kind(IntEnum):
     ELMAN = 2
     GRU = 3
     LSTM = 4
+    OWN = 5
 
 
 class Activation(IntEnum):
     TANH = 0
     RELU = 1
+    ELU = 2
+    GELU = 3
+    SILU = 4
+    LEAKY_RELU = 5
+    SIGMOID = 6
 
 
-ACTIVATIONS = {"tanh": Activation.TANH, "relu": Activation.RELU}
+MLP_ACTIVATIONS = {one.name.lower(): one for one in Activation}
+ACTIVATIONS = {"tanh": Activation.TANH, "relu": Activation.RELU}  # Those of every other policy.
+LEAKY_SLOPE = 0.01
 
 
 class Program(NamedTuple):
@@ -60,6 +69,7 @@ class Network:
     memory: int = 0
     draws: int = 0  # of noise, at each step
     unpack: Callable[[Matrix], Matrix]
+    forward: Code | None = None  # The user's own function, which runs one lane at a time
 
 
 class Architecture(Policy, ABC):

@@ -9,7 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.policies.interface import Control, Interface, Rule
-from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized, find
+from evalfleet.policies.own import Pickled
+from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized, find, innermost
 from evalfleet.spec import checks
 from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.options import Setup
@@ -17,6 +18,11 @@ from evalfleet.spec.policy import Policy
 
 # Rows of the mean, the deviation and the clipping limit, with a column an input. Or no columns.
 Statistics = NDArray[np.float64]
+
+NO_SPREAD = (
+    "actions: 'sampled' expected a spread for the Box actions, but the policy has none. Wrap it in "
+    "evalfleet.Gaussian"
+)
 
 
 def statistics(policy: Policy, inputs: int) -> Statistics:
@@ -55,10 +61,14 @@ def policy_interface(policy: Policy, interface: Interface, setup: Setup) -> Inte
             shape=(interface.inputs + size,),
             pixels=False,
         )
-    return _exploring(interface, find(policy, Gaussian), setup)
+    # The user's own `predict()` may know its spread.
+    needs_spread = not isinstance(innermost(policy), Pickled)
+    return _exploring(interface, find(policy, Gaussian), setup, needs_spread)
 
 
-def _exploring(interface: Interface, gaussian: Gaussian | None, setup: Setup) -> Interface:
+def _exploring(
+    interface: Interface, gaussian: Gaussian | None, setup: Setup, needs_spread: bool
+) -> Interface:
     controls = list(interface.controls)
     reals = [place for place, control in enumerate(controls) if control.rule == Rule.CLIP]
     if gaussian and gaussian.log_std and len(gaussian.log_std) != len(reals):
@@ -66,12 +76,11 @@ def _exploring(interface: Interface, gaussian: Gaussian | None, setup: Setup) ->
         raise checks.invalid("policy.log_std", expected, len(gaussian.log_std))
     if setup.actions == "sampled":
         if reals and not gaussian:
-            raise InvalidJobError(
-                "actions: 'sampled' expected a spread for the Box actions, but the policy has "
-                "none. Wrap it in evalfleet.Gaussian"
-            )
+            if needs_spread:
+                raise InvalidJobError(NO_SPREAD)
+            interface = replace(interface, lacks_spread=True)
         controls = [control._replace(spread=1.0) for control in controls]
-        for k, place in enumerate(reals):
+        for k, place in enumerate(reals if gaussian else ()):
             if gaussian and gaussian.log_std:
                 controls[place] = controls[place]._replace(spread=math.exp(gaussian.log_std[k]))
             else:

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from evalfleet.policies.own import as_policy
 from evalfleet.spec import checks, limits
 from evalfleet.spec.errors import InvalidJobError
-from evalfleet.spec.policy import Policy, checked_policy
+from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix, as_matrix
 
 
@@ -19,7 +20,8 @@ class Member:
 
     def __post_init__(self) -> None:
         checks.text("agent", self.agent)
-        if isinstance(checked_policy(self.policy, f"policy of {self.agent!r}"), Team):
+        checks.set_fields(self, policy=as_policy(self.policy, f"policy of {self.agent!r}"))
+        if isinstance(self.policy, Team):
             raise checks.invalid(f"policy of {self.agent!r}", "one agent's policy", "a Team")
 
 
@@ -27,12 +29,13 @@ class Member:
 class Team(Policy):
     """`Team({"agent_0": MLP(), ...})`. A row of weights holds the members' rows in that order.
 
-    Agents that all share one policy and one row need no Team.
+    A member may also be a function or a module of your own, which takes no part of the row. Agents
+    that all share one policy and one row need no Team.
     """
 
     members: tuple[Member, ...]
 
-    def __init__(self, members: Mapping[str, Policy] | Iterable[Member]) -> None:
+    def __init__(self, members: Mapping[str, Any] | Iterable[Member]) -> None:
         if isinstance(members, Mapping):
             members = tuple(Member(agent, policy) for agent, policy in members.items())
         if not isinstance(members, tuple) or not all(isinstance(m, Member) for m in members):
@@ -49,9 +52,15 @@ class Team(Policy):
     def structure(self) -> Hashable:
         return tuple((member.agent, member.policy.structure()) for member in self.members)
 
+    def leaves(self) -> list[Policy]:
+        return [leaf for member in self.members for leaf in member.policy.leaves()]
+
+    def takes_weights(self) -> bool:
+        return any(member.policy.takes_weights() for member in self.members)
+
     def rows(self, weights: Mapping[str, Any]) -> Matrix:
         """Join each agent's `(candidates, n)` weights. An `(n,)` row serves every candidate."""
-        agents = [member.agent for member in self.members]
+        agents = [member.agent for member in self.members if member.policy.takes_weights()]
         if not isinstance(weights, Mapping) or {*weights} != {*agents}:
             got = list(weights) if isinstance(weights, Mapping) else weights
             raise checks.invalid("weights", f"a dict with the agents {agents}", got)

@@ -11,9 +11,10 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from evalfleet.policies.own import as_policy
 from evalfleet.policies.team import Team
 from evalfleet.spec import checks, limits
-from evalfleet.spec.policy import Policy, checked_policy
+from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix, as_matrix
 
 W = TypeVar("W", bound="Wrapper")
@@ -24,7 +25,8 @@ class Wrapper(Policy):
     policy: Policy
 
     def __post_init__(self) -> None:
-        for inner in _layers(checked_policy(self.policy)):
+        checks.set_fields(self, policy=as_policy(self.policy))
+        for inner in _layers(self.policy):
             if isinstance(inner, type(self) | Team):
                 expected = f"one that is no Team and not {type(self).__name__} already"
                 raise checks.invalid("policy", expected, type(inner).__name__)
@@ -34,6 +36,12 @@ class Wrapper(Policy):
 
     def structure(self) -> Hashable:
         return type(self).__name__, self.policy.structure()
+
+    def leaves(self) -> list[Policy]:
+        return self.policy.leaves()
+
+    def takes_weights(self) -> bool:
+        return self.policy.takes_weights()
 
 
 @dataclass(frozen=True)
@@ -105,6 +113,9 @@ class Contextual(Wrapper):
 
     def structure(self) -> Hashable:
         return self.size, super().structure()
+
+    def takes_weights(self) -> bool:
+        return True
 
     def rows(self, weights: Any, contexts: Any) -> Matrix:
         """A candidate for each context, all with the network's `(n,)` weights."""

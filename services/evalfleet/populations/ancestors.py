@@ -3,6 +3,7 @@
 import hashlib
 import threading
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 from cachetools import LRUCache
@@ -11,6 +12,8 @@ from numpy.typing import NDArray
 from evalfleet.jit import kernel
 from evalfleet.jit.maths import scramble  # type: ignore[attr-defined]
 from evalfleet.populations import gaussian
+from evalfleet.spec.heartbeat import Heartbeat
+from evalfleet.spec.job import Batch
 from evalfleet.spec.lineage import Lineage
 from evalfleet.spec.seeds import GOLDEN
 from evalfleet.spec.weights import FLOAT, Matrix
@@ -114,3 +117,10 @@ def _index_nodes(
 
 # One for the process, whether it is a worker or a client.
 ANCESTORS = AncestorCache()
+
+
+def with_rows_rebuilt(batch: Batch, heartbeat: Heartbeat) -> Batch:
+    if not batch.lineages:
+        return batch
+    weights = ANCESTORS.rebuild(batch.lineages, batch.weights, heartbeat.busy)
+    return replace(batch, weights=weights, lineages=())

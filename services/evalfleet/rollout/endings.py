@@ -85,8 +85,11 @@ def _actions(bookmark: Bookmark, environment: Environment) -> NDArray[np.float64
     values = np.frombuffer(packed, "<f8").reshape(-1, size)
     if np.isfinite(values).all():
         decoded = environment.decode(values)
-        parts = [decoded] if isinstance(decoded, np.ndarray) else decoded
-        if b"".join(controls_of(part).tobytes() for part in parts) == packed:
+        parts, space = (
+            [decoded] if isinstance(decoded, np.ndarray) else decoded,
+            environment.action_space,
+        )
+        if b"".join(controls_of(space, part).tobytes() for part in parts) == packed:
             return values
     raise ValueError(f"resume: expected actions of {environment.action_space}, got another's")
 

@@ -5,6 +5,7 @@ import numpy as np
 from evalfleet import recorders
 from evalfleet.actors import sizing
 from evalfleet.actors.kernels.exploration import first_noise
+from evalfleet.actors.kernels.own import own_forward
 from evalfleet.actors.torch.actor import model_info
 from evalfleet.devices.device import Device
 from evalfleet.devices.retries import run_with_retries
@@ -76,8 +77,10 @@ class Rollout:
         return outcomes
 
     def _row_size(self, sized: sizing.SizedPolicy, heartbeat: Heartbeat) -> int:
-        if sized.network:
-            return sized.network.num_params + sized.context
+        if sized.network and sized.network.forward:
+            own_forward(sized.network.forward)  # So that a dry run meets Numba's refusal too.
+        if sized.network or sized.is_called:
+            return sized.num_params
         if self._agents:
             expected = "an MLP or a recurrent policy for an agent of a team"
             raise checks.invalid("policy", expected, sized.policy)

@@ -1,15 +1,17 @@
 """Runs each batch, and keeps what recent ones needed."""
 
 from collections.abc import Hashable
-from dataclasses import replace
-from operator import attrgetter
 from time import perf_counter
 
+from evalfleet.code import opening
 from evalfleet.devices.device import Device
+from evalfleet.envs import generators
 from evalfleet.envs.environment import Environment
-from evalfleet.envs.pool import EnvPool
-from evalfleet.populations.ancestors import ANCESTORS
+from evalfleet.envs.pool import EnvPool, uses_generators
+from evalfleet.populations.ancestors import with_rows_rebuilt
+from evalfleet.rollout import sweeps
 from evalfleet.rollout.rollout import Rollout
+from evalfleet.spec import spaces
 from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.job import Batch
@@ -18,23 +20,25 @@ from evalfleet.spec.report import Outcomes, Rejection, Report, shortened
 
 # Jobs that share a worker take turns, and none should pay for a rebuild at each turn.
 WARM_SETUPS = 8
-_ENVIRONMENT = attrgetter("env", "env_kwargs_json", "atari")
+WARM_IN_A_SWEEP = 64
 
 
 class Runner:
-    """Runs batches, one at a time."""
+    """Runs batches, one at a time. A job's own modules are unpacked in `folder`, only once."""
 
-    def __init__(self, device: Device) -> None:
-        self._device = device
+    def __init__(self, device: Device, folder: str = "") -> None:
+        self._device, self._folder, self._has_modules = device, folder, False
         self._environments: dict[Hashable, Environment] = {}
         self._latest: Environment | None = None
         self._warm: dict[Hashable, Rollout] = {}  # The most recently used comes last.
 
     def run(self, batch: Batch, heartbeat: Heartbeat) -> Report | Rejection:
         try:
-            environment = self._latest = self._environment(batch.setup)
-            with environment.isolated():
-                return _run(self._rollout(batch.setup, environment, heartbeat), batch, heartbeat)
+            if batch.setup.code:
+                self._open_code(batch.setup)
+            if sweep := batch.setup.sweep:
+                return sweeps.run(self._run_plain, sweep, batch, heartbeat)
+            return self._run_plain(batch, heartbeat)
         except InvalidJobError as error:
             return Rejection(shortened(str(error)))
 
@@ -42,8 +46,22 @@ class Runner:
         self._warm.clear()
         self._close_all_but(None)
 
+    def _open_code(self, setup: Setup) -> None:
+        for library in (library for code in setup.code for library in code.libraries):
+            opening.require(library)
+        if setup.env_modules and not self._has_modules:
+            opening.import_modules(setup.env_modules, self._folder)
+            self._has_modules = True
+
+    def _run_plain(self, batch: Batch, heartbeat: Heartbeat) -> Report:
+        environment = self._latest = self._environment(setup := batch.setup)
+        if setup.spaces_only:
+            return Report(Outcomes.blank(0), spaces_json=spaces.to_json(environment.spaces))
+        with generators.preserved(uses_generators(environment, setup)):
+            return _run(self._rollout(setup, environment, heartbeat), batch, heartbeat)
+
     def _environment(self, setup: Setup) -> Environment:
-        own = self._environments.get(key := _ENVIRONMENT(setup))
+        own = self._environments.get(key := setup.recipe)
         if own and not own.is_current():
             self._warm = {
                 k: one for k, one in self._warm.items() if one.pool.environment is not own
@@ -57,7 +75,7 @@ class Runner:
             if other is not own and (setup.max_batch or not other.self_contained):
                 other.keep_at_most(0)
         if own is None:
-            own = Environment(setup.env, setup.env_kwargs_json, setup.atari)
+            own = Environment(key)
             self._environments[key] = own
         return own
 
@@ -74,8 +92,9 @@ class Runner:
             pool = rollout.pool if rollout else EnvPool(environment, setup)
             rollout = Rollout(setup, pool, self._device, heartbeat)
         self._warm[setup.structure] = rollout
-        if len(self._warm) > WARM_SETUPS:
-            del self._warm[next(iter(self._warm))]
+        alike = [key for key, one in self._warm.items() if one.setup.in_sweep == setup.in_sweep]
+        if len(alike) > (WARM_IN_A_SWEEP if setup.in_sweep else WARM_SETUPS):
+            del self._warm[alike[0]]
         return rollout
 
 
@@ -83,16 +102,15 @@ def _run(rollout: Rollout, batch: Batch, heartbeat: Heartbeat) -> Report:
     if not batch.candidates:
         return Report(Outcomes.blank(0), num_params=rollout.num_params)
     given = sum(lineage.num_params for lineage in batch.lineages) or batch.weights.shape[1]
-    if given != rollout.num_params:
+    if given != (rollout.num_params or 1):  # With no weights, a row is a candidate's number.
         raise InvalidJobError(
             f"weights: expected shape ({batch.candidates}, {rollout.num_params}) for this policy "
             f"on {batch.setup.env}, got ({batch.candidates}, {given})"
         )
     choice, began = rollout.choice(heartbeat), perf_counter()
-    if batch.lineages and len(batch):
-        weights = ANCESTORS.rebuild(batch.lineages, batch.weights, heartbeat.busy)
-        batch = replace(batch, weights=weights, lineages=())
-    outcomes = rollout.run(batch, heartbeat) if len(batch) else Outcomes.blank(0)
+    outcomes = Outcomes.blank(0)
+    if len(batch):
+        outcomes = rollout.run(with_rows_rebuilt(batch, heartbeat), heartbeat)
     seconds, warning = perf_counter() - began, shortened(choice.warning)
     return Report(
         outcomes, choice.engine, given, seconds, warning, choice.device, shortened(choice.fallback)

@@ -13,12 +13,17 @@ from evalfleet.devices.device import Device
 from evalfleet.envs.compiled.catalogue import BUILT_IN, dynamics_of
 from evalfleet.envs.compiled.checked import CompiledEnv, compiled
 from evalfleet.envs.compiled.custom.registration import registered
+from evalfleet.envs.compiled.dynamics import Dynamics
 from evalfleet.envs.pool import EnvPool
+from evalfleet.envs.wrappers import first_not_step_for_step
+from evalfleet.policies.own import Pickled
 from evalfleet.policies.team import Team
+from evalfleet.rollout.called import calling_actor
 from evalfleet.rollout.compiled.loop import CompiledLoop
 from evalfleet.rollout.cuda.loop import CudaLoop
 from evalfleet.rollout.loop import Loop
-from evalfleet.rollout.python.loop import PythonLoop
+from evalfleet.rollout.python.batched import BatchedLoop
+from evalfleet.rollout.python.calling import CallingLoop
 from evalfleet.spec.errors import InvalidJobError, Unsupported
 from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.options import Setup
@@ -33,10 +38,16 @@ class Need(StrEnum):
 
     TEAM = "it is a team's environment"
     PYTHON_ENV = "it has no compiled form"
+    PYTHON_WRAPPER = "the wrapper {wrapper} has no compiled form"
     SIMULATOR = "its compiled form calls a simulator or your own functions"
+    WRAPPERS = "the job has wrappers"
+    PYTHON_POLICY = "the policy is Python code, and not an evalfleet.Compiled"
+    GRAPH = "the ONNX model is no plain MLP: {graph}"
+    OWN_FORWARD = "the policy is an evalfleet.Compiled"
     MODULE = "the policy is a CNN or a TorchModule"
     OWN_INFO = "its compiled form gives no info"
     RESUME = "the job has resume"
+    RESUME_CALLED = "the job has resume, which needs a built-in or a Compiled policy"
     RECORDERS = "the job records more than returns"
 
 
@@ -59,9 +70,9 @@ class Choice(NamedTuple):
 
 
 def _compiled_env(parts: Parts) -> CompiledEnv:
-    dynamics = dynamics_of(parts.setup.env)
+    dynamics = _dynamics(parts.setup)
     assert dynamics
-    return compiled(dynamics, parts.pool.environment)
+    return compiled(dynamics, parts.pool.environment, thorough=not parts.setup.in_sweep)
 
 
 def _cuda(parts: Parts) -> Choice:
@@ -78,20 +89,25 @@ def _compiled(parts: Parts) -> Choice:
 
 def _gymnasium(parts: Parts) -> Choice:
     setup, pool, policies, *_ = parts
+    if any(sized.is_called for sized in policies):
+        actor = calling_actor(setup, pool.environment, policies)
+        return Choice(CallingLoop(setup, pool, actor), "gymnasium")
     networks = [sized.network for sized in policies if sized.network]
     slots = _slots(parts, PYTHON_BATCH, sum(one.cells + one.signals for one in networks))
+    if any(one.forward for one in networks):  # If it hangs or crashes, the episode must be known.
+        slots = 1
     if agents := pool.environment.agents:
         team = TeamActor(policies, agents, not isinstance(setup.policy, Team), slots)
-        return Choice(PythonLoop(setup, pool, team), "gymnasium")
-    actor = NativeActor(networks[0], policies[0].interface.inputs, slots)
-    return Choice(PythonLoop(setup, pool, preprocessed(actor, policies[0])), "gymnasium")
+        return Choice(BatchedLoop(setup, pool, team), "gymnasium")
+    native = NativeActor(networks[0], policies[0].interface.inputs, slots)
+    return Choice(BatchedLoop(setup, pool, preprocessed(native, policies[0])), "gymnasium")
 
 
 def _torch(parts: Parts) -> Choice:
     setup, pool, (sized,), device, heartbeat = parts
     warning = model_info(sized, device, heartbeat.busy).warning
     actor = TorchActor(sized, device, _slots(parts, TORCH_BATCH, sized.interface.inputs))
-    loop = PythonLoop(setup, pool, preprocessed(actor, sized))
+    loop = BatchedLoop(setup, pool, preprocessed(actor, sized))
     alone = (
         f"{setup.env} plays one episode at a time, since its instances may share state. "
         "If they do not, set max_batch"
@@ -112,15 +128,18 @@ class Engine(NamedTuple):
     cannot: tuple[Need, ...]
 
 
+_CALLED = Need.PYTHON_POLICY, Need.GRAPH
 CUDA = Engine("compiled", "CUDA rollout", _cuda, tuple(Need))
 COMPILED = Engine(
     "compiled",
     "compiled engine",
     _compiled,
-    (Need.TEAM, Need.PYTHON_ENV, Need.MODULE, Need.OWN_INFO),
+    (Need.TEAM, Need.PYTHON_ENV, Need.PYTHON_WRAPPER, *_CALLED, Need.MODULE, Need.OWN_INFO),
 )
-GYMNASIUM = Engine("gymnasium", "Gymnasium engine", _gymnasium, (Need.MODULE,))
-TORCH = Engine("torch", "torch engine", _torch, (Need.TEAM, Need.RESUME))
+GYMNASIUM = Engine("gymnasium", "Gymnasium engine", _gymnasium, (Need.MODULE, Need.RESUME_CALLED))
+TORCH = Engine(
+    "torch", "torch engine", _torch, (Need.TEAM, *_CALLED, Need.OWN_FORWARD, Need.RESUME)
+)
 
 
 def choose(parts: Parts) -> Choice:
@@ -135,7 +154,7 @@ def choose(parts: Parts) -> Choice:
     passed_over, surprise = dict[Engine, str](), ""
     for engine in [one for one in fastest_first if setup.engine in ("auto", one.name)]:
         if unmet := [need for need in engine.cannot if need in needs]:
-            passed_over[engine] = unmet[0]
+            passed_over[engine] = needs[unmet[0]]
             continue
         try:
             choice = engine.build(parts)
@@ -164,15 +183,28 @@ def _sentences(*texts: str) -> str:
     return ". ".join(filter(None, texts))
 
 
-def _needs(parts: Parts) -> set[Need]:
-    setup, dynamics = parts.setup, dynamics_of(parts.setup.env)
+def _dynamics(setup: Setup) -> Dynamics | None:
+    return None if setup.env_factory else dynamics_of(setup.env)
+
+
+def _needs(parts: Parts) -> dict[Need, str]:
+    """Each with its words."""
+    setup, policies, dynamics = parts.setup, parts.policies, _dynamics(parts.setup)
+    wrapper = first_not_step_for_step(setup.wrappers)
+    graph = next(filter(None, (sized.why_no_network for sized in policies)), "")
     has = {
         Need.TEAM: parts.pool.environment.agents,
         Need.PYTHON_ENV: not dynamics,
+        Need.PYTHON_WRAPPER: wrapper,
         Need.SIMULATOR: dynamics and not dynamics.equations,
-        Need.MODULE: not all(sized.network for sized in parts.policies),
+        Need.WRAPPERS: setup.wrappers,
+        Need.PYTHON_POLICY: any(isinstance(sized.policy, Pickled) for sized in policies),
+        Need.GRAPH: graph,
+        Need.OWN_FORWARD: any(sized.network and sized.network.forward for sized in policies),
+        Need.MODULE: not all(sized.network or sized.is_called for sized in policies),
         Need.OWN_INFO: setup.info and dynamics and dynamics.info is None,
         Need.RESUME: setup.bookmarks,
+        Need.RESUME_CALLED: setup.bookmarks and any(sized.is_called for sized in policies),
         Need.RECORDERS: setup.recorders,
     }
-    return {need for need, present in has.items() if present}
+    return {need: need.format(wrapper=wrapper, graph=graph) for need in has if has[need]}

@@ -4,16 +4,18 @@ import hashlib
 import json
 import re
 import secrets
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from typing import NamedTuple
 
 import numpy as np
 
 from evalfleet.policies import TorchModule
-from evalfleet.policies.wrappers import innermost
 from evalfleet.spec import checks, weights
+from evalfleet.spec.code import not_allowed
 from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.models import Reference
+from evalfleet.spec.options import JobSpec
 from evalfleet.spec.weights import FLOAT, NO_WEIGHTS, Matrix, WeightsRef
 from evalfleet.store import Store
 from evalfleet.store.models import Stored
@@ -27,18 +29,29 @@ _FILE_KEY = re.compile(r"(file|filename|path|dir|directory|folder|url|uri|xml|mo
 _FILE_VALUE = re.compile(r"[/\\]|^~|^\.\.?$|\w\.[A-Za-z]\w*$|^\.[a-z]\w+$|\w:[A-Za-z_]")
 
 
-def admit(
-    request: Request, store: Store, allowed: Collection[str]
-) -> tuple[AcceptedJob, Matrix | None]:
-    """The job, and its weights if they came with it. `allowed` env_kwargs may name files."""
+class Allowed(NamedTuple):
+    """What the operator lets clients send: `env_kwargs` that may name files, and code."""
+
+    env_kwargs: Collection[str] = ()
+    code: bool = False
+
+    def check_code(self) -> None:
+        if not self.code:
+            raise not_allowed("the scheduler")
+
+
+def admit(request: Request, store: Store, allowed: Allowed) -> tuple[AcceptedJob, Matrix | None]:
+    """The job, and its weights if they came with it."""
     model, matrix = "", None
     if request.model:
         stored = _pin_model(request, store)
         model, named = stored.version.reference, stored.weights
     spec = specs.decode(packed := request.spec.SerializeToString(deterministic=True))
-    _refuse_files("env_kwargs", spec.env_kwargs_json, allowed)
-    if isinstance(module := innermost(spec.policy), TorchModule):
-        _refuse_files("arguments", module.arguments_json, allowed)
+    if spec.code:  # It can open any file by itself.
+        allowed.check_code()
+    else:
+        for field, arguments_json in _arguments(spec):
+            _refuse_files(field, arguments_json, allowed.env_kwargs)
     if request.dry_run:
         if request.weights.ListFields() or model or spec.lineages:
             raise InvalidJobError("weights: expected none, and no model or lineage, in a dry run")
@@ -50,6 +63,18 @@ def admit(
     content = hashlib.sha256(packed)
     content.update(f"{named.digest} {model} {request.request_id or secrets.token_hex(16)}".encode())
     return AcceptedJob(content.hexdigest()[:20], spec, named, model), matrix
+
+
+def _arguments(spec: JobSpec) -> Iterator[tuple[str, str]]:
+    for text in spec.sweep.env_kwargs_json if spec.sweep else [spec.env_kwargs_json]:
+        yield "env_kwargs", text
+    if spec.reset_options_json:
+        yield "reset_options", spec.reset_options_json
+    for wrapper in spec.wrappers:
+        yield f"wrappers[{wrapper.name!r}]", wrapper.arguments_json
+    for leaf in spec.policy.leaves():
+        if isinstance(leaf, TorchModule):
+            yield "arguments", leaf.arguments_json
 
 
 def _refuse_files(field: str, arguments_json: str, allowed: Collection[str]) -> None:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import queue
 import threading
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Iterator
 
 from grpc import ServicerContext
 
@@ -43,12 +43,12 @@ class EvaluationService(Service, EvaluationServiceServicer):
         metrics: Metrics,
         store: Store,
         dispatcher: Dispatcher,
-        allowed_env_kwargs: Collection[str],
+        allowed: admission.Allowed,
     ) -> None:
         self.metrics = metrics
         self._store = store
         self._dispatcher = dispatcher
-        self._allowed = allowed_env_kwargs
+        self._allowed = allowed
         self._waiters = threading.Semaphore(MOST_WAITERS)
 
     @rpc
@@ -89,6 +89,13 @@ class EvaluationService(Service, EvaluationServiceServicer):
             checks.positive("lifetime", lifetime, 86_400),
         )
         return pb.UploadWeightsResponse(digest=named.digest)
+
+    @rpc
+    def UploadCode(
+        self, requests: Iterator[pb.UploadCodeRequest], context: ServicerContext
+    ) -> pb.UploadCodeResponse:
+        self._allowed.check_code()
+        return pb.UploadCodeResponse(digest=self._store.code.upload(r.data for r in requests))
 
     @rpc
     def SubmitJob(

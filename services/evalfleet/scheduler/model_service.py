@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from grpc import ServicerContext
 
+from evalfleet.policies.own import checked_data
 from evalfleet.scheduler import admission
 from evalfleet.scheduler.calls import Service, rpc
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.scores import keep_scores
-from evalfleet.spec import checks, models, plain_json
+from evalfleet.spec import checks, limits, models, plain_json
 from evalfleet.spec.errors import WeightsExpiredError
 from evalfleet.spec.models import Reference
-from evalfleet.spec.policy import checked_policy
 from evalfleet.store import Store
 from evalfleet.v1 import model_service_pb2 as pb
 from evalfleet.v1.model_service_pb2_grpc import ModelServiceServicer
@@ -33,7 +33,10 @@ class ModelService(Service, ModelServiceServicer):
         self, request: pb.PublishVersionRequest, context: ServicerContext
     ) -> pb.PublishVersionResponse:
         name = models.checked_name(request.name)
-        policy = checked_policy(records.decode(request.policy))
+        policy = checked_data(records.decode(request.policy), "a published version")
+        checks.integer(
+            "policy (its bytes)", request.policy.ByteSize(), 0, limits.VERSION_POLICY_BYTES
+        )
         metadata_json = plain_json.checked_json("metadata", request.metadata_json)
         row, matrix = admission.weights_of(request.weights, self._store)
         models.check_one_row((row.candidates, row.num_params))

@@ -12,6 +12,7 @@ from grpc_reflection.v1alpha import reflection
 from evalfleet.metrics import http
 from evalfleet.processes.allocator import keep_buffers
 from evalfleet.scheduler.access import ROLES, Access, TokenInterceptor, is_loopback
+from evalfleet.scheduler.admission import Allowed
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.evaluation_service import MOST_WAITERS, EvaluationService
 from evalfleet.scheduler.maintenance import INTERVAL, Maintenance
@@ -40,6 +41,7 @@ class SchedulerConfig:
     allowed_env_kwargs: tuple[str, ...]
     pools: tuple[str, ...]
     metrics: str | None
+    allow_code: bool = False
 
 
 class Scheduler:
@@ -62,9 +64,9 @@ class Scheduler:
             interceptors=[TokenInterceptor(access, metrics.count_refusal)],
             options=endpoint.SERVER_OPTIONS,
         )
+        allowed = Allowed(config.allowed_env_kwargs, config.allow_code)
         add_EvaluationServiceServicer_to_server(
-            EvaluationService(metrics, store, dispatcher, config.allowed_env_kwargs),
-            server,
+            EvaluationService(metrics, store, dispatcher, allowed), server
         )
         add_ModelServiceServicer_to_server(ModelService(metrics, store), server)
         add_ReportServiceServicer_to_server(ReportService(metrics, store, dispatcher), server)

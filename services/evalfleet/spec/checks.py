@@ -94,6 +94,12 @@ def text(field: str, value: object) -> str:
     return value
 
 
+def module_names(field: str, names: object) -> tuple[str, ...]:
+    if not isinstance(names, list | tuple) or not all(isinstance(name, str) for name in names):
+        raise invalid(field, "a list of module names", names)
+    return tuple(names)
+
+
 def known_keys(kind: str, keys: Iterable[object], known: Collection[str]) -> None:
     for key in keys:
         if key not in known:

@@ -49,6 +49,12 @@ class WeightsExpiredError(InvalidJobError):
     """A job named uploaded weights that are no longer stored."""
 
 
+class CodeExpiredError(InvalidJobError):
+    """A job named code that is not stored. The message has each digest."""
+
+    OPENING = "code: none is stored"
+
+
 class ModelNotFoundError(InvalidJobError):
     """No such model or version: it was deleted, or never published."""
 

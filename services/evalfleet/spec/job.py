@@ -36,6 +36,7 @@ class Batch:
     candidates: int  # in the whole job, for errors
     lineages: tuple[Lineage, ...] = ()
     resume: tuple[Bookmark, ...] = ()  # one a row, or none
+    variants: NDArray[np.int64] | None = None  # each episode's place in the setup's sweep
 
     def __len__(self) -> int:
         return len(self.seeds)
@@ -43,7 +44,8 @@ class Batch:
     def part(self, episodes: range) -> Batch:
         if len(episodes) == len(self):
             return self
-        rows = self.rows[episodes.start : episodes.stop]
+        where = slice(episodes.start, episodes.stop, episodes.step)
+        rows = self.rows[where]
         kept = slice(rows[0], rows[-1] + 1) if episodes else slice(0, 1)
         return replace(
             self,
@@ -51,7 +53,8 @@ class Batch:
             lineages=tuple(lineage.select(kept) for lineage in self.lineages),
             resume=self.resume[kept],
             rows=rows - kept.start,
-            seeds=self.seeds[episodes.start : episodes.stop],
+            seeds=self.seeds[where],
+            variants=None if self.variants is None else self.variants[where],
         )
 
 
@@ -121,7 +124,11 @@ class AcceptedJob:
         rows = np.arange(task.start, task.stop, dtype=np.int64) // spec.episodes_each - own.start
         lineages = tuple(lineage.select(slice(own.start, own.stop)) for lineage in spec.lineages)
         seeds, resume = self.seeds_of(task), spec.resume[own.start : own.stop]
-        return Batch(spec.setup, weights, rows, seeds, self.candidates, lineages, resume)
+        variants = None
+        if spec.sweep:
+            candidates, episodes = np.divmod(np.arange(task.start, task.stop), spec.episodes_each)
+            variants = episodes if spec.sweep.per == "episode" else candidates
+        return Batch(spec.setup, weights, rows, seeds, self.candidates, lineages, resume, variants)
 
     def _candidates_of(self, task: range) -> range:
         each = self.spec.episodes_each
@@ -146,5 +153,10 @@ def check_size(spec: JobSpec, candidates: int) -> None:
     if spec.resume and len(spec.resume) != candidates:
         expected = f"{candidates} bookmarks, one for each candidate"
         raise checks.invalid("resume", expected, len(spec.resume))
+    if spec.sweep and spec.sweep.per == "candidate" and candidates not in (0, len(spec.sweep)):
+        expected = f"{candidates} dicts, one for each candidate"
+        raise checks.invalid("env_kwargs", expected, len(spec.sweep))
+    if spec.spaces_only and candidates:
+        raise InvalidJobError("spaces_only: expected it in a dry run, got a job with weights")
     if (total := candidates * spec.episodes_each) > limits.EPISODES:
         raise checks.invalid("episodes", f"at most {limits.EPISODES:,} over all candidates", total)

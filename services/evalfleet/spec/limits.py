@@ -14,6 +14,14 @@ SECONDS = 366 * 24 * 3600
 SEED = 2**63 - 1
 ENV_KWARGS_BYTES = 64 * 2**10
 ENV_KWARGS_DEPTH = 8
+SWEEP_BYTES = 8 * 2**20
+WRAPPERS = 32
+CODE_BYTES = 2**30
+MODULE_BYTES = 256 * 2**20
+GRAPH_BYTES = 16 * 2**20  # of an ONNX model, less its weights
+GRAPH_VALUES = 2**26  # in any one tensor that it computes
+VERSION_POLICY_BYTES = 3_500_000
+SPACES_BYTES = 3_000_000
 
 # So many fit one request, beside an origin.
 MUTATIONS = 1_000_000

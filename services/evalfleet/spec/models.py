@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import hashlib
 import json
 import re
-from dataclasses import dataclass, field
+from dataclasses import astuple, dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -16,6 +17,7 @@ from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix
 
 MOST_VERSIONS = 10**15
+_SHORT = 12  # digits of a digest
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,7 @@ def no_such_model(what: Reference | str) -> ModelNotFoundError:
 
 def conditions_of(spec: JobSpec) -> str:
     """The environment, and each option that changes what its returns mean."""
-    kwargs = json.dumps(json.loads(spec.env_kwargs_json), separators=(",", ":"), sort_keys=True)
+    kwargs = _compact(json.loads(spec.env_kwargs_json))
     options = {
         "env_kwargs": None if kwargs == "{}" else kwargs,
         "max_steps": spec.max_steps,
@@ -91,8 +93,21 @@ def conditions_of(spec: JobSpec) -> str:
         "actions": None if spec.actions == "greedy" else spec.actions,
         "epsilon": spec.epsilon or None,
         "atari": spec.atari,
+        "wrappers": _compact([one.plain() for one in spec.wrappers]) if spec.wrappers else None,
+        "reset_options": _compact(json.loads(text)) if (text := spec.reset_options_json) else None,
+        "sweep": spec.sweep and _short_digest(_compact(astuple(spec.sweep))),
+        "env_factory": spec.env_factory and spec.env_factory.digest[:_SHORT],
+        "env_modules": spec.env_modules and spec.env_modules.digest[:_SHORT],
     }
     return " ".join([spec.env, *(f"{k}={v}" for k, v in options.items() if v is not None)])
+
+
+def _compact(value: object) -> str:
+    return json.dumps(value, separators=(",", ":"), sort_keys=True)
+
+
+def _short_digest(text: str) -> str:
+    return hashlib.sha256(text.encode()).hexdigest()[:_SHORT]
 
 
 def is_superseded(old: AcceptedJob, new: AcceptedJob) -> bool:

@@ -2,16 +2,27 @@
 
 from __future__ import annotations
 
+import copy
 import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import Any, Literal, TypedDict, get_args
+from typing import Any, Literal, Self, TypedDict, get_args
 
 from evalfleet.spec import bookmark, checks, info, limits, lineage, plain_json
 from evalfleet.spec.atari import Atari
 from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.code import Code
+from evalfleet.spec.environment import (
+    EnvWrapper,
+    PerCandidate,
+    PerEpisode,
+    Recipe,
+    Sweep,
+    Wrappers,
+    checked_wrappers,
+)
 from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.info import InfoValue, Reduction
 from evalfleet.spec.lineage import Lineage
@@ -23,7 +34,10 @@ Priority = Literal["high", "normal", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
 DEFAULT_POOL = "cpu"
 # The options that a result or a model file notes, so that its episodes can be run again.
-EPISODE_OPTIONS = ("max_steps", "env_kwargs", "atari", "actions", "epsilon")
+EPISODE_OPTIONS = (
+    *("max_steps", "env_kwargs", "atari", "actions", "epsilon"),
+    *("wrappers", "reset_options"),
+)
 
 
 class Options(TypedDict, total=False):
@@ -63,7 +77,12 @@ class Options(TypedDict, total=False):
             environment plays one at a time, unless it is one of Gymnasium's own or an Atari game.
             A value above 1 is your word that its instances share no state.
         env_kwargs: Arguments for `gymnasium.make`. They may be numbers, strings, booleans, `None`,
-            lists and dicts, and tuples arrive as lists. A service refuses names of files.
+            lists and dicts, and tuples arrive as lists. A service refuses names of files. A class
+            or a function that stands for the environment is called with them, and they may then be
+            anything that can be pickled. `PerEpisode` and `PerCandidate` sweep over several dicts.
+        wrappers: Wrappers to put around the environment, the innermost first. Each is a name, or a
+            name and a dict of arguments, as in `("FrameStackObservation", {"stack_size": 4})`.
+        reset_options: A dict of plain data that `env.reset` is given as its `options`.
         atari: An `Atari`, or a dict of its arguments. It applies Gymnasium's Atari preprocessing
             and stacks frames.
         reuse_envs: `False` builds a new environment for each episode. By default a worker reuses
@@ -98,7 +117,9 @@ class Options(TypedDict, total=False):
     squared_actions: bool
     max_steps: int | None
     max_batch: int | None
-    env_kwargs: Mapping[str, Any] | None
+    env_kwargs: Mapping[str, Any] | PerEpisode | PerCandidate | None
+    wrappers: Wrappers | None
+    reset_options: Mapping[str, Any] | None
     atari: Atari | Mapping[str, Any] | None
     reuse_envs: bool
     engine: EngineName
@@ -121,7 +142,14 @@ class Setup:
     env: str
     policy: Policy
     env_kwargs_json: str = "{}"
+    sweep: Sweep | None = None
     atari: Atari | None = None
+    env_factory: Code | None = None  # With one, `env` is only its name.
+    env_modules: Code | None = None
+    wrappers: tuple[EnvWrapper, ...] = ()
+    reset_options_json: str = ""
+    spaces_only: bool = False  # A dry run that leaves the policy aside
+    in_sweep: bool = False  # Set by a worker, on the setup of one of a sweep's dicts
     engine: EngineName = "auto"
     max_steps: int | None = None
     max_batch: int | None = None
@@ -141,6 +169,25 @@ class Setup:
     def recorders(self) -> tuple[str, ...]:
         return tuple(name for name in RECORDERS if getattr(self, name))
 
+    @property
+    def recipe(self) -> Recipe:
+        return Recipe(*_RECIPE(self))
+
+    @cached_property
+    def code(self) -> tuple[Code, ...]:
+        of_policy = (code for leaf in self.policy.leaves() for code in leaf.code())
+        return tuple(filter(None, (self.env_modules, self.env_factory, *of_policy)))
+
+    def with_code(self, read: Callable[[str], bytes]) -> Self:
+        """A copy whose code has the bytes that `read` gives for its digest."""
+        if not self.code:
+            return self
+        memo: dict[int, Any] = {id(one): replace(one, data=read(one.digest)) for one in self.code}
+        policy, factory, modules = copy.deepcopy(
+            (self.policy, self.env_factory, self.env_modules), memo
+        )
+        return replace(self, policy=policy, env_factory=factory, env_modules=modules)
+
     @cached_property
     def structure(self) -> Hashable:
         """Equal for setups that differ only in what their policies have learnt."""
@@ -149,6 +196,7 @@ class Setup:
 
 _SETUP_FIELDS = [one.name for one in fields(Setup)]
 _ALL_BUT_POLICY = attrgetter(*(name for name in _SETUP_FIELDS if name != "policy"))
+_RECIPE = attrgetter(*Recipe._fields)
 RECORDERS = tuple(one.name for one in fields(Setup) if one.metadata == _RECORDER)
 
 
@@ -174,7 +222,8 @@ class JobSpec(Setup):
     supersede: bool = False
 
     @classmethod
-    def from_options(cls, env: str, policy: Policy, options: Options) -> JobSpec:
+    def from_options(cls, env: str, policy: Policy, options: Options, **more: Any) -> JobSpec:
+        """`more` are fields that no option stands for."""
         checks.known_keys("option", options, Options.__annotations__)
         given: dict[str, Any] = {key: value for key, value in options.items() if value is not None}
         # On the wire an empty one would be no `resume`.
@@ -182,9 +231,12 @@ class JobSpec(Setup):
             raise checks.invalid("resume", "an evalfleet.Bookmark for each candidate", [])
         if isinstance(given.get("atari"), Mapping):
             given["atari"] = Atari.of(given["atari"])
-        if "env_kwargs" in given:
-            given["env_kwargs_json"] = plain_json.to_json("env_kwargs", given.pop("env_kwargs"))
-        return cls(env=env, policy=policy, **given)
+        if isinstance(given.get("env_kwargs"), Sweep):
+            given["sweep"] = given.pop("env_kwargs")
+        for name in ("env_kwargs", "reset_options"):
+            if name in given:
+                given[f"{name}_json"] = plain_json.to_json(name, given.pop(name))
+        return cls(env=env, policy=policy, **given, **more)
 
     def __post_init__(self) -> None:
         _check_env_id(self.env)
@@ -193,6 +245,10 @@ class JobSpec(Setup):
             raise checks.invalid("atari", "an evalfleet.Atari()", self.atari)
         if (text := self.env_kwargs_json) != Setup.env_kwargs_json:
             checks.set_fields(self, env_kwargs_json=plain_json.checked_json("env_kwargs", text))
+        if text := self.reset_options_json:
+            checks.set_fields(
+                self, reset_options_json=plain_json.checked_json("reset_options", text)
+            )
         for name, check in _CHECKS.items():
             value = getattr(self, name)
             if value is not None and value is not getattr(JobSpec, name):  # A default is valid.
@@ -204,6 +260,8 @@ class JobSpec(Setup):
         ]
         if self.open_ended and len(given) > 1:
             raise InvalidJobError(f"{given[0]}: expected either that or {given[1]}, got both")
+        if self.sweep:
+            self._check_sweep(self.sweep)
         if self.collect and self.failure_fitness is not None:
             expected = "none, since samples may not have gaps"
             raise checks.invalid("failure_fitness", expected, self.failure_fitness)
@@ -223,7 +281,8 @@ class JobSpec(Setup):
         """The most, if the job is open-ended."""
         if self.open_ended:
             return min(self.steps or limits.UNTIL_STOPPED_EPISODES, limits.EPISODES)
-        return len(self.seeds) if self.seeds else self.episodes or 1
+        swept = len(self.sweep) if self.sweep and self.sweep.per == "episode" else 1
+        return len(self.seeds) if self.seeds else self.episodes or swept
 
     @cached_property
     def setup(self) -> Setup:
@@ -235,9 +294,18 @@ class JobSpec(Setup):
 
     def reseeded(self, seed: int) -> JobSpec:
         """A spec that has a seed, with another. The rest need not be checked again."""
-        copy = object.__new__(JobSpec)
-        vars(copy).update(vars(self), setup=self.setup, seed=_CHECKS["seed"]("seed", seed))
-        return copy
+        other = object.__new__(JobSpec)
+        vars(other).update(vars(self), setup=self.setup, seed=_CHECKS["seed"]("seed", seed))
+        return other
+
+    def _check_sweep(self, sweep: Sweep) -> None:
+        if self.env_kwargs_json != Setup.env_kwargs_json:
+            raise InvalidJobError("env_kwargs: expected either one dict or a sweep, got both")
+        if sweep.per == "episode" and self.open_ended:
+            raise InvalidJobError("env_kwargs: expected PerEpisode without steps or until_stopped")
+        if sweep.per == "episode" and len(sweep) != self.episodes_each:
+            expected = f"{self.episodes_each} dicts, one for each episode"
+            raise checks.invalid("env_kwargs", expected, len(sweep))
 
     def _check_listed_seeds(self, seeds: tuple[int, ...]) -> None:
         if not seeds:
@@ -261,6 +329,7 @@ _CHECKS: dict[str, Callable[[str, object], object]] = {
     "steps": partial(checks.integer, low=1, high=limits.STEPS),
     "actions": partial(checks.choice, choices=get_args(Actions)),
     "epsilon": partial(checks.number, low=0, high=1),
+    "wrappers": checked_wrappers,
     "info": info.checked,
     "stint": partial(checks.integer, low=1, high=limits.STEPS),
     "resume": bookmark.checked,
@@ -272,6 +341,9 @@ _CHECKS: dict[str, Callable[[str, object], object]] = {
 }
 
 
+_AN_ENVIRONMENT = "a Gymnasium id such as 'CartPole-v1', or a class or a function that builds one"
+
+
 def _check_env_id(env: object) -> None:
     if isinstance(env, str) and ":" in env:
         raise checks.invalid(
@@ -281,4 +353,4 @@ def _check_env_id(env: object) -> None:
             env,
         )
     if not isinstance(env, str) or not re.fullmatch(r"[\w./-]{1,200}", env):
-        raise checks.invalid("env", "a Gymnasium id such as 'CartPole-v1'", env)
+        raise checks.invalid("env", _AN_ENVIRONMENT, env)

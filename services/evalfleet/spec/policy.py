@@ -4,6 +4,7 @@ import hashlib
 from collections.abc import Hashable
 
 from evalfleet.spec import checks
+from evalfleet.spec.code import Code
 
 
 class Policy:
@@ -16,6 +17,17 @@ class Policy:
     def structure(self) -> Hashable:
         """All but what was learnt, which changes from job to job and is no cache's key."""
         return self
+
+    def leaves(self) -> list["Policy"]:
+        """The policies inside its wrappers and its team, or else itself."""
+        return [self]
+
+    def code(self) -> list[Code]:
+        """What a leaf holds of the user's code."""
+        return []
+
+    def takes_weights(self) -> bool:
+        return True
 
     def digest_with(self, weights_digest: str) -> str:
         """The name of all that was learnt, so that new statistics make a new name."""

@@ -16,6 +16,7 @@ from evalfleet.spec.samples import Columns, joined, widened
 # Causes are kept for the first failures only, so that a result stays small when everything fails.
 MOST_CAUSES = 100
 LONGEST_CAUSE = 1000
+LONGEST_TRACEBACK = 3000  # bytes
 
 # Each kind of failure, and how its causes begin. An exception in an environment is an "error".
 KINDS: dict[str, tuple[str, ...]] = {
@@ -35,6 +36,8 @@ ENDLESS = (
     f"the episode had not ended after {limits.ENDLESS_STEPS:,} steps, and the environment has no "
     "time limit: set max_steps"
 )
+
+TRACEBACK = "\nTraceback (most recent call last):\n"
 
 # A terminal would obey these, not show them.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -90,8 +93,8 @@ class Outcomes:
         if len(self.causes) > MOST_CAUSES:
             del self.causes[max(self.causes)]
 
-    def place(self, start: int, part: Outcomes) -> None:
-        where = slice(start, start + len(part))
+    def place(self, start: int, part: Outcomes, step: int = 1) -> None:
+        where = slice(start, start + step * len(part), step)
         self.returns[where] = part.returns
         self.lengths[where] = part.lengths
         self.truncated[where] = part.truncated
@@ -103,9 +106,9 @@ class Outcomes:
             self.columns[name][where] = widened(values, shape)
         self.notes |= part.notes
         self.transitions.update((start + first, run) for first, run in part.transitions.items())
-        self.bookmarks.update((start + episode, mark) for episode, mark in part.bookmarks.items())
+        self.bookmarks.update((start + step * k, mark) for k, mark in part.bookmarks.items())
         for episode, cause in part.causes.items():
-            self.fail(start + episode, cause)
+            self.fail(start + step * episode, cause)
 
 
 @dataclass
@@ -119,6 +122,7 @@ class Report:
     warning: str = ""
     device: str = "cpu"
     fallback: str = ""
+    spaces_json: str = ""
 
 
 @dataclass(frozen=True)
@@ -148,4 +152,6 @@ def shortened(text: str) -> str:
     """Bounded, and free of control characters and of the lone surrogates that protobuf refuses."""
     text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
     text = text.encode(errors="backslashreplace").decode()
-    return text if len(text) <= LONGEST_CAUSE else text[: LONGEST_CAUSE - 3] + "..."
+    head, heading, frames = text.partition(TRACEBACK)
+    head = head if len(head) <= LONGEST_CAUSE else head[: LONGEST_CAUSE - 3] + "..."
+    return head + heading + frames.encode()[:LONGEST_TRACEBACK].decode(errors="ignore")

@@ -1,6 +1,6 @@
 """How a job, or the whole fleet, is doing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal
 
@@ -24,6 +24,7 @@ class JobStatus:
         message: Why it waits, or why it is invalid.
         warning: What its owner should know, such as that a compiled form was found to differ.
         fallback: Why a faster engine did not apply, if one did not.
+        spaces_json: The environment's spaces, if it is a dry run that asked for them.
     """
 
     id: str
@@ -45,6 +46,7 @@ class JobStatus:
     message: str = ""
     warning: str = ""
     fallback: str = ""
+    spaces_json: str = field(default="", repr=False)
 
     @property
     def finished(self) -> bool:

@@ -1,5 +1,6 @@
 """All state, in Redis. Each change is one idempotent script in `scripts/`, on Redis's clock."""
 
+from evalfleet.store.code import CodeStore
 from evalfleet.store.connection import Connection
 from evalfleet.store.evaluators import Evaluators
 from evalfleet.store.events import Events
@@ -17,6 +18,7 @@ class Store:
 
     def __init__(self, url: str) -> None:
         self.connection = Connection(url)
+        self.code = CodeStore(self.connection)
         self.events = Events(self.connection)
         self.jobs = Jobs(self.connection)
         self.models = Models(self.connection)

@@ -14,7 +14,7 @@ from evalfleet.spec.report import Outcomes, Report
 from evalfleet.spec.result import Result, assemble
 from evalfleet.spec.status import no_such_job
 from evalfleet.spec.weights import Matrix
-from evalfleet.store import keys, progress, weights
+from evalfleet.store import code, keys, progress, weights
 from evalfleet.store.connection import Connection
 from evalfleet.store.definitions import Definitions, payload
 from evalfleet.store.progress import Progress
@@ -87,12 +87,17 @@ class Jobs:
             outcome, values = accept(before=upload.writes, after=upload.removal)
         except FleetFullError:
             outcome, values = accept()  # It may be a repeat, which needs no room.
-            if outcome == b"no-weights":
+            if outcome in (b"no-weights", b"no-code"):
                 raise
         if outcome == b"full":
             raise FleetFullError(limits.QUEUE_FULL)
         if outcome == b"no-weights":
             raise weights.expired(job.weights.digest)
+        if outcome == b"no-code":
+            digests = [*dict.fromkeys(one.digest for one in job.spec.code)]
+            stored = self._redis.commands(("EXISTS", keys.code(digest)) for digest in digests)
+            missing = [digest for digest, found in zip(digests, stored, strict=True) if not found]
+            raise code.expired(missing or digests)  # Another client may just have sent it.
         self._definitions.remember(job, spec)
         return progress.read(job.id, values, outcome.decode())
 
@@ -128,6 +133,7 @@ class Jobs:
             report.num_params,
             report.warning,
             report.fallback,
+            report.spaces_json,
             limits.RESULT_BYTES,
         )
 

@@ -35,6 +35,15 @@ def weights_users(digest: str) -> str:
     return f"{weights(digest)}:jobs"
 
 
+def code(digest: str) -> str:
+    return f"{PREFIX}code:{digest}"
+
+
+def of_code(digest: str) -> tuple[str, str]:
+    """The code, and its users."""
+    return code(digest), f"{code(digest)}:jobs"
+
+
 def upload(nonce: str) -> str:
     return f"{PREFIX}upload:{nonce}"
 
@@ -95,4 +104,5 @@ def of_job(accepted: AcceptedJob) -> list[str]:
         UNSCORED,
         POOLS,
         FINISH_CHANNEL,
+        *(key for one in spec.code for key in of_code(one.digest)),
     ]

@@ -12,7 +12,7 @@ from evalfleet.spec.status import JobStatus
 FIELDS = (
     *("state", "env", "pool", "priority", "created", "full_digest", "candidates", "num_params"),
     *("total", "planned", "open", "done", "failed", "steps", "seconds", "engine", "device"),
-    *("message", "warning", "finished", "model", "budget", "gapless", "fallback"),
+    *("message", "warning", "finished", "model", "budget", "gapless", "fallback", "spaces"),
 )
 
 
@@ -68,6 +68,7 @@ def read(
         message=field["message"],
         warning=field["warning"],
         fallback=field["fallback"],
+        spaces_json=field["spaces"],
     )
     return Progress(
         status,

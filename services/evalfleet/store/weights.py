@@ -33,11 +33,11 @@ class Weights:
         staging, count = keys.upload(secrets.token_hex(16)), 0
         try:
             for run in _runs_of_whole_chunks(pieces, hasher):
-                numbered = _numbered(run, count)
+                chunks = numbered(run, count)
                 self._redis.commands(
-                    [("HSET", staging, *numbered), ("PEXPIRE", staging, ABANDONED_UPLOAD_MS)]
+                    [("HSET", staging, *chunks), ("PEXPIRE", staging, ABANDONED_UPLOAD_MS)]
                 )
-                count += len(numbered) // 2
+                count += len(chunks) // 2
             named = hasher.finish()
             names = [staging, keys.weights(named.digest), keys.weights_users(named.digest)]
             if not self._redis.script("name_upload", names, *shape, count, round(keep * 1000)):
@@ -102,17 +102,17 @@ class Staging:
         self.writes: list[Command] = []
         self.removal: list[Command] = []
         if matrix is not None:
-            numbered = _numbered(matrix.data)
-            self.count = len(numbered) // 2
+            chunks = numbered(matrix.data)
+            self.count = len(chunks) // 2
             self.writes = [
                 ("HSET", key, "candidates", len(matrix), "num_params", matrix.shape[1]),
                 ("PEXPIRE", key, ABANDONED_UPLOAD_MS),
-                ("HSET", key, *numbered),
+                ("HSET", key, *chunks),
             ]
             self.removal = [("UNLINK", key)]
 
 
-def _numbered(data: bytes | memoryview, first: int = 0) -> list[Argument]:
+def numbered(data: bytes | memoryview, first: int = 0) -> list[Argument]:
     """Chunks, each after its number."""
     view = memoryview(data).cast("B")
     chunks = (view[start : start + CHUNK_BYTES] for start in range(0, len(view), CHUNK_BYTES))

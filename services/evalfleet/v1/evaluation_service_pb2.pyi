@@ -151,6 +151,50 @@ class UploadWeightsResponse(_message.Message):
 Global___UploadWeightsResponse: _TypeAlias = UploadWeightsResponse  # noqa: Y015
 
 @_typing.final
+class UploadCodeRequest(_message.Message):
+    """A piece of code."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DATA_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
+    """Its next bytes."""
+    def __init__(
+        self,
+        *,
+        data: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadCodeRequest: _TypeAlias = UploadCodeRequest  # noqa: Y015
+
+@_typing.final
+class UploadCodeResponse(_message.Message):
+    """Stored code. It is kept while a job uses it, and for 30 seconds after the upload or the last job."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    digest: _builtins.str
+    """Its name, for Code.digest."""
+    def __init__(
+        self,
+        *,
+        digest: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadCodeResponse: _TypeAlias = UploadCodeResponse  # noqa: Y015
+
+@_typing.final
 class SubmitJobRequest(_message.Message):
     """A job to run."""
 

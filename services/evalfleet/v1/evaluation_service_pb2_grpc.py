@@ -46,6 +46,11 @@ class EvaluationServiceStub:
                 request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.UploadWeightsRequest.SerializeToString,
                 response_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.UploadWeightsResponse.FromString,
                 _registered_method=True)
+        self.UploadCode = channel.stream_unary(
+                '/evalfleet.v1.EvaluationService/UploadCode',
+                request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.UploadCodeRequest.SerializeToString,
+                response_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.UploadCodeResponse.FromString,
+                _registered_method=True)
         self.SubmitJob = channel.unary_unary(
                 '/evalfleet.v1.EvaluationService/SubmitJob',
                 request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobRequest.SerializeToString,
@@ -104,6 +109,14 @@ class EvaluationServiceServicer:
 
     def UploadWeights(self, request_iterator, context):
         """Stores weights that are too large for one message, or that several jobs will share.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadCode(self, request_iterator, context):
+        """Stores code for jobs to name. It needs --allow-code. A job that names code which is not stored
+        fails with FAILED_PRECONDITION, and a message that has the missing digests.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -178,6 +191,11 @@ def add_EvaluationServiceServicer_to_server(servicer, server):
                     servicer.UploadWeights,
                     request_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.UploadWeightsRequest.FromString,
                     response_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.UploadWeightsResponse.SerializeToString,
+            ),
+            'UploadCode': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadCode,
+                    request_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.UploadCodeRequest.FromString,
+                    response_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.UploadCodeResponse.SerializeToString,
             ),
             'SubmitJob': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitJob,
@@ -276,6 +294,33 @@ class EvaluationService:
             '/evalfleet.v1.EvaluationService/UploadWeights',
             evalfleet_dot_v1_dot_evaluation__service__pb2.UploadWeightsRequest.SerializeToString,
             evalfleet_dot_v1_dot_evaluation__service__pb2.UploadWeightsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadCode(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/evalfleet.v1.EvaluationService/UploadCode',
+            evalfleet_dot_v1_dot_evaluation__service__pb2.UploadCodeRequest.SerializeToString,
+            evalfleet_dot_v1_dot_evaluation__service__pb2.UploadCodeResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -42,6 +42,10 @@ class EvaluationServiceStub:
     """
     UploadWeights: _grpc.StreamUnaryMultiCallable[_evaluation_service_pb2.UploadWeightsRequest, _evaluation_service_pb2.UploadWeightsResponse]
     """Stores weights that are too large for one message, or that several jobs will share."""
+    UploadCode: _grpc.StreamUnaryMultiCallable[_evaluation_service_pb2.UploadCodeRequest, _evaluation_service_pb2.UploadCodeResponse]
+    """Stores code for jobs to name. It needs --allow-code. A job that names code which is not stored
+    fails with FAILED_PRECONDITION, and a message that has the missing digests.
+    """
     SubmitJob: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.SubmitJobRequest, _evaluation_service_pb2.SubmitJobResponse]
     """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
     if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
@@ -75,6 +79,10 @@ class EvaluationServiceAsyncStub(EvaluationServiceStub):
     """
     UploadWeights: _aio.StreamUnaryMultiCallable[_evaluation_service_pb2.UploadWeightsRequest, _evaluation_service_pb2.UploadWeightsResponse]  # type: ignore[assignment]
     """Stores weights that are too large for one message, or that several jobs will share."""
+    UploadCode: _aio.StreamUnaryMultiCallable[_evaluation_service_pb2.UploadCodeRequest, _evaluation_service_pb2.UploadCodeResponse]  # type: ignore[assignment]
+    """Stores code for jobs to name. It needs --allow-code. A job that names code which is not stored
+    fails with FAILED_PRECONDITION, and a message that has the missing digests.
+    """
     SubmitJob: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.SubmitJobRequest, _evaluation_service_pb2.SubmitJobResponse]  # type: ignore[assignment]
     """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
     if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
@@ -117,6 +125,16 @@ class EvaluationServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_evaluation_service_pb2.UploadWeightsResponse, _abc.Awaitable[_evaluation_service_pb2.UploadWeightsResponse]]:
         """Stores weights that are too large for one message, or that several jobs will share."""
+
+    @_abc_1.abstractmethod
+    def UploadCode(
+        self,
+        request_iterator: _MaybeAsyncIterator[_evaluation_service_pb2.UploadCodeRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_evaluation_service_pb2.UploadCodeResponse, _abc.Awaitable[_evaluation_service_pb2.UploadCodeResponse]]:
+        """Stores code for jobs to name. It needs --allow-code. A job that names code which is not stored
+        fails with FAILED_PRECONDITION, and a message that has the missing digests.
+        """
 
     @_abc_1.abstractmethod
     def SubmitJob(

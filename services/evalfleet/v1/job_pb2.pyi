@@ -22,6 +22,30 @@ else:
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class _Per:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _PerEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Per.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    PER_UNSPECIFIED: _Per.ValueType  # 0
+    """The same as PER_EPISODE."""
+    PER_EPISODE: _Per.ValueType  # 1
+    """Each episode, whichever candidate plays it."""
+    PER_CANDIDATE: _Per.ValueType  # 2
+    """Each candidate, in all of its episodes."""
+
+class Per(_Per, metaclass=_PerEnumTypeWrapper):
+    """What a sweep has a set of arguments for."""
+
+PER_UNSPECIFIED: Per.ValueType  # 0
+"""The same as PER_EPISODE."""
+PER_EPISODE: Per.ValueType  # 1
+"""Each episode, whichever candidate plays it."""
+PER_CANDIDATE: Per.ValueType  # 2
+"""Each candidate, in all of its episodes."""
+Global___Per: _TypeAlias = Per  # noqa: Y015
+
 class _Engine:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -218,6 +242,12 @@ class JobSpec(_message.Message):
     STINT_FIELD_NUMBER: _builtins.int
     RESUME_FIELD_NUMBER: _builtins.int
     RECORDERS_FIELD_NUMBER: _builtins.int
+    WRAPPERS_FIELD_NUMBER: _builtins.int
+    RESET_OPTIONS_JSON_FIELD_NUMBER: _builtins.int
+    SWEEP_FIELD_NUMBER: _builtins.int
+    ENV_FACTORY_FIELD_NUMBER: _builtins.int
+    ENV_MODULES_FIELD_NUMBER: _builtins.int
+    SPACES_ONLY_FIELD_NUMBER: _builtins.int
     env: _builtins.str
     """A Gymnasium id with its version, such as "CartPole-v1"."""
     env_kwargs_json: _builtins.str
@@ -260,6 +290,10 @@ class JobSpec(_message.Message):
     """Whether to give each episode's last observation."""
     stint: _builtins.int
     """Makes each of the job's episodes exactly this many steps, with a reset when the environment's ends."""
+    reset_options_json: _builtins.str
+    """A JSON object that env.reset is given as its options."""
+    spaces_only: _builtins.bool
+    """For a dry run: report job.spaces_json, and do not fit the policy to the environment."""
     @_builtins.property
     def policy(self) -> _policy_pb2.Policy:
         """The architecture that each row of weights fills in."""
@@ -300,6 +334,22 @@ class JobSpec(_message.Message):
         in Result.columns.
         """
 
+    @_builtins.property
+    def wrappers(self) -> _containers.RepeatedCompositeFieldContainer[Global___EnvWrapper]:
+        """Wrappers to put around the environment, the innermost first."""
+
+    @_builtins.property
+    def sweep(self) -> Global___Sweep:
+        """In place of env_kwargs_json: other arguments for each episode, or for each candidate."""
+
+    @_builtins.property
+    def env_factory(self) -> _policy_pb2.Code:
+        """A pickled class or function that builds the environment. Then env is only a name to show."""
+
+    @_builtins.property
+    def env_modules(self) -> _policy_pb2.Code:
+        """A zip archive of modules for the job's workers. Its comment is a JSON list of those to import."""
+
     def __init__(
         self,
         *,
@@ -333,10 +383,16 @@ class JobSpec(_message.Message):
         stint: _builtins.int | None = ...,
         resume: _abc.Iterable[Global___Bookmark] | None = ...,
         recorders: _abc.Iterable[_builtins.str] | None = ...,
+        wrappers: _abc.Iterable[Global___EnvWrapper] | None = ...,
+        reset_options_json: _builtins.str = ...,
+        sweep: Global___Sweep | None = ...,
+        env_factory: _policy_pb2.Code | None = ...,
+        env_modules: _policy_pb2.Code | None = ...,
+        spaces_only: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "atari", b"atari", "deadline", b"deadline", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed", "steps", b"steps", "stint", b"stint"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "atari", b"atari", "deadline", b"deadline", "env_factory", b"env_factory", "env_modules", b"env_modules", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed", "steps", b"steps", "stint", b"stint", "sweep", b"sweep"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_kwargs_json", b"env_kwargs_json", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "final_observations", b"final_observations", "independent_seeds", b"independent_seeds", "info", b"info", "lineages", b"lineages", "max_batch", b"max_batch", "max_steps", b"max_steps", "moments", b"moments", "policy", b"policy", "pool", b"pool", "priority", b"priority", "recorders", b"recorders", "resume", b"resume", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "steps", b"steps", "stint", b"stint", "supersede", b"supersede", "until_stopped", b"until_stopped"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_factory", b"env_factory", "env_kwargs_json", b"env_kwargs_json", "env_modules", b"env_modules", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "final_observations", b"final_observations", "independent_seeds", b"independent_seeds", "info", b"info", "lineages", b"lineages", "max_batch", b"max_batch", "max_steps", b"max_steps", "moments", b"moments", "policy", b"policy", "pool", b"pool", "priority", b"priority", "recorders", b"recorders", "reset_options_json", b"reset_options_json", "resume", b"resume", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "spaces_only", b"spaces_only", "steps", b"steps", "stint", b"stint", "supersede", b"supersede", "sweep", b"sweep", "until_stopped", b"until_stopped", "wrappers", b"wrappers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__episodes: _TypeAlias = _typing.Literal["episodes"]  # noqa: Y015
     _WhichOneofArgType__episodes: _TypeAlias = _typing.Literal["_episodes", b"_episodes"]  # noqa: Y015
@@ -372,6 +428,60 @@ class JobSpec(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__stint) -> _WhichOneofReturnType__stint | None: ...
 
 Global___JobSpec: _TypeAlias = JobSpec  # noqa: Y015
+
+@_typing.final
+class EnvWrapper(_message.Message):
+    """One of Gymnasium's wrappers, TimeFeature, or one that the operator has registered."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ARGUMENTS_JSON_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """Its name, such as "FrameStackObservation"."""
+    arguments_json: _builtins.str
+    """Its keyword arguments as a JSON object."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        arguments_json: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["arguments_json", b"arguments_json", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___EnvWrapper: _TypeAlias = EnvWrapper  # noqa: Y015
+
+@_typing.final
+class Sweep(_message.Message):
+    """Several sets of arguments for the environment."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PER_FIELD_NUMBER: _builtins.int
+    ENV_KWARGS_JSON_FIELD_NUMBER: _builtins.int
+    per: Global___Per.ValueType
+    """What each set belongs to."""
+    @_builtins.property
+    def env_kwargs_json(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """A JSON object for each, in order."""
+
+    def __init__(
+        self,
+        *,
+        per: Global___Per.ValueType = ...,
+        env_kwargs_json: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["env_kwargs_json", b"env_kwargs_json", "per", b"per"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Sweep: _TypeAlias = Sweep  # noqa: Y015
 
 @_typing.final
 class Lineage(_message.Message):
@@ -631,6 +741,7 @@ class Job(_message.Message):
     DEVICE_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
+    SPACES_JSON_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Names the job to any scheduler."""
     state: Global___JobState.ValueType
@@ -667,6 +778,10 @@ class Job(_message.Message):
     """The version that it scores, as "NAME@NUMBER", if it named one."""
     fallback: _builtins.str
     """Why a faster engine did not apply, if one did not."""
+    spaces_json: _builtins.str
+    """After a dry run with spaces_only: the observation space and the action space, as a JSON list.
+    docs/reference/formats.md describes it.
+    """
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was accepted."""
@@ -693,10 +808,11 @@ class Job(_message.Message):
         device: _builtins.str = ...,
         model: _builtins.str = ...,
         fallback: _builtins.str = ...,
+        spaces_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "device", b"device", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "fallback", b"fallback", "id", b"id", "message", b"message", "model", b"model", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "device", b"device", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "fallback", b"fallback", "id", b"id", "message", b"message", "model", b"model", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "spaces_json", b"spaces_json", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -31,6 +31,16 @@ class _ActivationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Activation
     """The hyperbolic tangent."""
     ACTIVATION_RELU: _Activation.ValueType  # 2
     """The larger of the value and zero."""
+    ACTIVATION_ELU: _Activation.ValueType  # 3
+    """The value if it is positive, and otherwise exp(value) - 1. Only an Mlp has this and those below."""
+    ACTIVATION_GELU: _Activation.ValueType  # 4
+    """The value times the standard normal distribution function at it."""
+    ACTIVATION_SILU: _Activation.ValueType  # 5
+    """The value times its sigmoid."""
+    ACTIVATION_LEAKY_RELU: _Activation.ValueType  # 6
+    """The value if it is positive, and otherwise a hundredth of it."""
+    ACTIVATION_SIGMOID: _Activation.ValueType  # 7
+    """1 / (1 + exp(-value))."""
 
 class Activation(_Activation, metaclass=_ActivationEnumTypeWrapper):
     """A neuron's non-linearity."""
@@ -41,6 +51,16 @@ ACTIVATION_TANH: Activation.ValueType  # 1
 """The hyperbolic tangent."""
 ACTIVATION_RELU: Activation.ValueType  # 2
 """The larger of the value and zero."""
+ACTIVATION_ELU: Activation.ValueType  # 3
+"""The value if it is positive, and otherwise exp(value) - 1. Only an Mlp has this and those below."""
+ACTIVATION_GELU: Activation.ValueType  # 4
+"""The value times the standard normal distribution function at it."""
+ACTIVATION_SILU: Activation.ValueType  # 5
+"""The value times its sigmoid."""
+ACTIVATION_LEAKY_RELU: Activation.ValueType  # 6
+"""The value if it is positive, and otherwise a hundredth of it."""
+ACTIVATION_SIGMOID: Activation.ValueType  # 7
+"""1 / (1 + exp(-value))."""
 Global___Activation: _TypeAlias = Activation  # noqa: Y015
 
 class _Output:
@@ -148,6 +168,9 @@ class Policy(_message.Message):
     GAUSSIAN_FIELD_NUMBER: _builtins.int
     CONTEXTUAL_FIELD_NUMBER: _builtins.int
     TEAM_FIELD_NUMBER: _builtins.int
+    ONNX_FIELD_NUMBER: _builtins.int
+    PICKLED_FIELD_NUMBER: _builtins.int
+    COMPILED_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def mlp(self) -> Global___Mlp:
         """A feed-forward network."""
@@ -192,6 +215,18 @@ class Policy(_message.Message):
     def team(self) -> Global___Team:
         """A policy for each agent of a PettingZoo environment."""
 
+    @_builtins.property
+    def onnx(self) -> Global___Onnx:
+        """An ONNX model."""
+
+    @_builtins.property
+    def pickled(self) -> Global___Pickled:
+        """The client's own Python. The service needs --allow-code."""
+
+    @_builtins.property
+    def compiled(self) -> Global___Compiled:
+        """The client's own forward function, for Numba. The service needs --allow-code."""
+
     def __init__(
         self,
         *,
@@ -206,16 +241,169 @@ class Policy(_message.Message):
         gaussian: Global___Gaussian | None = ...,
         contextual: Global___Contextual | None = ...,
         team: Global___Team | None = ...,
+        onnx: Global___Onnx | None = ...,
+        pickled: Global___Pickled | None = ...,
+        compiled: Global___Compiled | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "compiled", b"compiled", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "onnx", b"onnx", "pickled", b"pickled", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "compiled", b"compiled", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "onnx", b"onnx", "pickled", b"pickled", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["mlp", "ctrnn", "elman", "gru", "lstm", "cnn", "torch_module", "normalized", "gaussian", "contextual", "team"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["mlp", "ctrnn", "elman", "gru", "lstm", "cnn", "torch_module", "normalized", "gaussian", "contextual", "team", "onnx", "pickled", "compiled"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Policy: _TypeAlias = Policy  # noqa: Y015
+
+@_typing.final
+class Onnx(_message.Message):
+    """A model with one output. It takes a batch of observations. An integer output is the action, and a
+    float one is treated as an Mlp's.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    GRAPH_FIELD_NUMBER: _builtins.int
+    graph: _builtins.bytes
+    """A ModelProto. Its float32 and float16 initializers that have no values take them from a row of
+    weights, in order. If there are none, a row is one value, which is not used.
+    """
+    def __init__(
+        self,
+        *,
+        graph: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Onnx: _TypeAlias = Onnx  # noqa: Y015
+
+@_typing.final
+class Pickled(_message.Message):
+    """Python objects, pickled by the Python client."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PICKLES_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    NUM_PARAMS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """What the first is called."""
+    num_params: _builtins.int
+    """If set, the one object builds a policy from a row of this length. Otherwise each object is a
+    policy, and a row is one value: the place of its candidate among them.
+    """
+    @_builtins.property
+    def pickles(self) -> Global___Code:
+        """The objects. Required."""
+
+    def __init__(
+        self,
+        *,
+        pickles: Global___Code | None = ...,
+        name: _builtins.str = ...,
+        num_params: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["pickles", b"pickles"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "num_params", b"num_params", "pickles", b"pickles"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Pickled: _TypeAlias = Pickled  # noqa: Y015
+
+@_typing.final
+class Compiled(_message.Message):
+    """A function forward(row, state, obs, out), pickled by the Python client."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    FORWARD_FIELD_NUMBER: _builtins.int
+    NUM_PARAMS_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    num_params: _builtins.int
+    """The length of a row."""
+    state: _builtins.int
+    """The length of the state."""
+    output: Global___Output.ValueType
+    """How outputs become a Box action."""
+    @_builtins.property
+    def forward(self) -> Global___Code:
+        """The function. Required."""
+
+    def __init__(
+        self,
+        *,
+        forward: Global___Code | None = ...,
+        num_params: _builtins.int = ...,
+        state: _builtins.int = ...,
+        output: Global___Output.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["forward", b"forward"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["forward", b"forward", "num_params", b"num_params", "output", b"output", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Compiled: _TypeAlias = Compiled  # noqa: Y015
+
+@_typing.final
+class Code(_message.Message):
+    """Code that has been given to UploadCode. Only workers open it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DIGEST_FIELD_NUMBER: _builtins.int
+    LIBRARIES_FIELD_NUMBER: _builtins.int
+    digest: _builtins.str
+    """The SHA-256 of its bytes, in hexadecimal."""
+    @_builtins.property
+    def libraries(self) -> _containers.RepeatedCompositeFieldContainer[Global___Library]:
+        """What it was made with. A worker that has another version of one refuses the job."""
+
+    def __init__(
+        self,
+        *,
+        digest: _builtins.str = ...,
+        libraries: _abc.Iterable[Global___Library] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["digest", b"digest", "libraries", b"libraries"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Code: _TypeAlias = Code  # noqa: Y015
+
+@_typing.final
+class Library(_message.Message):
+    """Python itself, or an installed package."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """"python", or the name that imports the package."""
+    version: _builtins.str
+    """Its version, or empty if that is unknown."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        version: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Library: _TypeAlias = Library  # noqa: Y015
 
 @_typing.final
 class Normalized(_message.Message):

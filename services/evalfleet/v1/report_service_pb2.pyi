@@ -135,6 +135,7 @@ class Report(_message.Message):
     WARNING_FIELD_NUMBER: _builtins.int
     DEVICE_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
+    SPACES_JSON_FIELD_NUMBER: _builtins.int
     engine: _builtins.str
     """The engine that ran them."""
     num_params: _builtins.int
@@ -145,6 +146,8 @@ class Report(_message.Message):
     """The kind of device that ran them."""
     fallback: _builtins.str
     """Why a faster engine did not apply, if one did not."""
+    spaces_json: _builtins.str
+    """The environment's spaces, if the job is a dry run that asks for them."""
     @_builtins.property
     def outcomes(self) -> Global___Outcomes:
         """The episodes, in order."""
@@ -163,10 +166,11 @@ class Report(_message.Message):
         warning: _builtins.str = ...,
         device: _builtins.str = ...,
         fallback: _builtins.str = ...,
+        spaces_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "run_time", b"run_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "engine", b"engine", "fallback", b"fallback", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "engine", b"engine", "fallback", b"fallback", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "spaces_json", b"spaces_json", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -11,6 +11,7 @@ _LONGEST_DETAILS = 600
 
 _CODES: dict[type[errors.EvalfleetError], Code] = {
     errors.WeightsExpiredError: Code.FAILED_PRECONDITION,
+    errors.CodeExpiredError: Code.FAILED_PRECONDITION,
     errors.ModelNotFoundError: Code.NOT_FOUND,
     errors.InvalidJobError: Code.INVALID_ARGUMENT,
     errors.JobNotFoundError: Code.NOT_FOUND,
@@ -35,6 +36,8 @@ def status_of(error: errors.EvalfleetError) -> tuple[Code, str]:
 def error_of(code: Code, details: str | None) -> errors.EvalfleetError:
     if code == Code.NOT_FOUND and str(details).startswith(errors.ModelNotFoundError.OPENING):
         return errors.ModelNotFoundError(details)
+    if str(details).startswith(errors.CodeExpiredError.OPENING):
+        return errors.CodeExpiredError(details)
     if code in _ERRORS:
         return _ERRORS[code](details)
     return errors.EvalfleetError(f"the scheduler answered {code.name}: {details}")

@@ -16,12 +16,16 @@ from google.protobuf.message import Message
 
 from evalfleet.analysis.scores import Score
 from evalfleet.analysis.statistics import Summary
-from evalfleet.policies import CNN, CTRNN, GRU, LSTM, MLP, Elman, Mask, TorchModule
+from evalfleet.policies import CNN, CTRNN, GRU, LSTM, MLP, Compiled, Elman, Mask, TorchModule
+from evalfleet.policies.onnx.policy import Onnx
+from evalfleet.policies.own import Pickled
 from evalfleet.policies.team import Member, Team
 from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized
 from evalfleet.spec import checks
 from evalfleet.spec.atari import Atari
 from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.code import Code, Library
+from evalfleet.spec.environment import EnvWrapper, Sweep
 from evalfleet.spec.info import InfoValue
 from evalfleet.spec.lineage import Lineage
 from evalfleet.spec.models import ModelVersion
@@ -53,14 +57,20 @@ _POLICIES = {
     Gaussian: "gaussian",
     Contextual: "contextual",
     Team: "team",
+    Onnx: "onnx",
+    Pickled: "pickled",
+    Compiled: "compiled",
 }
 _CLASSES: dict[str, type] = {
     "Atari": Atari,
     "Bookmark": Bookmark,
     "Cnn": CNN,
+    "Code": Code,
+    "Compiled": Compiled,
     "Contextual": Contextual,
     "Ctrnn": CTRNN,
     "Elman": Elman,
+    "EnvWrapper": EnvWrapper,
     "Evaluator": EvaluatorStatus,
     "Failure": Failure,
     "Gaussian": Gaussian,
@@ -69,6 +79,7 @@ _CLASSES: dict[str, type] = {
     "InfoValue": InfoValue,
     "Job": JobStatus,
     "JobSpec": JobSpec,
+    "Library": Library,
     "Lineage": Lineage,
     "Lstm": LSTM,
     "Mask": Mask,
@@ -76,9 +87,12 @@ _CLASSES: dict[str, type] = {
     "Mlp": MLP,
     "ModelVersion": ModelVersion,
     "Normalized": Normalized,
+    "Onnx": Onnx,
+    "Pickled": Pickled,
     "Pool": PoolStatus,
     "Score": Score,
     "Summary": Summary,
+    "Sweep": Sweep,
     "Team": Team,
 }
 
@@ -135,7 +149,7 @@ def decode(message: Message) -> Any:
                 if absent.message_type
                 else getattr(message, required)
             )
-    return _CLASSES[name](**values)
+    return Compiled.of_code(**values) if name == "Compiled" else _CLASSES[name](**values)
 
 
 def seconds(duration: Duration) -> float:

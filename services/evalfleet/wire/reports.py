@@ -13,7 +13,7 @@ from evalfleet.wire.arrays import DTYPES, decode_columns, encode_columns, pack, 
 def encode_report(source: Report, message: report_service_pb2.Report) -> None:
     message.engine, message.warning = source.engine, source.warning
     message.num_params, message.device = source.num_params, source.device
-    message.fallback = source.fallback
+    message.fallback, message.spaces_json = source.fallback, source.spaces_json
     records.encode(source.seconds, message.run_time)
     encode_outcomes(source.outcomes, message.outcomes)
 
@@ -42,6 +42,7 @@ def decode_report(message: report_service_pb2.Report) -> Report:
         report.shortened(message.warning),
         checks.name("device", message.device or "cpu"),
         report.shortened(message.fallback),
+        message.spaces_json,
     )
 
 

@@ -13,10 +13,11 @@ from evalfleet.processes.pipe import Pipe
 from evalfleet.spec.errors import ConfigurationError
 from evalfleet.spec.job import Batch
 from evalfleet.workers.heartbeat import SharedHeartbeat
+from evalfleet.workers.stack import write_stack_to
 from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost, import_env_modules
 
 
-def serve(pipe: Pipe, heartbeat: SharedHeartbeat) -> None:
+def serve(pipe: Pipe, heartbeat: SharedHeartbeat, stack: int) -> None:
     gc.disable()  # Imports make much that lasts and little garbage.
     # Imported only now, so that its end is tied to its parent during this slow step.
     from evalfleet.rollout.runner import Runner
@@ -35,12 +36,14 @@ def serve(pipe: Pipe, heartbeat: SharedHeartbeat) -> None:
         return pipe.send(error)
     keep_buffers()
     pipe.send(None)
-    with contextlib.closing(Runner(device)) as runner:
+    with contextlib.closing(Runner(device, config.folder)) as runner:
         setup = None
         while True:
             fields = pipe.receive()
             setup = fields.setdefault("setup", setup)
             batch = Batch(**fields)
+            if batch.setup.code:
+                write_stack_to(stack)
             reply: object
             try:
                 reply = runner.run(batch, heartbeat)
@@ -52,10 +55,10 @@ def serve(pipe: Pipe, heartbeat: SharedHeartbeat) -> None:
 
 
 if __name__ == "__main__":
-    parent, end, shared = map(int, sys.argv[1:])
+    parent, end, shared, stack = map(int, sys.argv[1:])
     del sys.argv[1:]  # A simulator may parse them.
     die_with(parent)
     faulthandler.enable()
     os.set_inheritable(end, False)
     with contextlib.suppress(EOFError, ConnectionError):
-        serve(Pipe(socket.socket(fileno=end)), SharedHeartbeat(shared))
+        serve(Pipe(socket.socket(fileno=end)), SharedHeartbeat(shared), stack)

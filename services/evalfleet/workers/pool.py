@@ -14,7 +14,7 @@ from evalfleet.spec.options import PRIORITIES, Priority
 from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers import recovery
 from evalfleet.workers.device_supervisor import take_devices
-from evalfleet.workers.process import ProcessWorker
+from evalfleet.workers.process_worker import ProcessWorker
 from evalfleet.workers.worker import Abandoned, Worker, WorkerConfig
 
 log = logging.getLogger(__name__)

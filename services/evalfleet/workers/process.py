@@ -1,34 +1,32 @@
-"""A worker in a process of its own, watched from the thread that feeds it."""
+"""A worker's process, watched from the thread that feeds it."""
 
 import contextlib
-import logging
 import os
+import shutil
 import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
-from collections import Counter
 from collections.abc import Callable
+from dataclasses import replace
 
 import psutil
 
 from evalfleet.processes.memory import new_descriptor
 from evalfleet.processes.pipe import Pipe
-from evalfleet.spec.errors import ConfigurationError
 from evalfleet.spec.heartbeat import PREPARING
 from evalfleet.spec.job import Batch
 from evalfleet.spec.options import Setup
-from evalfleet.spec.report import Rejection, Report, kind_of, timed_out
+from evalfleet.spec.report import timed_out
 from evalfleet.workers.heartbeat import BYTES, SharedHeartbeat
+from evalfleet.workers.stack import Stack
 from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost
-
-log = logging.getLogger(__name__)
 
 TICK = 0.05
 FROZEN_SECONDS = 3.0
 STOP_SECONDS = 1.0  # To give up a batch, or to close its environments, before it is killed.
-START_TRIES = 8
 PREPARE_SECONDS = 120.0  # To import and to compile, however short the stall time-out is.
 
 # One thread a worker: the workers fit the quota, and no result depends on a thread count.
@@ -37,78 +35,28 @@ _ONE_THREAD = dict.fromkeys(
 ) | {"VECLIB_MAXIMUM_THREADS": "1"}
 
 
-class ProcessWorker:
-    def __init__(self, config: WorkerConfig) -> None:
-        self._config = config
-        self._child: _Child | None = None
-        self.restarts: Counter[str] = Counter()
-
-    def start(self) -> None:
-        self._ready_child(lambda: True)
-
-    def run(self, batch: Batch, wanted: Callable[[], bool]) -> Report | Rejection:
-        child = self._ready_child(wanted)
-        try:
-            reply = child.run(batch, wanted)
-        except (WorkerLost, Abandoned) as why:
-            self._replace(child, kind_of(why.cause) if isinstance(why, WorkerLost) else "cancelled")
-            raise
-        if child.is_over_budget():
-            log.info(
-                "recycling a worker that outgrew its memory budget", extra={"env": batch.setup.env}
-            )
-            self._replace(child, "memory")
-        if not isinstance(reply, Report | Rejection):
-            raise Abandoned
-        return reply
-
-    def close(self) -> None:
-        if self._child:
-            self._child.end(patience=STOP_SECONDS)
-            self._child = None
-
-    def _replace(self, child: "_Child", kind: str = "crash") -> None:
-        self.restarts[kind] += 1
-        child.end(patience=0)
-        self._child = None
-
-    def _ready_child(self, wanted: Callable[[], bool]) -> "_Child":
-        if self._child and self._child.exit_status() is not None:
-            self._replace(self._child)
-        tries = 0
-        while self._child is None:
-            child = self._child = _Child(self._config)
-            try:
-                if refusal := child.ask(self._config, wanted, None):
-                    raise ConfigurationError(str(refusal))
-            except WorkerLost as lost:
-                self._replace(child)
-                if (tries := tries + 1) == START_TRIES:
-                    raise ConfigurationError(f"no worker could start: {lost.cause}") from None
-            except BaseException:
-                self._replace(child)
-                raise
-        return self._child
-
-
-class _Child:
+class Child:
     """One process, from its start to its end. It is spawned, since forking gRPC is unsafe."""
 
-    def __init__(self, config: WorkerConfig) -> None:
-        self._config = config
+    def __init__(
+        self, config: WorkerConfig, has_modules: bool, on_measure: Callable[[int], None]
+    ) -> None:
+        folder = tempfile.mkdtemp(prefix="evalfleet-modules-") if has_modules else ""
+        self._config, self._on_measure = replace(config, folder=folder), on_measure
+        self._stack = Stack()
         ours, theirs = socket.socketpair()
         shared = new_descriptor(BYTES)
         self._heartbeat = SharedHeartbeat(shared)
         ours.settimeout(TICK)
         ours.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, 2**20)  # A batch goes in one piece.
         self._pipe = Pipe(ours, self._check)
-        arguments = map(str, (os.getpid(), theirs.fileno(), shared))
+        arguments = map(str, (os.getpid(), theirs.fileno(), shared, self._stack.descriptor))
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "evalfleet.workers.child", *arguments],
                 env=child_environment(),
                 stdin=subprocess.DEVNULL,
-                pass_fds=(theirs.fileno(), shared, *self._config.device_sockets),
+                pass_fds=(theirs.fileno(), shared, self._stack.descriptor, *config.device_sockets),
                 start_new_session=True,  # Ctrl-C is for the parent to handle.
             )
         finally:
@@ -118,15 +66,19 @@ class _Child:
         self._measured = 0.0
         self._setup: Setup | None = None
 
+    def start(self, wanted: Callable[[], bool]) -> object:
+        """Gives why it cannot work, or None."""
+        return self._ask(self._config, wanted, None)
+
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> object:
         """The child is sent the batch's fields, less a setup that is the same as the last."""
         fields = vars(batch).copy()
         if batch.setup == self._setup:
             del fields["setup"]
         self._setup = batch.setup
-        return self.ask(fields, wanted, batch.setup.episode_timeout)
+        return self._ask(fields, wanted, batch.setup.episode_timeout)
 
-    def ask(self, message: object, wanted: Callable[[], bool], timeout: float | None) -> object:
+    def _ask(self, message: object, wanted: Callable[[], bool], timeout: float | None) -> object:
         self._wanted, self._episode_timeout = wanted, timeout
         self._beats = self._heartbeat.beats
         self._stalled = self._frozen = self._unwanted = 0.0
@@ -154,9 +106,13 @@ class _Child:
         if (now := time.monotonic()) - self._measured < TICK / 2:
             return False
         self._measured = now
+        self._on_measure(resident := self.resident())
+        return resident > self._config.memory
+
+    def resident(self) -> int:
         with contextlib.suppress(psutil.Error):
-            return bool(self._usage.memory_info().rss > self._config.memory)
-        return False
+            return int(self._usage.memory_info().rss)
+        return 0
 
     def end(self, patience: float) -> None:
         self._pipe.close()
@@ -166,6 +122,9 @@ class _Child:
             os.killpg(self._process.pid, signal.SIGKILL)  # A simulator's own children go too.
         self._process.wait()
         self._heartbeat.close()
+        self._stack.close()
+        if self._config.folder:
+            shutil.rmtree(self._config.folder, ignore_errors=True)
 
     def _check(self) -> None:
         """Time is counted in ticks, so a pause of this process is not held against the child."""
@@ -201,7 +160,10 @@ class _Child:
             raise self._lost(f"the worker hung: no step in {limit:g} s")
 
     def _lost(self, cause: str, final: bool = False) -> WorkerLost:
-        return WorkerLost(cause, self._heartbeat.episode, final)
+        episode, has_code = self._heartbeat.episode, self._setup and self._setup.code
+        if has_code and self._process.poll() is None:
+            self._stack.ask(self._process.pid)
+        return WorkerLost(cause, episode, final, self._stack.read())
 
 
 def child_environment() -> dict[str, str]:

@@ -32,11 +32,14 @@ def finish(
         try:
             report = worker.run(batch.part(part), wanted)
         except WorkerLost as lost:
-            log.warning("replacing a worker", extra={"job": job_id, "cause": lost.cause})
+            log.warning(
+                "replacing a worker", extra={"job": job_id, "cause": lost.cause + lost.traceback}
+            )
             if lost.episode == PREPARING or not part:
                 if (failed_preparations := failed_preparations + 1) == TRIES + 1:
-                    reason = f"env: {batch.setup.env} could not be built: {lost.cause}"
-                    return Rejection(shortened(reason))
+                    what = " or the job's code" if batch.setup.code else ""
+                    reason = f"env: {batch.setup.env}{what} could not be built: {lost.cause}"
+                    return Rejection(shortened(reason + lost.traceback))
                 pending.append((part, tries))
                 continue
             failed_preparations = 0
@@ -45,9 +48,11 @@ def finish(
             others = [part[place + 1 :], *split(part[:place], 2)]
             pending += [(other, 0) for other in others if other]
             if lost.final:
-                outcomes.fail(part[place], lost.cause)
+                outcomes.fail(part[place], lost.cause + lost.traceback)
             elif tries + 1 == TRIES:
-                outcomes.fail(part[place], f"{lost.cause}, in each of {TRIES} tries")
+                outcomes.fail(
+                    part[place], f"{lost.cause}, in each of {TRIES} tries{lost.traceback}"
+                )
             else:
                 pending.append((part[place : place + 1], tries + 1))
             continue

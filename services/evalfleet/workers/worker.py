@@ -27,6 +27,7 @@ class WorkerConfig:
         stall_timeout: The seconds that each may go without finishing a step.
         device: Where policies run, as `--device` names it.
         device_sockets: The one, if any, that leads a worker to its device. The pool sets it.
+        folder: Where a worker unpacks a job's own modules. Its parent sets it.
     """
 
     count: int
@@ -35,6 +36,7 @@ class WorkerConfig:
     stall_timeout: float
     device: str = "cpu"
     device_sockets: tuple[int, ...] = ()
+    folder: str = ""
 
     @classmethod
     def of(
@@ -50,10 +52,6 @@ class WorkerConfig:
             count = (
                 quota.cores() if workers is None else checks.integer("workers", workers, 0, 1024)
             )
-            if not isinstance(env_modules, list | tuple) or not all(
-                isinstance(module, str) for module in env_modules
-            ):
-                raise checks.invalid("env_modules", "a list of module names", env_modules)
             names.parse(device)
             if stall_timeout is None:
                 stall_timeout = STALL_TIMEOUT
@@ -62,7 +60,7 @@ class WorkerConfig:
                 worker_memory = max(int(0.85 * quota.memory() / max(count, 1)), 2**29)
             return cls(
                 count,
-                tuple(env_modules),
+                checks.module_names("env_modules", env_modules),
                 checks.integer("worker_memory (bytes)", worker_memory, 2**27, 2**50),
                 checks.positive("stall_timeout", stall_timeout, limits.SECONDS),
                 device,
@@ -76,11 +74,14 @@ class Abandoned(BaseException):
 
 
 class WorkerLost(Exception):
-    """The worker died or was killed in `episode`. If `final`, trying again would not help."""
+    """The worker died or was killed in `episode`. If `final`, trying again would not help.
 
-    def __init__(self, cause: str, episode: int, final: bool = False) -> None:
-        super().__init__(cause, episode, final)
-        self.cause, self.episode, self.final = cause, episode, final
+    `traceback` is where the user's code was, in the form that follows a cause, or is empty.
+    """
+
+    def __init__(self, cause: str, episode: int, final: bool = False, traceback: str = "") -> None:
+        super().__init__(cause, episode, final, traceback)
+        self.cause, self.episode, self.final, self.traceback = cause, episode, final, traceback
 
 
 class Worker(Protocol):

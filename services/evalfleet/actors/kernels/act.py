@@ -9,16 +9,14 @@ from numba import types
 from numpy.typing import NDArray
 
 from evalfleet.actors.kernels import controls, ctrnn, mlp, recurrent
-from evalfleet.actors.kernels.lanes import LANES, Lanes
+from evalfleet.actors.kernels.exploration import sometimes_at_random
+from evalfleet.actors.kernels.lanes import LANES, PROGRAM, Lanes
+from evalfleet.actors.kernels.own import own_forward
 from evalfleet.jit import inline, kernel
 from evalfleet.jit.maths import normal
 from evalfleet.jit.routines import Routine, call, record, reference
-from evalfleet.policies.network import Kind, Program
+from evalfleet.policies.network import Kind, Network, Program
 from evalfleet.spec.weights import Matrix
-
-PROGRAM = record(
-    Program, *[types.int64] * 3, types.int64[::1], types.float32[::1], types.float64[:, ::1]
-)
 
 _FAMILIES = {Kind.MLP: mlp, Kind.CTRNN: ctrnn}
 
@@ -40,10 +38,12 @@ def _choose(program: Program, lanes: Lanes) -> None:
     controls.choose(program.controls, outputs, lanes.actions)
 
 
-def addresses(program: Program) -> tuple[int, int]:
+def addresses(network: Network) -> tuple[int, int]:
     """Of the two routines that make a policy act. Each is compiled when it is first wanted."""
+    program, own = network.program, network.forward
+    first = own_forward(own) if own else _routine(forward_of(program.kind))
     last = _choose if controls.is_plain(program.controls) else decide
-    return _routine(forward_of(program.kind)).address, _routine(last).address
+    return first.address, _routine(last).address
 
 
 @functools.cache
@@ -84,6 +84,25 @@ def decide_each(
     """For a network that ran elsewhere: row `i` of `outputs` decides the action of `slots[i]`."""
     for i in range(len(slots)):
         controls.decide(table, outputs[i], noise[slots[i] : slots[i] + 1], actions[slots[i]])
+
+
+def _decide_one(
+    table: NDArray[np.float64],
+    outputs: Matrix,
+    noise: NDArray[np.uint64],
+    actions: NDArray[np.float64],
+) -> bool:
+    """The same for one lane. Gives whether the action is NaN."""
+    controls.decide(table, outputs, noise, actions)
+    has_nan = False
+    for control in range(len(actions)):
+        has_nan |= math.isnan(actions[control, 0])
+    return has_nan
+
+
+_TABLE, _NOISE = types.float64[:, ::1], types.uint64[::1]
+decide_one = Routine(_decide_one, _TABLE, types.float32[::1], _NOISE, _TABLE)
+explore_one = Routine(sometimes_at_random, _TABLE, _TABLE, _NOISE)
 
 
 @kernel

@@ -5,8 +5,9 @@ cannot share them.
 Signals: the inputs, the activations, the drive, the outputs.
 """
 
+from evalfleet.actors.kernels.activations import activate
 from evalfleet.actors.kernels.lanes import Lanes
-from evalfleet.actors.kernels.layers import LINEAR, Floats, activate, copy, dense
+from evalfleet.actors.kernels.layers import LINEAR, Floats, copy, dense
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, normal
 from evalfleet.policies.network import SATURATED, Program

@@ -17,7 +17,7 @@ from evalfleet.jit import inline
 from evalfleet.jit.maths import clip
 from evalfleet.jit.routines import record
 from evalfleet.jit.vectors import WIDTH
-from evalfleet.policies.network import Network
+from evalfleet.policies.network import Network, Program
 from evalfleet.spec.weights import Matrix
 
 
@@ -29,6 +29,9 @@ class Lanes(NamedTuple):
     copies: int  # of the weights: the width, or 1
 
 
+PROGRAM = record(
+    Program, *[types.int64] * 3, types.int64[::1], types.float32[::1], types.float64[:, ::1]
+)
 LANES = record(
     Lanes, *[types.float32[::1]] * 2, types.uint64[::1], types.float64[:, ::1], types.int64
 )

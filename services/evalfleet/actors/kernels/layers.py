@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.jit import inline, on_cpu
-from evalfleet.jit.maths import clip, f32, fma, loose_tanh, tanh
+from evalfleet.jit.maths import clip, f32, fma, loose_tanh
 from evalfleet.jit.vectors import WIDTH, load, repeat, store
 from evalfleet.policies.network import Activation
 
@@ -24,7 +24,7 @@ def dense(
     copies: int,
     activation: int,
 ) -> None:
-    """Apply the layer at the head of `cells`. On a GPU, each thread is one lane."""
+    """Apply the layer at the head of `cells`, and tanh or ReLU. On a GPU, a thread is a lane."""
     for j in range(outputs):
         total = cells[j]
         for i in range(inputs):
@@ -78,16 +78,6 @@ def _activated(activation: int, x: np.float32) -> np.float32:
     if activation == Activation.TANH.value:
         return loose_tanh(x)
     return x if activation == LINEAR else clip(x, f32(0), f32(np.inf))  # type: ignore[arg-type, return-value]
-
-
-@inline
-def activate(activation: int, values: Floats) -> None:
-    if activation == Activation.TANH.value:
-        for k in range(len(values)):
-            values[k] = tanh(values[k])
-    else:
-        for k in range(len(values)):
-            values[k] = np.float32(0) if values[k] < 0 else values[k]
 
 
 @inline

@@ -6,8 +6,9 @@ the output layer. Signals: the inputs, the gates' two summands, the outputs.
 
 import numpy as np
 
+from evalfleet.actors.kernels.activations import activate
 from evalfleet.actors.kernels.lanes import Lanes
-from evalfleet.actors.kernels.layers import LINEAR, Floats, activate, dense
+from evalfleet.actors.kernels.layers import LINEAR, Floats, dense
 from evalfleet.jit import inline
 from evalfleet.jit.maths import sigmoid, tanh
 from evalfleet.policies.network import Kind, Program

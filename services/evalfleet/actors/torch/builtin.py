@@ -1,5 +1,6 @@
 """The MLP, the CTRNN and the recurrent policies, on the same cells as their kernels."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import torch
@@ -8,7 +9,18 @@ from torch import Tensor
 from evalfleet.actors.torch import gates
 from evalfleet.actors.torch.model import Model
 from evalfleet.actors.torch.model_spec import Layout
-from evalfleet.policies.network import SATURATED, Activation, Kind
+from evalfleet.policies.network import LEAKY_SLOPE, SATURATED, Activation, Kind
+
+# Torch's own ELU, GELU and SiLU round a value by its place in the batch, as its sigmoid does.
+_ACTIVATIONS: dict[int, Callable[[Tensor], Tensor]] = {
+    Activation.TANH: torch.tanh,
+    Activation.RELU: torch.relu,
+    Activation.ELU: lambda x: x.relu() + x.clamp(max=0).expm1(),
+    Activation.GELU: lambda x: x * (0.5 * (x * 0.5**0.5).erf() + 0.5),
+    Activation.SILU: lambda x: x * gates.sigmoid(x),
+    Activation.LEAKY_RELU: lambda x: torch.maximum(x, LEAKY_SLOPE * x),
+    Activation.SIGMOID: gates.sigmoid,
+}
 
 
 class _Builtin(Model):
@@ -18,7 +30,7 @@ class _Builtin(Model):
         self._sizes: list[int] = program.sizes.tolist()
         self.inputs = self._sizes[0] + layout.draws
         self._kind = program.kind
-        self._activate = torch.tanh if program.activation == Activation.TANH else torch.relu
+        self._activate = _ACTIVATIONS[program.activation]
         self._constants: list[float] = program.constants[:2].tolist()
         self._scales_and_shifts = torch.tensor(program.constants[2:], device=device).view(-1, 2).T
 

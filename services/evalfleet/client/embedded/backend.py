@@ -46,7 +46,7 @@ class Embedded:
     def __init__(self, config: WorkerConfig) -> None:
         keep_buffers()
         self.owner_pid = os.getpid()  # A fork copies none of the threads that feed the workers.
-        self.registry = MemoryRegistry()
+        self.registry, self.env_modules = MemoryRegistry(), config.env_modules
         self._pool = WorkerPool(config)
         self._planner = Planner()
         self._lock = threading.RLock()
@@ -193,6 +193,8 @@ class Embedded:
             ):
                 self.registry.add_score(score)
             run.version = None  # It holds the weights.
+            if run.job.spec.code:
+                run.job = replace(run.job, spec=run.job.spec.with_code(lambda _: b""))
             while run.items:
                 run.items.pop().wanted = False
             if run.alarm:

@@ -75,6 +75,7 @@ class Run:
             device=report.device,
             warning=report.warning,
             fallback=report.fallback,
+            spaces_json=report.spaces_json,
         )
 
     def result(self) -> Result:

@@ -2,15 +2,20 @@
 
 import secrets
 import time
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import Any
+
+import numpy as np
 
 from evalfleet.client.backend import Ending
 from evalfleet.client.interrupts import cancel_briefly
 from evalfleet.client.remote.registry import RemoteRegistry
 from evalfleet.client.remote.rpc import RpcClient
+from evalfleet.code.modules import Modules
 from evalfleet.processes.allocator import keep_buffers
-from evalfleet.spec.errors import UnavailableError
+from evalfleet.spec.errors import CodeExpiredError, UnavailableError
 from evalfleet.spec.models import Reference
 from evalfleet.spec.options import JobSpec
 from evalfleet.spec.status import FleetStatus, JobStatus
@@ -19,12 +24,23 @@ from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.wire import records, results
 from evalfleet.wire.tls import Tls
 
+MOST_UPLOADS = 3  # Of one piece of code, which an outage may outlast
+
 
 class Remote:
     owner_pid = None
 
-    def __init__(self, address: str, token: str | None, tls: Tls | None, patience: float) -> None:
+    def __init__(
+        self,
+        address: str,
+        token: str | None,
+        tls: Tls | None,
+        patience: float,
+        env_modules: Sequence[str],
+    ) -> None:
         keep_buffers()
+        self._modules = Modules(env_modules)
+        self.env_modules = self._modules.names
         self._rpc = RpcClient(address, token, tls, patience)
         self._unary = self._rpc.unary
         self.registry = RemoteRegistry(self._rpc)
@@ -100,13 +116,25 @@ class Remote:
     ) -> Any:
         request.request_id = secrets.token_hex(16)
         request.dry_run = weights is None and not spec.lineages
+        if self.env_modules:
+            spec = replace(spec, env_modules=self._modules.pack())
         records.encode(spec, request.spec)
         if isinstance(weights, Reference):
             request.model = str(weights)
             request.spec.ClearField("policy")
-        elif weights is not None:
-            return self._rpc.unary_with_weights("SubmitJob", request, weights)
-        return self._unary("SubmitJob", request)
+        uploads = Counter[str]()
+        while True:  # Code is sent only when the service lacks it.
+            try:
+                if isinstance(weights, np.ndarray):
+                    return self._rpc.unary_with_weights("SubmitJob", request, weights)
+                return self._unary("SubmitJob", request)
+            except CodeExpiredError as error:
+                missing = {one.digest: one.data for one in spec.code if one.digest in str(error)}
+                uploads.update([*missing])
+                if not missing or max(uploads.values()) > MOST_UPLOADS:
+                    raise
+                for data in missing.values():
+                    self._rpc.upload_code(data)
 
     def _ending(self, status: JobStatus, answer: Any) -> Ending:
         if status.state != "done" or not status.candidates:

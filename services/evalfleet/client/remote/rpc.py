@@ -49,10 +49,20 @@ class RpcClient:
             request.weights.candidates, request.weights.packed = len(weights), weights.tobytes()
         else:
             with contextlib.suppress(WeightsExpiredError):  # An outage can outlast the upload.
-                request.weights.digest = self._upload(weights)
+                request.weights.digest = request.weights.digest or self._upload(weights)
                 return self.unary(method, request)
             self._upload(weights)
         return self.unary(method, request)
+
+    def upload_code(self, data: bytes) -> None:
+        def pieces() -> Iterator[pb.UploadCodeRequest]:
+            for start in range(0, len(data), MESSAGE_BYTES):
+                yield pb.UploadCodeRequest(data=data[start : start + MESSAGE_BYTES])
+
+        metadata = self.schedulers.metadata
+        self.schedulers.call(
+            lambda rpcs: rpcs["UploadCode"](pieces(), metadata=metadata), self.patience
+        )
 
     def _upload(self, weights: Matrix) -> str:
         data, metadata = memoryview(weights.data).cast("B"), self.schedulers.metadata

@@ -9,43 +9,49 @@ from numpy.typing import NDArray
 
 from evalfleet.envs import generators
 from evalfleet.envs.compiled.dynamics import Doubles, Dynamics, World
-from evalfleet.envs.environment import Environment, discard
+from evalfleet.envs.compiled.wrapped import around
+from evalfleet.envs.environment import Environment, discard, reset
 from evalfleet.spec.errors import Unsupported, describe
 
 TOLERANCE = 1e-6
 SEEDS = (0, 2**31 - 1, 2**40 + 7)
-SCATTERED_STATES = 100
+CHECKED_STEPS, SCATTERED_STATES = 20, 100
 
 
 class CompiledEnv:
     """Dynamics, with an instance that lends them its constants and its simulator.
 
     Raises Unsupported unless they match the environment's resets, the steps that follow, and single
-    steps from all over the state space.
+    steps from all over the state space. A check that is not `thorough` makes only a few steps.
 
     Attributes:
         info: Where each value of a step's `info` is in `World.info`.
         info_difference: Empty, unless those differ from the environment's own.
     """
 
-    def __init__(self, dynamics: Dynamics, environment: Environment) -> None:
+    def __init__(self, dynamics: Dynamics, environment: Environment, thorough: bool) -> None:
         spec = environment.spec
         if spec.entry_point != dynamics.entry_point or spec.additional_wrappers:
             raise Unsupported("the id is registered to something other than Gymnasium's own class")
         options = {*spec.kwargs, *environment.kwargs} - {"max_episode_steps"}
         if unmodelled := sorted(options - dynamics.options):
             raise Unsupported(f"the compiled form does not model env_kwargs {unmodelled}")
-        self.dynamics, self._interface = dynamics, environment.interface
+        self._interface, self._self_contained = environment.interface, environment.self_contained
+        self._reset_options = environment.recipe.reset_options_json
         self.info: dict[str, slice] = {}
         self.info_difference = ""
         self._starts = b"", np.empty((0, 0))
-        self._env, truth = environment.new(), None
+        wrapped, truth = environment.new(), None
+        self._env, is_wrapped = wrapped.unwrapped, bool(environment.recipe.wrappers)
         try:
-            if (wrapper := self._env) is not wrapper.unwrapped:
-                name = type(wrapper).__name__
-                raise Unsupported(f"the compiled form does not model the wrapper {name}")
-            self.constants = np.array(dynamics.constants(self._env), np.float64)
-            self._compare(truth := environment.new(), environment.self_contained)
+            self.dynamics = around(dynamics, wrapped)
+            self.constants = np.array(self.dynamics.constants(self._env), np.float64)
+            steps = CHECKED_STEPS if thorough else 3
+            if is_wrapped and (limit := environment.step_limit(None)):  # Its TimeLimit is in place.
+                steps = min(steps, limit - 1)
+            world = self._compare_episodes(truth := environment.new(), steps, thorough)
+            if thorough and not is_wrapped:
+                self._compare_scattered_steps(world, truth)
         except Exception as error:
             discard(self._env)
             why = f"it could not be checked against Gymnasium: {describe(error)}"
@@ -56,7 +62,11 @@ class CompiledEnv:
     def starts(self, seeds: NDArray[np.int64]) -> Doubles:
         """The last are kept, since a job's tasks often have the same and a reset can be slow."""
         if self._starts[0] != (key := seeds.tobytes()):
-            self._starts = key, np.ascontiguousarray(self.dynamics.starts(self._env, seeds), float)
+            if self.dynamics.starts and not self._reset_options:
+                states = self.dynamics.starts(seeds)
+            else:
+                states = np.array([self._start(seed) for seed in seeds.tolist()])
+            self._starts = key, np.ascontiguousarray(states, float)
         return self._starts[1]
 
     def world(self, actions: Doubles) -> World:
@@ -73,42 +83,52 @@ class CompiledEnv:
             np.zeros((info, lanes)),
         )
 
-    def _compare(self, truth: Any, self_contained: bool) -> None:
-        starts = self.starts(np.array(SEEDS))
-        if starts.tobytes() != self.starts(np.array(SEEDS[::-1]))[::-1].tobytes():
+    def _start(self, seed: int) -> Doubles:
+        self._reset(self._env, seed)
+        return self.dynamics.state_of(self._env)
+
+    def _reset(self, env: Any, seed: int) -> Any:
+        if not self._self_contained:
+            generators.seed_all(seed)
+        return reset(env, seed, self._reset_options)
+
+    def _compare_episodes(self, truth: Any, steps: int, thorough: bool) -> World:
+        seeds = np.array(SEEDS if thorough else SEEDS[:1])
+        starts = self.starts(seeds)
+        if starts.tobytes() != self.starts(seeds[::-1])[::-1].tobytes():
             raise Unsupported("its reset depends on more than the seed")
         self._addresses = np.array(self.dynamics.addresses(self._env), np.int64)
-        action_space = copy.deepcopy(truth.action_space)
-        action_space.seed(0)
+        self._actions = copy.deepcopy(truth.action_space)
+        self._actions.seed(0)
         if self.dynamics.info:  # Only a step tells how long its vectors are.
             truth.reset(seed=0)
-            given, end = truth.step(np.zeros_like(action_space.low))[4], 0
+            given, end = truth.step(np.zeros_like(self._actions.low))[4], 0
             for name in self.dynamics.info:
                 self.info[name] = slice(end, end := end + np.size(given.get(name, 0)))
         world = self.world(np.zeros((len(self._interface.controls), 1)))
-
-        def begin(state: Doubles) -> None:
-            world.state[:, 0] = state
-            self.dynamics.begin(world, 0)
-
-        for seed, start in zip(SEEDS, starts, strict=True):
-            begin(start)
-            if not self_contained:
-                generators.seed_all(seed)
-            first = truth.reset(seed=seed)[0]
+        for seed, start in zip(seeds.tolist(), starts, strict=True):
+            self._begin(world, start)
+            first = self._reset(truth, seed)
             if difference := _difference("first observation", world.observations, first):
                 raise Unsupported(f"{difference}, with seed {seed}")
-            for _ in range(20):
-                if self._step_both(world, truth, action_space.sample()):
+            for _ in range(steps):
+                if self._step_both(world, truth):
                     break
+        return world
+
+    def _compare_scattered_steps(self, world: World, truth: Any) -> None:
         random = np.random.default_rng(0)
         for seed in range(SCATTERED_STATES):
             truth.reset(seed=seed)
-            begin(self.dynamics.scatter(truth, random))
-            self._step_both(world, truth, action_space.sample())
+            self._begin(world, self.dynamics.scatter(truth, random))
+            self._step_both(world, truth)
 
-    def _step_both(self, world: World, truth: Any, action: Any) -> bool:
-        before = world.observations[:, 0].copy()
+    def _begin(self, world: World, state: Doubles) -> None:
+        world.state[:, 0] = state
+        self.dynamics.begin(world, 0)
+
+    def _step_both(self, world: World, truth: Any) -> bool:
+        before, action = world.observations[:, 0].copy(), self._actions.sample()
         world.actions[:, 0] = np.ravel(action)
         self.dynamics.step(world)
         observation, reward, terminated, truncated, info = truth.step(action)
@@ -129,19 +149,31 @@ class CompiledEnv:
         return bool(terminated)
 
 
-_checked: weakref.WeakKeyDictionary[Environment, CompiledEnv | str] = weakref.WeakKeyDictionary()
+_Verdicts = dict[bool, CompiledEnv | str]
+_checked: weakref.WeakKeyDictionary[Environment, _Verdicts] = weakref.WeakKeyDictionary()
 
 
-def compiled(dynamics: Dynamics, environment: Environment) -> CompiledEnv:
+def compiled(dynamics: Dynamics, environment: Environment, thorough: bool) -> CompiledEnv:
     """Checked once for each environment."""
-    if environment not in _checked:
+    if thorough not in (verdicts := _checked.setdefault(environment, {})):
         try:
-            _checked[environment] = CompiledEnv(dynamics, environment)
+            if thorough and environment.recipe.wrappers:
+                _check_without_wrappers(dynamics, environment)
+            verdicts[thorough] = CompiledEnv(dynamics, environment, thorough)
         except Unsupported as why:
-            _checked[environment] = str(why)
-    if isinstance(verdict := _checked[environment], str):
+            verdicts[thorough] = str(why)
+    if isinstance(verdict := verdicts[thorough], str):
         raise Unsupported(verdict)
     return verdict
+
+
+def _check_without_wrappers(dynamics: Dynamics, environment: Environment) -> None:
+    """A wrapper's own state cannot be scattered."""
+    bare = Environment(environment.recipe._replace(wrappers=()))
+    try:
+        CompiledEnv(dynamics, bare, thorough=True)
+    finally:
+        bare.keep_at_most(0)
 
 
 def _difference(what: str, ours: Any, theirs: Any) -> str:

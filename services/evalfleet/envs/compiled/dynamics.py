@@ -47,7 +47,8 @@ class Dynamics:
         info: The names in a step's `info`, in the order of `World.info`. None if they are unknown.
         constants: Reads `World.constants` from `env`.
         addresses: Reads `World.addresses` from `env`.
-        starts: From `env` and `(n,)` seeds, the `(n, size)` states that `reset` would give.
+        state_of: Reads the state of `env`, which has just been reset.
+        starts: From `(n,)` seeds, the `(n, size)` states of resets with no options, only sooner.
         scatter: Puts `env` in a random state, beyond the reach of a random policy, and gives it.
         begin: The kernel that readies a lane whose state has been set, and observes it.
         step: The kernel that steps every lane.
@@ -60,7 +61,8 @@ class Dynamics:
     info: tuple[str, ...] | None = ()
     constants: Callable[[Any], Sequence[float]] = lambda env: ()
     addresses: Callable[[Any], Sequence[int]] = lambda env: ()
-    starts: Callable[[Any, NDArray[np.int64]], Doubles]
+    state_of: Callable[[Any], Doubles]
+    starts: Callable[[NDArray[np.int64]], Doubles] | None = None
     scatter: Callable[[Any, np.random.Generator], Doubles]
     begin: Routine
     step: Routine

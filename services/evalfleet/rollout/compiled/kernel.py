@@ -9,8 +9,7 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 from numpy.typing import NDArray
 
 from evalfleet.actors.kernels import lanes as policy_lanes
-from evalfleet.actors.kernels.act import PROGRAM
-from evalfleet.actors.kernels.lanes import LANES, Lanes, normalized
+from evalfleet.actors.kernels.lanes import LANES, PROGRAM, Lanes, normalized
 from evalfleet.envs.compiled.dynamics import WORLD, Doubles, World
 from evalfleet.jit import inline
 from evalfleet.jit.loops import side_by_side

@@ -7,6 +7,7 @@ from time import perf_counter
 import numpy as np
 
 from evalfleet.actors.kernels import act
+from evalfleet.actors.kernels.own import cause_of_nan
 from evalfleet.actors.sizing import SizedPolicy
 from evalfleet.envs.compiled.checked import CompiledEnv
 from evalfleet.envs.environment import Environment
@@ -16,12 +17,13 @@ from evalfleet.rollout.compiled.trace import TraceBuffer
 from evalfleet.rollout.loop import Play, Recording
 from evalfleet.spec.episodes import Episodes, Indices
 from evalfleet.spec.errors import Unsupported
-from evalfleet.spec.heartbeat import Heartbeat
+from evalfleet.spec.heartbeat import NO_EPISODE, Heartbeat
 from evalfleet.spec.options import Setup
 from evalfleet.spec.report import NOT_A_NUMBER, ended_early, timed_out
 from evalfleet.spec.weights import Matrix
 
 _NO_REPLAYS = np.empty((0, 0)), np.empty(0, np.int64)
+_NOT_FINITE = f"a reward is not finite, or {NOT_A_NUMBER}"
 
 
 class CompiledLoop:
@@ -37,7 +39,7 @@ class CompiledLoop:
         self._trace: TraceBuffer | None = None
         roll.compile()  # Now, with the other parts, so that no episode is charged for it.
         begin, step = env.dynamics.begin.address, env.dynamics.step.address
-        self._parts = Parts(*act.addresses(self._network.program), begin, step)
+        self._parts = Parts(*act.addresses(self._network), begin, step)
 
     @contextmanager
     def load(
@@ -47,7 +49,12 @@ class CompiledLoop:
         cells = np.ascontiguousarray(network.unpack(weights[:, : network.num_params]), np.float32)
         contexts = np.ascontiguousarray(weights[:, network.num_params :], np.float32)
 
-        def play(order: Indices) -> None:
+        def play_each_on_its_clock(order: Indices) -> None:
+            """The user's function may never return, and then its episode must be known."""
+            for place, episode in enumerate(order.tolist()):
+                play(order[place : place + 1], _OnTheClock(heartbeat, episode))
+
+        def play(order: Indices, heartbeat: Heartbeat = heartbeat) -> None:
             if not len(order):
                 return
             seeds, start_rows = _distinct(episodes.seeds[order])
@@ -66,21 +73,22 @@ class CompiledLoop:
                 late += order[spent > timeout].tolist()
             if not (finite := np.isfinite(outcomes.returns[order])).all():
                 for episode in order[~finite].tolist():
-                    outcomes.fail(episode, f"a reward is not finite, or {NOT_A_NUMBER}")
+                    row = weights[episodes.rows[episode]]
+                    outcomes.fail(episode, cause_of_nan(network, row, _NOT_FINITE))
             for episode in late:
                 outcomes.fail(episode, timed_out(self._setup.episode_timeout or 0))
             for episode in episodes.replays:
                 if outcomes.lengths[episode] < 0:
                     outcomes.fail(episode, ended_early(-outcomes.lengths.item(episode)))
 
-        yield play
+        yield play_each_on_its_clock if network.forward and self._setup.episode_timeout else play
 
     def _roll(
         self, queue: Queue, episodes: Episodes, recording: Recording, heartbeat: Heartbeat
     ) -> list[int]:
         """Gives the episodes that ran out of time."""
         count, wide = len(queue.order), self._env.dynamics.wide and not len(queue.replays)
-        most = (self._setup.max_batch or count) if wide else 1
+        most = (self._setup.max_batch or count) if wide and not self._network.forward else 1
         layout = Layout.best(self._network, count, min(len(queue.cells), count), most)
         if not self._lanes or self._lanes.layout != layout:
             self._lanes = LaneRunner(layout, self._network, self._env, self._parts)
@@ -89,6 +97,18 @@ class CompiledLoop:
             self._trace = TraceBuffer(self._environment, self._env, recording.signals, names)
         timeout, spent = self._setup.episode_timeout, episodes.seconds
         return self._lanes.play(queue, self._trace, recording.add, spent, timeout, heartbeat.busy)
+
+
+class _OnTheClock:
+    """A heartbeat that charges all work to one episode."""
+
+    def __init__(self, heartbeat: Heartbeat, episode: int) -> None:
+        self._heartbeat, self._episode = heartbeat, episode
+
+    def busy(self, episode: int = NO_EPISODE) -> None:
+        self._heartbeat.stepping(self._episode)
+
+    stepping = turn = busy
 
 
 def _distinct(seeds: Indices) -> tuple[Indices, Indices]:

@@ -1,15 +1,12 @@
-"""Steps an instance in each slot of an actor, until every episode has been played."""
+"""Gives each episode an instance and a slot, until every episode has been played."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from math import isfinite
 from time import perf_counter
 from typing import Any
 
-from numpy import ndarray
-
-from evalfleet.actors.actor import Actor
 from evalfleet.envs.pool import EnvPool
 from evalfleet.rollout.loop import Play, Recording
 from evalfleet.rollout.python.trace import Trace, look_up
@@ -17,7 +14,7 @@ from evalfleet.spec.episodes import Episodes, Indices
 from evalfleet.spec.errors import describe
 from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.options import Setup
-from evalfleet.spec.report import ended_early, timed_out
+from evalfleet.spec.report import ended_early
 from evalfleet.spec.weights import Matrix
 
 
@@ -26,29 +23,54 @@ class EpisodeState:
     """A copy of an episode's row of `Episodes`, while it plays. `cause` is set if it failed."""
 
     number: int
+    slot: int
     total: float
     length: int
     stop: int
     seconds: float
     noise: Any
     memory: Any
-    inputs: Any
+    inputs: Any = None  # The latest observation, as the actor takes it
     env: Any = None
     step: Any = None
     flags: tuple[bool, bool] = (False, False)  # terminated, truncated
     cause: str = ""
 
 
-class PythonLoop:
-    def __init__(self, setup: Setup, pool: EnvPool, actor: Actor) -> None:
-        self._pool, self._environment, self._actor = pool, pool.environment, actor
+class EpisodeFailed(Exception):
+    """The message is the whole cause."""
+
+
+class PythonLoop(ABC):
+    """A subclass passes observations and actions between the instances and its kind of actor."""
+
+    def __init__(self, setup: Setup, pool: EnvPool, slots: int) -> None:
+        self._pool, self._environment, self._slots = pool, pool.environment, slots
         self._timeout = setup.episode_timeout or 0.0
         self._info_names = [wanted.name for wanted in setup.info]
-        # The length of an observation that can be copied as it is.
-        self._flat_size = 0 if pool.environment.encode else actor.inputs.shape[1]
         self._playing: dict[int, EpisodeState] = {}
         self._over: list[EpisodeState] = []
-        self._free_slots = list(range(len(actor.inputs)))
+        self._free_slots = list(range(slots))
+
+    @abstractmethod
+    def _loaded(self, weights: Matrix) -> AbstractContextManager[None]: ...
+
+    @abstractmethod
+    def _prepare_actor(self, state: EpisodeState, row: int) -> None:
+        """Before the episode has an instance."""
+
+    def _begin_actor(self, state: EpisodeState, row: int) -> None:  # noqa: B027
+        """Before its instance is reset."""
+
+    @abstractmethod
+    def _observe(self, state: EpisodeState, observation: Any) -> None: ...
+
+    @abstractmethod
+    def _step_until_one_ends(self) -> None: ...
+
+    @abstractmethod
+    def _last_seen(self, state: EpisodeState) -> object:
+        """Equal for equal last observations."""
 
     @contextmanager
     def load(
@@ -57,14 +79,14 @@ class PythonLoop:
         self._episodes, self._heartbeat, self._trace = episodes, heartbeat, None
         if recording.signals:
             self._trace = Trace(self._environment, recording, self._info_names)
-        self._width = len(self._actor.inputs) if self._pool.batched else 1
+        self._width = self._slots if self._pool.batched else 1
         self._environment.keep_at_most(self._width)
-        with self._actor.load(weights, heartbeat):
+        with self._loaded(weights):
             try:
                 yield self._play
             finally:
-                for slot in list(self._playing):
-                    self._end(slot)
+                for state in list(self._playing.values()):
+                    self._end(state)
                 while self._over:
                     self._pool.give_back(self._over.pop().env, clean=False)
                 self._pool.forget_generators()
@@ -112,38 +134,39 @@ class PythonLoop:
 
         state.step = noting_info if self._info_names else step
         self._advance()
-        ending = state.flags, state.cause, state.inputs.tobytes()
+        ending = state.flags, state.cause, self._last_seen(state)
         return state, (state.total, state.length, ending, infos)
 
     def _begin(self, episode: int, trace: Trace | None, new: bool = False) -> None:
         self._heartbeat.busy(episode)
         self._pool.check_generators()
         episodes, slot = self._episodes, self._free_slots.pop()
-        seed = episodes.seeds.item(episode)
+        seed, row = episodes.seeds.item(episode), episodes.rows.item(episode)
         room = self._width - len(self._playing) - len(self._over)
         state = self._playing[slot] = EpisodeState(
             number=episode,
+            slot=slot,
             total=episodes.outcomes.returns.item(episode),
             length=episodes.outcomes.lengths.item(episode),
             stop=episodes.stops.item(episode),
             seconds=episodes.seconds.item(episode),
             noise=episodes.noise[episode].copy(),
             memory=episodes.memories[episode].copy(),
-            inputs=self._actor.inputs[slot],
         )
-        self._actor.begin(slot, episodes.rows.item(episode), state.noise, state.memory)
         try:
+            self._prepare_actor(state, row)
             state.env = self._pool.take(seed, room, new)
             self._heartbeat.stepping(episode)
             began = perf_counter()
-            observation = state.env.reset(seed=seed)[0]
+            self._begin_actor(state, row)
+            observation = self._environment.reset(state.env, seed)
             if episode in episodes.replays:
                 observation = self._replay(state, observation)
-            state.inputs[...] = self._environment.flatten(observation)
+            self._observe(state, observation)
             state.seconds += perf_counter() - began
             state.step = trace.follow(episode, state.env, observation) if trace else state.env.step
         except (Exception, SystemExit) as error:
-            self._end(slot, describe(error))
+            self._fail(state, error)
 
     def _replay(self, state: EpisodeState, observation: Any) -> Any:
         actions = self._environment.decode(self._episodes.replays[state.number])
@@ -156,61 +179,18 @@ class PythonLoop:
 
     def _advance(self) -> list[EpisodeState]:
         """Step every episode until at least one is over, and give those back."""
-        actor, decode, trace = self._actor, self._environment.decode, self._trace
-        while not self._over:
-            if trace and len(trace.rows) >= trace.most_rows:
-                self._heartbeat.busy()
-                trace.flush()
-            slots = actor.act()
-            while actor.failures:
-                slot, cause = actor.failures.popitem()
-                actor.actions[slot] = 0
-                slots.remove(slot)
-                self._end(slot, cause)
-            self._step(slots, decode(actor.actions))
+        if not self._over:
+            self._step_until_one_ends()
         over, self._over = self._over, []
         return over
 
-    def _step(self, slots: list[int], actions: Any) -> None:
-        """The hot loop. Each `step` empties the caches, so a line here costs thrice its usual."""
-        turn, playing = self._heartbeat.turn, self._playing
-        size, timeout = self._flat_size, self._timeout
-        if slots:
-            self._heartbeat.stepping(playing[slots[0]].number)
-        for slot in slots:
-            state = playing[slot]
-            turn(state.number)
-            began = timeout and perf_counter()
-            try:
-                observation, reward, terminated, truncated, _ = state.step(actions[slot])
-                try:
-                    if copied := size and len(observation) == size:
-                        state.inputs[...] = observation
-                except (TypeError, ValueError):
-                    copied = False
-                if not copied:
-                    state.inputs[...] = self._environment.flatten(observation)
-                gain = reward.item() if type(reward) is ndarray else reward
-                state.total = total = state.total + float(gain)
-                state.length = length = state.length + 1
-                if timeout:
-                    state.seconds += perf_counter() - began
-                    if state.seconds > timeout:
-                        self._end(slot, timed_out(timeout))
-                        continue
-                if not isfinite(total):
-                    self._end(slot, f"the reward at step {length} is {reward}")
-                elif terminated or truncated or length == state.stop:
-                    state.flags = bool(terminated), bool(truncated)
-                    self._end(slot)
-            except (Exception, SystemExit) as error:
-                self._end(slot, describe(error))
+    def _fail(self, state: EpisodeState, error: BaseException) -> None:
+        self._end(state, str(error) if isinstance(error, EpisodeFailed) else describe(error))
 
-    def _end(self, slot: int, cause: str = "") -> None:
-        state = self._playing.pop(slot)
-        state.cause, state.inputs = cause, state.inputs.copy()
-        self._actor.end(slot, state.noise, state.memory)
-        self._free_slots.append(slot)
+    def _end(self, state: EpisodeState, cause: str = "") -> None:
+        del self._playing[state.slot]
+        state.cause = cause
+        self._free_slots.append(state.slot)
         self._over.append(state)
 
     def _commit(self, states: list[EpisodeState]) -> None:

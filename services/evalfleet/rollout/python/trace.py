@@ -26,15 +26,18 @@ class Trace:
         self.rows: list[dict[str, Any]] = []
         self._ends: list[dict[str, Any]] = []
         self._latest: dict[int, dict[str, Any]] = {}  # What each episode last showed.
-        self.most_rows = min(MOST_STEPS, MOST_INPUTS // environment.interface.inputs + 1)
+        self.most_rows = min(MOST_STEPS, MOST_INPUTS // (environment.interface.inputs or 1) + 1)
         self._info_names: set[str] = set()
         self._of_observation = self._some(
             inputs=lambda observation: np.array(environment.flatten(observation), np.float64),
             states=partial(as_array, environment.observation_space),
         )
         self._of_action = self._some(
-            actions=partial(as_array, environment.action_space), controls=controls_of
+            actions=partial(as_array, environment.action_space),
+            controls=partial(controls_of, environment.action_space),
         )
+        if self._of_observation or self._of_action:
+            environment.interface.check_flat()
         self._of_step = self._some(
             rewards=lambda step: np.asarray(step[1], np.float64).item(),
             agent_rewards=lambda step: step[4].rewards,

@@ -29,3 +29,10 @@ local function release_weights(weights, users)
     redis.call('PEXPIREAT', weights, redis.call('HGET', weights, 'keep_until') or 1)
   end
 end
+
+-- Code stays while a job uses it, and then long enough for the next job of a loop.
+local function release_code(code, users)
+  if redis.call('EXISTS', users) == 0 then
+    redis.call('PEXPIRE', code, 30000)
+  end
+end

@@ -53,18 +53,22 @@ def from_equations(
         side_by_side(advance, world, len(world.rewards), world.rewards, world.terminated)
         side_by_side(observe, world, len(world.rewards))
 
-    def starts(env: Any, seeds: NDArray[np.int64]) -> Doubles:
+    def starts(seeds: NDArray[np.int64]) -> Doubles:
         states = uniform_draws(seeds, low, span)
         return states if start_dtype is np.float64 else states.astype(start_dtype).astype(float)
 
+    def state_of(env: Any) -> Doubles:
+        return np.append(env.state, np.zeros(cached))
+
     def scatter(env: Any, random: np.random.Generator) -> Doubles:
         env.state = random.uniform(*np.array(reachable).T)
-        return np.append(env.state, np.zeros(cached))
+        return state_of(env)
 
     return Dynamics(
         entry_point=f"gymnasium.envs.classic_control.{entry_point}",
         options=frozenset(attributes),
         constants=lambda env: [getattr(env, name) for name in attributes.values()],
+        state_of=state_of,
         starts=starts,
         scatter=scatter,
         begin=kernel_for(advance, begin),

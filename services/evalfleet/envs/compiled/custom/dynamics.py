@@ -10,7 +10,6 @@ import numpy as np
 from gymnasium import spaces
 from numpy.typing import NDArray
 
-from evalfleet.envs import generators
 from evalfleet.envs.compiled.custom.functions import (
     OBSERVATION,
     REWARD,
@@ -30,14 +29,6 @@ _ADVANCE, _OBSERVE = range(2)
 @functools.cache
 def dynamics_of(form: CustomDynamics) -> Dynamics:
     compiled: dict[object, Functions] = {}
-
-    def starts(env: Any, seeds: NDArray[np.int64]) -> Doubles:
-        states = []
-        for seed in seeds.tolist():
-            generators.seed_all(seed)
-            env.reset(seed=seed)
-            states.append(_state(form, env))
-        return np.array(states)
 
     def scatter(env: Any, random: np.random.Generator) -> Doubles:
         for name, reach in form.state.items():
@@ -61,7 +52,7 @@ def dynamics_of(form: CustomDynamics) -> Dynamics:
         options=frozenset(form.constants),
         info=None,
         addresses=addresses,
-        starts=starts,
+        state_of=functools.partial(_state, form),
         scatter=scatter,
         begin=kernel_for(_call, begin),
         step=kernel_for(_call, step),

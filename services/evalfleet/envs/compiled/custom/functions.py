@@ -1,7 +1,6 @@
 """Compiles an operator's two functions, anew in each process: no cache could know all they read."""
 
 import math
-import re
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -12,6 +11,7 @@ from numba import types
 from numpy.typing import NDArray
 
 from evalfleet.envs.compiled.custom.registration import CustomDynamics
+from evalfleet.jit.errors import refusal
 from evalfleet.spec.errors import Unsupported
 
 # Places in the outputs.
@@ -84,13 +84,8 @@ def _jit(role: str, function: Callable[..., Any], signature: Any) -> Any:
             f"its form's {role} uses the attribute {name}, which is not in state or constants"
         ) from None
     except Exception as error:
-        # Numba's account can run to pages. It says first what went wrong, and later where.
-        account = re.sub(r"\x1b\[\d+m|Failed in nopython.*", "", str(error))
-        account = re.sub(r"Record\(.*?True\)", "env", account)
-        reason = " ".join(account.split('File "')[0].split())[:500]
-        line = re.search(r'File ".*", line \d+', account)
-        place = line[0] if line else function.__code__.co_filename
-        raise Unsupported(f"its form's {role} does not compile: {reason} ({place})") from None
+        why = refusal(error, function)
+        raise Unsupported(f"its form's {role} does not compile: {why}") from None
 
 
 def _attempt(role: str, function: Callable[..., Any], *arguments: Any) -> Any:

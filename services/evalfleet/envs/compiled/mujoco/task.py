@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from evalfleet.envs.compiled.dynamics import Doubles, Dynamics, World, kernel_for
 from evalfleet.envs.compiled.mujoco import physics
@@ -73,20 +72,12 @@ def from_task(
         info=tuple(info),
         constants=read_constants,
         addresses=physics.addresses,
-        starts=_starts,
+        state_of=lambda env: np.array(env.state_vector()),
         scatter=scatter,
         begin=kernel_for(advance, begin),
         step=kernel_for(advance, step),
         wide=False,
     )
-
-
-def _starts(env: Any, seeds: NDArray[np.int64]) -> Doubles:
-    states = []
-    for seed in seeds.tolist():
-        env.reset(seed=seed)
-        states.append(env.state_vector())
-    return np.array(states)
 
 
 @inline

@@ -1,11 +1,11 @@
 #!lua flags=allow-oom
 -- Stores a task's outcomes and removes the task. The job's last commit finishes it.
 -- ARGV: id, entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning,
---       fallback, the most bytes of all outcomes
+--       fallback, spaces, the most bytes of all outcomes
 -- Outcomes: committed, stale, other-engine, too-large
 
 local entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning,
-  fallback, room = unpack(ARGV, 2)
+  fallback, spaces, room = unpack(ARGV, 2)
 if not is_open(entry, start, stop) then
   return reply('stale')
 end
@@ -40,7 +40,7 @@ add_to_totals({episodes_done = stop - start, episodes_failed = failed, steps = s
 redis.call('HINCRBYFLOAT', JOB, 'seconds', seconds)
 local total = tonumber(redis.call('HGET', JOB, 'total'))
 if total == 0 then
-  redis.call('HSET', JOB, 'num_params', num_params)
+  redis.call('HSET', JOB, 'num_params', num_params, 'spaces', spaces)
 end
 local gapless, budget = unpack(redis.call('HMGET', JOB, 'gapless', 'budget'))
 if gapless then

@@ -4,12 +4,13 @@
 
 local JOB, TASKS, RESULTS, STREAM, WAKEUP, TOTALS, WEIGHTS, WEIGHTS_USERS,
   ACTIVE, FINISHED, QUEUED_EPISODES, UNSCORED, POOLS, FINISH_CHANNEL = unpack(KEYS)
+local FIRST_CODE = 15 -- From here on, KEYS has each piece of the job's code and its users.
 local ID, CALLER = ARGV[1], table.remove(ARGV)
 local SEVERAL = '*' -- as a job's watcher
 local MOST_BYTES_IN_A_REPLY = 262144
 local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'full_digest', 'candidates',
   'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds', 'engine',
-  'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless', 'fallback'}
+  'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless', 'fallback', 'spaces'}
 
 -- For a caller that waits for the job, a small result comes third and saves it a round trip.
 local function reply(outcome, caller_waits)
@@ -81,6 +82,10 @@ local function finish(state, message)
   end
   redis.call('SREM', WEIGHTS_USERS, ID)
   release_weights(WEIGHTS, WEIGHTS_USERS)
+  for i = FIRST_CODE, #KEYS - 1, 2 do
+    redis.call('SREM', KEYS[i + 1], ID)
+    release_code(KEYS[i], KEYS[i + 1])
+  end
   if watcher and watcher ~= CALLER then
     redis.call('PUBLISH', FINISH_CHANNEL, ID)
   end

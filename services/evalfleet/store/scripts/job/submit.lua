@@ -3,7 +3,7 @@
 -- KEYS: after the usual ones, an upload that holds the weights, unless they are stored already
 -- ARGV: id, spec, other fields (JSON), task bounds (JSON), most jobs, most episodes,
 --       the upload's chunks, then any fields and values that the tasks are to carry
--- Outcomes: accepted, repeated, full, no-weights
+-- Outcomes: accepted, repeated, full, no-weights, no-code
 
 if redis.call('EXISTS', JOB) == 1 then
   return reply('repeated')
@@ -16,6 +16,11 @@ end
 local stored = redis.call('EXISTS', WEIGHTS) == 1
 if fields.rows > 0 and not stored and redis.call('HLEN', upload) ~= 2 + ARGV[7] then
   return reply('no-weights')
+end
+for i = FIRST_CODE, #KEYS - 1, 2 do
+  if redis.call('EXISTS', KEYS[i]) == 0 then
+    return reply('no-code')
+  end
 end
 
 local time, words = now(), {}
@@ -31,6 +36,10 @@ if fields.total > 0 then
   redis.call('PERSIST', WEIGHTS)
   redis.call('SADD', WEIGHTS_USERS, ID)
   redis.call('INCRBY', QUEUED_EPISODES, fields.total)
+end
+for i = FIRST_CODE, #KEYS - 1, 2 do
+  redis.call('PERSIST', KEYS[i])
+  redis.call('SADD', KEYS[i + 1], ID)
 end
 redis.call('ZADD', ACTIVE, time, ID)
 redis.call('HSET', JOB, 'planned', enqueue(cjson.decode(ARGV[4]), 0, '', unpack(ARGV, 8)))

@@ -1,0 +1,34 @@
+"""What the loop needs of a policy that it calls."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalfleet.actors.actor import Noise
+from evalfleet.spec.weights import Matrix
+
+# From an observation to an action, for one episode.
+Act = Callable[[Any], Any]
+
+
+class AgentSpaces(NamedTuple):
+    """An agent's spaces, with `envs.spaces`' ways to and from their flat forms."""
+
+    observation: Any
+    action: Any
+    flatten: Callable[[Any], Any]
+    decode: Callable[[NDArray[np.float64]], Any]
+
+
+class BadAction(Exception):
+    """The policy's answer is no action. The message is the cause of the episode's failure."""
+
+
+class CallingActor(Protocol):
+    def prepare(self, row: Matrix) -> None:
+        """Do what is slow only the first time. It comes before the generators are seeded."""
+
+    def begin(self, row: Matrix, noise: Noise, env: Any) -> Act:
+        """A fresh copy of the row's policy. It draws from `noise`, which it changes in place."""

@@ -1,0 +1,120 @@
+"""The user's own Python: a function, an object with `predict()`, or a network."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from evalfleet.actors.actor import Noise
+from evalfleet.actors.calling.actor import Act, BadAction
+from evalfleet.actors.calling.network_io import NetworkIO
+from evalfleet.code.opening import Pickles
+from evalfleet.policies.own import Pickled, can_act
+from evalfleet.spec import checks
+from evalfleet.spec.weights import Matrix
+
+
+class PythonActor:
+    def __init__(self, policy: Pickled, io: NetworkIO, sampled: bool) -> None:
+        self._pickles, self._num_params = Pickles(policy.pickles), policy.num_params
+        self._io, self._sampled = io, sampled
+        self._opened: set[int] = set()
+
+    def prepare(self, row: Matrix) -> None:
+        """Opening it may import modules, which may draw from the generators."""
+        if (place := self._place(row)) not in self._opened:
+            self._pickles.fresh(place)
+            self._opened.add(place)
+
+    def begin(self, row: Matrix, noise: Noise, env: Any) -> Act:
+        policy, io = self._pickles.fresh(self._place(row)), self._io
+        if self._num_params and not can_act(policy := policy(row[: self._num_params].copy())):
+            expected = "it to return a function, an object with predict() or a torch module"
+            raise BadAction(str(checks.invalid("build", expected, policy)))
+        if callable(reset := getattr(policy, "reset", None)):
+            reset()
+        torch = sys.modules.get("torch")
+        if callable(getattr(policy, "predict", None)):
+            act = self._predicting(policy.predict, env)
+        elif torch and isinstance(policy, torch.nn.Module):
+            return self._module(torch, policy, row, noise)
+        elif not callable(policy):  # As neat-python's networks have it
+            inputs, action_of = io.inputs(row), io.actions(noise)
+            return lambda seen: action_of(np.array(policy.activate(inputs(seen).tolist()), float))
+        elif self._sampled:
+            raise _cannot_sample("a function")
+        else:
+            act = policy
+        check = io.check
+        if io.is_preprocessed:
+            inputs = io.inputs(row)
+            return io.exploring(lambda seen: check(act(inputs(seen))), noise)
+        return io.exploring(lambda seen: check(act(seen)), noise)
+
+    def _place(self, row: Matrix) -> int:
+        return 0 if self._num_params or len(self._pickles) == 1 else int(row[0])
+
+    def _predicting(self, predict: Callable[..., Any], env: Any) -> Act:
+        """It is given those of Stable-Baselines3's arguments that it takes."""
+        parameters = inspect.signature(predict).parameters
+        takes_any = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
+        every = {
+            "state": None,
+            "episode_start": np.array([True]),
+            "deterministic": not self._sampled,
+        }
+        given = {name: value for name, value in every.items() if takes_any or name in parameters}
+        if self._sampled and "deterministic" not in given:
+            raise _cannot_sample("a predict() with no argument `deterministic`")
+        masks = "action_masks" in parameters and _attribute(env, "action_masks")
+        gives_pair = given or not isinstance(self._io.spaces.action, spaces.Tuple)
+
+        def act(observation: Any) -> Any:
+            if masks:
+                given["action_masks"] = masks()
+            action = predict(observation, **given)
+            if "episode_start" in given:
+                given["episode_start"] = np.array([False])
+            if gives_pair and type(action) is tuple and len(action) == 2:
+                action, state = action
+                if "state" in given:
+                    given["state"] = state
+            return action
+
+        return act
+
+    def _module(self, torch: Any, module: Any, row: Matrix, noise: Noise) -> Act:
+        """It is given a batch of one."""
+        io, dtype = self._io, torch.float32
+        for parameter in module.eval().parameters():  # Cheaper than `no_grad` at each step
+            dtype = (
+                parameter.requires_grad_(False).dtype if parameter.is_floating_point() else dtype
+            )
+        inputs, action_of = io.inputs(row), io.actions(noise)
+        batch = torch.zeros((1, *io.sized.interface.shape), dtype=dtype)
+        values, other = batch.numpy(), io.exploring(io.check, noise)
+
+        def act(observation: Any) -> Any:
+            values[...] = inputs(observation)
+            outputs = module(batch.clone())
+            if isinstance(outputs, torch.Tensor):
+                return action_of(outputs.numpy(force=outputs.requires_grad or not outputs.is_cpu))
+            if self._sampled:
+                raise _cannot_sample("a module that returns no tensor")
+            return other(outputs)
+
+        return act
+
+
+def _attribute(env: Any, name: str) -> Any:
+    while not hasattr(env, name) and hasattr(env, "env"):
+        env = env.env
+    return getattr(env, name, None)
+
+
+def _cannot_sample(got: str) -> BadAction:
+    expected = "a network, or a predict() as Stable-Baselines3's"
+    return BadAction(f"actions: 'sampled' expected {expected}, got {got}")

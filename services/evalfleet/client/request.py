@@ -1,0 +1,152 @@
+"""Turns the arguments of a call into what a back end takes."""
+
+import copy
+import json
+import os
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from evalfleet.client import weights as given
+from evalfleet.client.job import warn
+from evalfleet.code import pickling
+from evalfleet.importers import load
+from evalfleet.policies import MLP, Custom
+from evalfleet.policies.own import Callables, Pickled, as_policy, name_of
+from evalfleet.policies.team import Member, Team
+from evalfleet.policies.wrappers import Normalized, Wrapper, find
+from evalfleet.populations.population import end_to_end
+from evalfleet.spec import checks, plain_json
+from evalfleet.spec.agent import TrainedAgent
+from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.job import check_size
+from evalfleet.spec.models import Reference
+from evalfleet.spec.options import JobSpec, Options
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix
+
+# An id, or a class or a function that builds an environment
+Env = str | Callable[..., Any] | None
+# Any of these, or an object with `predict()`
+AnyPolicy = Policy | TrainedAgent | str | Callable[..., Any] | Sequence[Any] | Any
+
+_STATISTICS_LEFT_OUT = (
+    "the model was trained with VecNormalize, and its predict() is given raw observations. Wrap it "
+    "as evalfleet.Normalized(model, obs_rms.mean, obs_rms.var)"
+)
+
+
+class Call(NamedTuple):
+    """A call's arguments, with its policy as a job carries it.
+
+    `policy` is a version's name, if that stands for the policy and the weights.
+    """
+
+    env: Env
+    policy: Policy | str
+    weights: Any
+    options: Options
+    env_modules: Collection[str]
+
+    @classmethod
+    def of(
+        cls,
+        env: Env,
+        policy: AnyPolicy,
+        weights: Any,
+        options: Options,
+        env_modules: Collection[str],
+    ) -> "Call":
+        if isinstance(agent := as_agent(policy), TrainedAgent):
+            own: Any = agent.options
+            policy, options = agent.policy, own | options
+            weights = agent.weights if weights is None else weights
+        if isinstance(policy, str) and weights is None:
+            return cls(env, policy, None, options, env_modules)
+        whole = Callables.of_list(policy) if isinstance(policy, list | tuple) else as_policy(policy)
+        if not whole.takes_weights():
+            if weights is not None:
+                expected = "none, since the policy acts as it is (evalfleet.Custom takes rows)"
+                raise checks.invalid("weights", expected, weights)
+            weights = np.arange(len(whole.items) if isinstance(whole, Callables) else 1)[:, None]
+        return cls(env, _pickled(whole, env_modules), weights, options, env_modules)
+
+    def spec(self, **more: Any) -> JobSpec:
+        env, options = self.env, self.options
+        if callable(env):
+            factory, options = _bound(env, options)
+            more["env_factory"] = pickling.pack("env", [factory], self.env_modules)
+            env = name_of(env)
+        elif hasattr(env, "step"):
+            expected = "its class, or a function that builds it, since each episode needs its own"
+            raise checks.invalid("env", expected, env)
+        # A version's own policy replaces this one when the job is accepted.
+        policy = MLP() if isinstance(self.policy, str) else self.policy
+        return JobSpec.from_options(env, policy, options, **more)  # type: ignore[arg-type]
+
+    def request(self, collect: bool = False) -> tuple[JobSpec, Matrix | Reference | None]:
+        spec = self.spec(collect=collect)
+        if isinstance(self.policy, str):
+            return spec, Reference.parse(self.policy)
+        if populations := given.populations(spec.policy, self.weights):
+            lineages, origin = end_to_end(populations)
+            spec = replace(spec, lineages=lineages)
+            check_size(spec, len(lineages[0]))
+            return spec, origin
+        return spec, given.matrix(spec.policy, self.weights, partial(check_size, spec))
+
+
+def as_agent(policy: AnyPolicy) -> Any:
+    """A file is loaded. Anything else stays as it is."""
+    is_onnx = isinstance(policy, str) and policy.lower().endswith(".onnx")
+    return load(policy) if is_onnx or isinstance(policy, os.PathLike) else policy  # type: ignore[arg-type]
+
+
+def _pickled(policy: Policy, env_modules: Collection[str], is_normalized: bool = False) -> Policy:
+    """The user's Python is copied now, so that nothing it does later changes the job."""
+    match policy:
+        case Custom(build, num_params):
+            return Pickled(pickling.pack("build", [build], env_modules), name_of(build), num_params)
+        case Callables(items):
+            if not is_normalized:
+                _check_statistics(items)
+            return Pickled(pickling.pack("policy", items, env_modules), name_of(items[0]))
+        case Wrapper(inner) if isinstance(policy.leaves()[0], Custom | Callables):
+            is_normalized = is_normalized or bool(find(policy, Normalized))
+            checks.set_fields(
+                outer := copy.copy(policy), policy=_pickled(inner, env_modules, is_normalized)
+            )
+            return outer
+        case Team(members):
+            return Team(tuple(Member(m.agent, _pickled(m.policy, env_modules)) for m in members))
+    return policy
+
+
+def _check_statistics(items: Sequence[Any]) -> None:
+    for item in items:
+        if getattr(getattr(item, "_vec_normalize_env", None), "norm_obs", False):
+            return warn([_STATISTICS_LEFT_OUT])
+
+
+def _bound(factory: Callable[..., Any], options: Options) -> tuple[Callable[..., Any], Options]:
+    """Arguments that JSON would refuse or change, such as tuples, travel with the code."""
+    kwargs = options.get("env_kwargs")
+    if not isinstance(kwargs, Mapping):
+        return factory, options
+    plain = {
+        name: value
+        for name, value in kwargs.items()
+        if not isinstance(name, str) or _is_plain(value)
+    }
+    others = {name: value for name, value in kwargs.items() if name not in plain}
+    return partial(factory, **others) if others else factory, options | {"env_kwargs": plain}
+
+
+def _is_plain(value: object) -> bool:
+    try:
+        return repr(json.loads(plain_json.to_json("", {"": value}))[""]) == repr(value)
+    except InvalidJobError:
+        return False

@@ -1,0 +1,26 @@
+"""Builds an environment from the user's own class or function."""
+
+import sys
+from typing import Any
+
+from evalfleet.code.opening import Pickles
+from evalfleet.envs.team import TeamEnv
+from evalfleet.spec import checks
+
+_NEEDED = ("reset", "step", "observation_space", "action_space")
+
+
+def build(factory: Pickles, kwargs: dict[str, Any]) -> Any:
+    """From a fresh copy of the factory, so that no instance meets what another left in it."""
+    env = factory.fresh()(**kwargs)
+    pettingzoo = sys.modules.get("pettingzoo")
+    if pettingzoo and isinstance(env, pettingzoo.ParallelEnv):
+        return TeamEnv(env)
+    is_single = not hasattr(env, "single_action_space") and not hasattr(env, "possible_agents")
+    if not is_single or not all(hasattr(env, name) for name in _NEEDED):
+        expected = (
+            "it to build one Gymnasium environment, with its two spaces, or a PettingZoo "
+            "parallel one"
+        )
+        raise checks.invalid("env", expected, env)
+    return env

@@ -1,0 +1,28 @@
+"""The wrappers that operators let jobs name. Loads no Gymnasium."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from evalfleet.spec import checks
+from evalfleet.spec.errors import ConfigurationError, InvalidJobError
+
+Factory = TypeVar("Factory", bound=Callable[..., Any])
+
+REGISTERED: dict[str, Callable[..., Any]] = {}
+
+
+def register_wrapper(name: str) -> Callable[[Factory], Factory]:
+    """Decorates a class or a function `(env, **arguments)`, so that `wrappers=` can name it.
+
+    It belongs in a module that is named in `env_modules` or `--env-module`.
+    """
+    try:
+        checks.text("name", name)
+    except InvalidJobError as error:
+        raise ConfigurationError(str(error)) from None
+
+    def register(factory: Factory) -> Factory:
+        REGISTERED[name] = factory
+        return factory
+
+    return register

@@ -1,0 +1,1 @@
+"""ONNX models. Only `policy` loads without the `onnx` extra."""

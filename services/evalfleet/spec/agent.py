@@ -1,0 +1,26 @@
+"""A trained agent, as a file holds it."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from evalfleet.spec.policy import Policy
+from evalfleet.spec.weights import Matrix
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class TrainedAgent:
+    """What `load` gives. A fleet takes it in place of a policy and its weights.
+
+    Attributes:
+        env: The id of the environment that the file names, or None.
+        policy: Its architecture.
+        weights: Its `(n,)` row of weights.
+        options: The options that it was trained with. They apply unless a job overrides them.
+        metadata: What else the file says, such as the training step.
+    """
+
+    env: str | None = None
+    policy: Policy
+    weights: Matrix = field(repr=False)
+    options: dict[str, Any] = field(default_factory=dict)
+    metadata: dict[str, Any] = field(default_factory=dict)

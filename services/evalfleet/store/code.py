@@ -1,0 +1,70 @@
+"""Jobs' code, stored once by its digest. To the store it is only bytes."""
+
+import contextlib
+import hashlib
+import secrets
+import threading
+from collections.abc import Iterable
+
+from cachetools import LRUCache
+
+from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import CodeExpiredError, UnavailableError
+from evalfleet.store import keys
+from evalfleet.store.connection import Connection
+from evalfleet.store.weights import ABANDONED_UPLOAD_MS, CHUNK_BYTES, CHUNKS_A_CALL, numbered
+
+
+class CodeStore:
+    def __init__(self, connection: Connection) -> None:
+        self._redis = connection
+        self._lock = threading.Lock()
+        # With the largest code there can be, so that no job's tasks each fetch it again.
+        self._cache: LRUCache[str, bytes] = LRUCache(limits.CODE_BYTES, _cost)
+
+    def upload(self, pieces: Iterable[bytes]) -> str:
+        """Gives its digest."""
+        staging, count, size = keys.upload(secrets.token_hex(16)), 0, 0
+        content = hashlib.sha256()
+        try:
+            for piece in filter(None, pieces):
+                checks.integer("code (its bytes)", size := size + len(piece), 1, limits.CODE_BYTES)
+                content.update(piece)
+                chunks = numbered(piece, count)
+                self._redis.commands(
+                    [("HSET", staging, *chunks), ("PEXPIRE", staging, ABANDONED_UPLOAD_MS)]
+                )
+                count += len(chunks) // 2
+            checks.integer("code (its bytes)", size, 1, limits.CODE_BYTES)
+            digest = content.hexdigest()
+            if not self._redis.script("name_code", [staging, *keys.of_code(digest)], count):
+                raise UnavailableError("Redis lost a part of the upload")
+        except BaseException:
+            with contextlib.suppress(UnavailableError):
+                self._redis.command("UNLINK", staging)
+            raise
+        return digest
+
+    def read(self, digest: str) -> bytes:
+        """Raises CodeExpiredError if it is no longer stored."""
+        with self._lock:
+            if cached := self._cache.get(digest):
+                return cached
+        key, chunks = keys.code(digest), list[bytes]()
+        numbers = range(self._redis.command("HLEN", key))
+        for first in range(0, len(numbers), CHUNKS_A_CALL):
+            chunks += self._redis.command("HMGET", key, *numbers[first : first + CHUNKS_A_CALL])
+        if hashlib.sha256(data := b"".join(filter(None, chunks))).hexdigest() != digest:
+            raise expired([digest])
+        with self._lock:
+            self._cache[digest] = data
+        return data
+
+
+def expired(digests: Iterable[str]) -> CodeExpiredError:
+    return CodeExpiredError(f"{CodeExpiredError.OPENING} as {', '.join(digests)}. Upload it")
+
+
+def _cost(data: bytes) -> int:
+    """Small code counts for more than its size, so that the cache is seldom large."""
+    return min(max(8 * len(data), CHUNK_BYTES), limits.CODE_BYTES)
