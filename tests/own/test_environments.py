@@ -41,7 +41,7 @@ def linear_return(build, row, seed, max_steps=25, options=None):
 
 def random_rows(fleet, env, count=2, **options):
     size = fleet.num_params(env, LINEAR, **options)
-    return np.random.default_rng(0).standard_normal((count, size)) / 3
+    return -np.random.default_rng(0).standard_normal((count, size)) / 3
 
 
 COMPILED = [

@@ -87,7 +87,7 @@ def leaky(matrix, space):
 
 def candidates(kind, inputs, outputs, space, folder):
     """What the job is given, and for each candidate a function that makes a fresh policy."""
-    matrices = np.random.default_rng(1).standard_normal((2, outputs, inputs)).astype("f4") / 2
+    matrices = -np.random.default_rng(1).standard_normal((2, outputs, inputs)).astype("f4") / 2
     rows, size = matrices.reshape(2, -1), inputs * outputs
     match kind:
         case "function":
