@@ -27,6 +27,7 @@ class Contestant:
 
 _GYM = ("numpy", "gymnasium", "mujoco")
 _FLEET = ("evalfleet", "numba", *_GYM)
+_ONNX = ("onnx", "onnxruntime", "torch")
 
 _CLASSIC = ("pendulum", "cartpole", "checkpoint")
 _MUJOCO = ("hopper", "cheetah")
@@ -48,7 +49,7 @@ CONTESTANTS = {
     contestant.name: contestant
     for contestant in (
         _ours("service", _FLEET, (*_ANY, "long")),
-        _ours("local", _FLEET, (*_ANY, "long")),
+        _ours("local", _FLEET, (*_ANY, "long", "onnx-mlp")),
         _ours("service_torch", ("torch", *_FLEET), ("any-env",)),
         _ours("new_script", _FLEET, ("start",)),
         _ours("options:plain", _FLEET, ("options-hopper", "options-pendulum")),
@@ -59,6 +60,15 @@ CONTESTANTS = {
         _ours("options:collect", _FLEET, ("options-pendulum",)),
         _ours("options:same_statistics", _FLEET, ("options-pendulum",)),
         _ours("options:new_statistics", _FLEET, ("options-pendulum",)),
+        _ours("own:function", _FLEET, ("own-function",)),
+        _ours("own:module", ("torch", *_FLEET), ("own-module",)),
+        _ours("own:compiled", _FLEET, ("own-compiled",)),
+        _ours("own:custom", _FLEET, ("own-compiled",)),
+        _ours("own:onnx_mlp", (*_ONNX, *_FLEET), ("onnx-mlp",)),
+        _ours("own:onnx_graph", (*_ONNX, *_FLEET), ("onnx-graph",)),
+        _ours("own_pool:function", _GYM, ("own-function",), environ=_ONE_THREAD),
+        _ours("own_pool:module", ("torch", *_GYM), ("own-module",), environ=_ONE_THREAD),
+        _ours("own_pool:onnx_graph", (*_ONNX, *_GYM), ("onnx-graph",), environ=_ONE_THREAD),
         _ours("rollout", _GYM, _MUJOCO),
         _ours("pool", _GYM, _ANY, episodes=_ONE_EPISODE, environ=_ONE_THREAD),
         Contestant("gymnax", ("gymnax", "jax"), _CLASSIC, environ=_JAX),

@@ -73,4 +73,9 @@ TARGETS = (
     Target("options-pendulum", ["options:plain"], 0.1, subject="options:collect"),
     # No slower, with a tenth allowed for noise.
     Target("options-pendulum", ["options:same_statistics"], 0.9, subject="options:new_statistics"),
+    Target("own-function", ["own_pool:function"], 1, subject="own:function"),
+    Target("own-module", ["own_pool:module"], 1, subject="own:module"),
+    Target("own-compiled", ["own:custom"], 50, subject="own:compiled"),
+    Target("onnx-mlp", ["local"], 0.9, subject="own:onnx_mlp"),
+    Target("onnx-graph", ["own_pool:onnx_graph"], 1, subject="own:onnx_graph"),
 )

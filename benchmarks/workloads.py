@@ -56,6 +56,8 @@ class Workload:
 
 _PENDULUM = Workload("pendulum", "Pendulum-v1", MLP((3, 16, 1)), 1024, 8, calls=15)
 _HOPPER = Workload("hopper", "Hopper-v5", CTRNN(11, 3, HOPPER_BRAIN), 200, 1, rounds=15)
+_CHECKPOINT = Workload("checkpoint", "Pendulum-v1", MLP((3, 64, 64, 1)), 1, 1024, calls=15)
+_LANDER = Workload("own-function", "LunarLander-v3", MLP((8, 64, 64, 4)), 1, 256, 0.3, rounds=15)
 
 WORKLOADS = {
     workload.name: workload
@@ -65,13 +67,22 @@ WORKLOADS = {
         _HOPPER,
         Workload("cheetah", "HalfCheetah-v5", MLP((17, 64, 64, 6)), 32, 1, scale=0.1, rounds=9),
         replace(_PENDULUM, name="any-env", episodes=1, engine="gymnasium", calls=1, rounds=9),
-        Workload("checkpoint", "Pendulum-v1", MLP((3, 64, 64, 1)), 1, 1024, calls=15),
+        _CHECKPOINT,
         replace(_PENDULUM, name="long", candidates=4096, episodes=256, calls=1, rounds=7),
         Workload("round-trip", "CartPole-v1", MLP((4, 2)), 1, 1, max_steps=1, calls=100, unit="ms"),
         replace(_PENDULUM, name="start", calls=1, unit="ms"),
         replace(_HOPPER, name="options-hopper"),
         replace(_PENDULUM, name="options-pendulum", rounds=9),
+        _LANDER,
+        replace(_LANDER, name="own-module"),
+        replace(_PENDULUM, name="own-compiled", calls=3),
+        replace(_CHECKPOINT, name="onnx-mlp", rounds=9),
+        replace(_LANDER, name="onnx-graph"),
     )
 }
 # Names that stand for several workloads on the command line.
-GROUPS = {"options": ("options-hopper", "options-pendulum")}
+GROUPS = {
+    "options": ("options-hopper", "options-pendulum"),
+    "own-policy": ("own-function", "own-module"),
+    "onnx": ("onnx-mlp", "onnx-graph"),
+}

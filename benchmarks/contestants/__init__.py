@@ -1,7 +1,7 @@
 """One module a contestant.
 
 Each has a context manager, `start(workload)`, that yields an `Evaluate` and stops all it started.
-The variants in `options` are such context managers under other names.
+The variants in `options`, `own` and `own_pool` are such context managers under other names.
 """
 
 from collections.abc import Callable, Iterable

@@ -32,7 +32,7 @@ def plan(workload: Workload, weights: Array, seed: int) -> list[Task]:
 
 def run(task: Task) -> Score:
     """Run every candidate of the task on each of its seeds."""
-    env, time_limit = _environment(task.workload.env)
+    env, time_limit = environment(task.workload.env)
     space = env.action_space
     bounds = (space.low, space.high) if isinstance(space, gym.spaces.Box) else None
     steps, rewards = 0, 0.0
@@ -56,7 +56,7 @@ def run(task: Task) -> Score:
 
 
 @cache
-def _environment(name: str) -> tuple[gym.Env[Any, Any], int]:
+def environment(name: str) -> tuple[gym.Env[Any, Any], int]:
     # The loop keeps the time limit itself, which saves three wrappers a step.
     time_limit = gym.spec(name).max_episode_steps
     assert time_limit is not None

@@ -15,7 +15,7 @@ def policy_of(workload: Workload) -> ef.MLP | ef.CTRNN:
 
 
 def evaluate_on(fleet: Any, workload: Workload, policy: Any = None, **options: Any) -> Evaluate:
-    policy = policy or policy_of(workload)
+    policy = policy_of(workload) if policy is None else policy
 
     def evaluate(weights: Array, seed: int) -> Score:
         result = fleet.evaluate(

@@ -185,6 +185,36 @@ def test_a_module_is_in_eval_mode_and_may_give_the_action_itself(inline_fleet):
     assert modules[0].training
 
 
+def test_a_module_that_may_remember_is_copied_for_each_episode(inline_fleet):
+    class Counts(nn.Module):
+        calls = 0
+
+        def forward(self, seen):
+            self.calls += 1
+            return seen * 0 + self.calls
+
+    def count(layer, inputs, outputs):
+        layer.calls += 1
+        return outputs * 0 + layer.calls
+
+    (hooked := nn.Identity()).register_forward_hook(count)
+    hooked.calls = 0
+    modules = [nn.Sequential(nn.Identity(), layer) for layer in (Counts(), hooked)]
+    assert (inline_fleet.evaluate(Echo, modules, episodes=9).returns == 1 + 2 + 3).all()
+
+
+@pytest.mark.parametrize("kwargs", [{}, {"enable_wind": True}])
+def test_a_reused_lander_is_as_a_new_one(inline_fleet, kwargs):
+    def policy(seen):
+        return 2 if seen[3] < -0.3 else random.randrange(4)
+
+    result = inline_fleet.evaluate("LunarLander-v3", policy, seeds=range(30), env_kwargs=kwargs)
+    build = lambda: gymnasium.make("LunarLander-v3", **kwargs)  # noqa: E731
+    assert result.returns[0].tolist() == [
+        plain_loop.play(build, lambda: policy, s) for s in range(30)
+    ]
+
+
 def test_equal_modules_have_one_digest(inline_fleet):
     first, same, other = (
         inline_fleet.evaluate("CartPole-v1", module_of(4, 2, seed=seed)).weights_digest

@@ -5,8 +5,8 @@ import io
 import pickle
 import sys
 import threading
-from collections.abc import Callable, Collection, Sequence
-from types import CodeType, FunctionType, ModuleType
+from collections.abc import Collection, Sequence
+from types import FunctionType, ModuleType
 from typing import Any
 
 import cloudpickle
@@ -63,10 +63,6 @@ def _pickled(field: str, thing: object, packages: _Packages) -> bytes:
             ) from error
 
 
-def _in_file(name: str, make: Callable[..., CodeType], arguments: tuple[Any, ...]) -> CodeType:
-    return make(*arguments).replace(co_filename=name)
-
-
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
     def __init__(self, packages: _Packages, copies: bool) -> None:
         self._file, self._packages, self._copies = io.BytesIO(), packages, copies
@@ -80,8 +76,6 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         return self._file.getvalue()
 
     def reducer_override(self, thing: Any) -> Any:
-        if isinstance(thing, CodeType):  # Cloudpickle drops the file's name, which tracebacks need.
-            return _in_file, (thing.co_filename, *self.dispatch_table[CodeType](thing))
         if isinstance(thing, ModuleType):
             self._note(thing.__name__)
         elif isinstance(thing, type | FunctionType):

@@ -1,10 +1,14 @@
 """Quicker and smaller pickles of what policies are often made of. Each episode opens one."""
 
 import contextlib
+import functools
 import importlib
 import io
 import sys
+from types import CodeType
 from typing import Any
+
+import cloudpickle
 
 # What a Stable-Baselines3 model holds only to train. Some is large, and some cannot be pickled.
 _FOR_TRAINING = (
@@ -15,6 +19,8 @@ _FOR_TRAINING = (
 
 def reduce(thing: Any) -> tuple[Any, ...] | None:
     """What `__reduce__` would give, or None to leave it to the object."""
+    if isinstance(thing, CodeType):
+        return _bytecode, (cloudpickle.dumps(thing), thing.co_filename)
     if (torch := sys.modules.get("torch")) is None:
         return None
     if type(thing) in (torch.Tensor, torch.nn.Parameter) and not vars(thing):
@@ -29,6 +35,18 @@ def reduce(thing: Any) -> tuple[Any, ...] | None:
     if algorithms and isinstance(thing, algorithms.BaseAlgorithm):
         return object.__new__, (type(thing),), vars(thing) | dict.fromkeys(_FOR_TRAINING)
     return None
+
+
+@functools.lru_cache(4096)
+def _bytecode(pickled: bytes, file: str) -> CodeType:
+    """It cannot change, so copies of a function share it, and with it Python's tuning of it."""
+    return _in_file(cloudpickle.loads(pickled), file)
+
+
+def _in_file(code: CodeType, file: str) -> CodeType:
+    """Cloudpickle drops the file's name, which tracebacks need."""
+    inner = (_in_file(one, file) if isinstance(one, CodeType) else one for one in code.co_consts)
+    return code.replace(co_filename=file, co_consts=tuple(inner))
 
 
 def _tensor(values: Any, requires_grad: bool, is_parameter: bool) -> Any:

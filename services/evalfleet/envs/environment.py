@@ -30,7 +30,11 @@ Env = gymnasium.Env[Any, Any]
 # Their instances share nothing, and draw only from generators of their own.
 _SELF_CONTAINED = ("gymnasium.envs.", "ale_py.")
 # A reused Box2D world orders its contacts differently, in some episodes only: a probe may miss it.
-_KNOWN_TO_LEAK = ("gymnasium.envs.box2d", "pettingzoo.sisl.multiwalker")
+# LunarLander makes a new world at each reset.
+_KNOWN_TO_LEAK = (
+    *("gymnasium.envs.box2d.bipedal_walker", "gymnasium.envs.box2d.car_racing"),
+    "pettingzoo.sisl.multiwalker",
+)
 _EXTRAS = {"gymnasium.envs.mujoco": "mujoco", "gymnasium.envs.box2d": "box2d", "ale_py": "atari"}
 
 
@@ -68,6 +72,9 @@ class Environment:
         self.interface = spaces.interface(self.observation_space, self.action_space)
         self.encode = spaces.encoder(self.observation_space)
         self.decode = spaces.decoder(self.action_space)
+        if self.self_contained and isinstance(self.action_space, gymnasium.spaces.Discrete):
+            # Gymnasium's own take either kind of integer, and check one of Python's much sooner.
+            self.decode = lambda values: values[:, 0].astype(int).tolist()
         self.agents = first.members if isinstance(first, TeamEnv) else ()
         own = Spaces(self.observation_space, self.action_space)
         self.spaces = first.spaces if isinstance(first, TeamEnv) else own
@@ -121,7 +128,8 @@ class Environment:
         if self.unused:
             return self.unused.pop()
         if self.self_contained:
-            return self._build()
+            spaces.hasten_checks((env := self._build()).unwrapped.action_space)
+            return env
         before, began = self.reusable and generators.fingerprint(), time.perf_counter()
         env = self._build()
         self.build_seconds = min(self.build_seconds, time.perf_counter() - began)

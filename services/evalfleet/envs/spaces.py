@@ -69,6 +69,13 @@ def decoder(space: Space) -> Decoder:
     return decode
 
 
+def hasten_checks(space: Space) -> None:
+    """Gymnasium's environments check each action, which for a Discrete is a tenth of a step."""
+    if type(space) is spaces.Discrete:
+        low, stop, slowly = int(space.start), int(space.start + space.n), space.contains
+        vars(space)["contains"] = lambda x: (type(x) is int and low <= x < stop) or slowly(x)
+
+
 def is_flat(space: Space) -> bool:
     if isinstance(space, spaces.Tuple | spaces.Dict):
         return all(map(is_flat, _parts(space)))

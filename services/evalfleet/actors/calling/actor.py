@@ -26,6 +26,11 @@ class BadAction(Exception):
     """The policy's answer is no action. The message is the cause of the episode's failure."""
 
 
+def cannot_sample(got: str) -> BadAction:
+    expected = "a network, or a predict() as Stable-Baselines3's"
+    return BadAction(f"actions: 'sampled' expected {expected}, got {got}")
+
+
 class CallingActor(Protocol):
     def prepare(self, row: Matrix) -> None:
         """Do what is slow only the first time. It comes before the generators are seeded."""

@@ -65,17 +65,17 @@ class NetworkIO:
         """From an array of outputs to the action."""
         table, interface, decode = self._controls, self.sized.interface, self.spaces.decode
         outputs, actions = np.zeros(interface.outputs, np.float32), np.zeros((len(table), 1))
-        decide, space = decide_one.function, self.spaces.action
-        is_choice = isinstance(space, spaces.Discrete) and is_plain(table)
+        choices = self._choices
+        decide = None if choices else decide_one.function
         usual_size = -1 if interface.lacks_spread else interface.outputs
 
         def action_of(values: Any) -> Any:
             if values.size != usual_size or values.dtype.kind != "f":
                 return self._given_action(values, noise)
-            if is_choice:  # In the outputs' own precision, so that near ones do not tie.
+            if decide is None:  # In the outputs' own precision, so that near ones do not tie.
                 if math.isnan(values.item(best := values.argmax())):
                     raise BadAction(NOT_A_NUMBER)
-                return space.start + best
+                return choices[best]
             outputs[:] = values.ravel()
             if decide(table, outputs, noise, actions):
                 raise BadAction(NOT_A_NUMBER)
@@ -93,6 +93,14 @@ class NetworkIO:
     def _controls(self) -> Any:
         self.sized.interface.check_flat()
         return self.sized.interface.control_table(Rule.CLIP)
+
+    @cached_property
+    def _choices(self) -> list[Any]:
+        """Each action of a Discrete, if the largest output is all that decides."""
+        space = self.spaces.action
+        if not isinstance(space, spaces.Discrete) or not is_plain(self._controls):
+            return []
+        return list(self.spaces.decode(space.start + np.arange(float(space.n))[:, None]))
 
     def _given_action(self, values: Any, noise: Noise) -> Any:
         if misfit := self.misfit(values):

@@ -3,18 +3,21 @@
 import inspect
 import sys
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from gymnasium import spaces
 
 from evalfleet.actors.actor import Noise
-from evalfleet.actors.calling.actor import Act, BadAction
+from evalfleet.actors.calling.actor import Act, BadAction, cannot_sample
 from evalfleet.actors.calling.network_io import NetworkIO
 from evalfleet.code.opening import Pickles
 from evalfleet.policies.own import Pickled, can_act
 from evalfleet.spec import checks
 from evalfleet.spec.weights import Matrix
+
+if TYPE_CHECKING:
+    from evalfleet.actors.calling.module import CalledModule
 
 
 class PythonActor:
@@ -22,6 +25,7 @@ class PythonActor:
         self._pickles, self._num_params = Pickles(policy.pickles), policy.num_params
         self._io, self._sampled = io, sampled
         self._opened: set[int] = set()
+        self._stateless: dict[int, CalledModule] = {}  # The latest, which needs no fresh copy
 
     def prepare(self, row: Matrix) -> None:
         """Opening it may import modules, which may draw from the generators."""
@@ -30,7 +34,9 @@ class PythonActor:
             self._opened.add(place)
 
     def begin(self, row: Matrix, noise: Noise, env: Any) -> Act:
-        policy, io = self._pickles.fresh(self._place(row)), self._io
+        if (place := self._place(row)) in self._stateless:
+            return self._stateless[place].begin(row, noise)
+        policy, io = self._pickles.fresh(place), self._io
         if self._num_params and not can_act(policy := policy(row[: self._num_params].copy())):
             expected = "it to return a function, an object with predict() or a torch module"
             raise BadAction(str(checks.invalid("build", expected, policy)))
@@ -40,12 +46,12 @@ class PythonActor:
         if callable(getattr(policy, "predict", None)):
             act = self._predicting(policy.predict, env)
         elif torch and isinstance(policy, torch.nn.Module):
-            return self._module(torch, policy, row, noise)
+            return self._module(policy, place).begin(row, noise)
         elif not callable(policy):  # As neat-python's networks have it
             inputs, action_of = io.inputs(row), io.actions(noise)
             return lambda seen: action_of(np.array(policy.activate(inputs(seen).tolist()), float))
         elif self._sampled:
-            raise _cannot_sample("a function")
+            raise cannot_sample("a function")
         else:
             act = policy
         check = io.check
@@ -68,7 +74,7 @@ class PythonActor:
         }
         given = {name: value for name, value in every.items() if takes_any or name in parameters}
         if self._sampled and "deterministic" not in given:
-            raise _cannot_sample("a predict() with no argument `deterministic`")
+            raise cannot_sample("a predict() with no argument `deterministic`")
         masks = "action_masks" in parameters and _attribute(env, "action_masks")
         gives_pair = given or not isinstance(self._io.spaces.action, spaces.Tuple)
 
@@ -86,35 +92,16 @@ class PythonActor:
 
         return act
 
-    def _module(self, torch: Any, module: Any, row: Matrix, noise: Noise) -> Act:
-        """It is given a batch of one."""
-        io, dtype = self._io, torch.float32
-        for parameter in module.eval().parameters():  # Cheaper than `no_grad` at each step
-            dtype = (
-                parameter.requires_grad_(False).dtype if parameter.is_floating_point() else dtype
-            )
-        inputs, action_of = io.inputs(row), io.actions(noise)
-        batch = torch.zeros((1, *io.sized.interface.shape), dtype=dtype)
-        values, other = batch.numpy(), io.exploring(io.check, noise)
+    def _module(self, module: Any, place: int) -> "CalledModule":
+        from evalfleet.actors.calling.module import CalledModule
 
-        def act(observation: Any) -> Any:
-            values[...] = inputs(observation)
-            outputs = module(batch.clone())
-            if isinstance(outputs, torch.Tensor):
-                return action_of(outputs.numpy(force=outputs.requires_grad or not outputs.is_cpu))
-            if self._sampled:
-                raise _cannot_sample("a module that returns no tensor")
-            return other(outputs)
-
-        return act
+        called = CalledModule(module, self._io, self._sampled)
+        if called.is_stateless and not self._num_params and not hasattr(module, "reset"):
+            self._stateless = {place: called}
+        return called
 
 
 def _attribute(env: Any, name: str) -> Any:
     while not hasattr(env, name) and hasattr(env, "env"):
         env = env.env
     return getattr(env, name, None)
-
-
-def _cannot_sample(got: str) -> BadAction:
-    expected = "a network, or a predict() as Stable-Baselines3's"
-    return BadAction(f"actions: 'sampled' expected {expected}, got {got}")

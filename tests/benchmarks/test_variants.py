@@ -11,7 +11,8 @@ from tests.support.populations import skip_without_mujoco
 
 def first_calls(name, logs):
     """Each variant's timed call on a tiny job, once every target has a verdict."""
-    workload = replace(WORKLOADS[name], candidates=2, episodes=2, calls=1)
+    candidates = min(WORKLOADS[name].candidates, 2)
+    workload = replace(WORKLOADS[name], candidates=candidates, episodes=2, calls=1, scale=0.3)
     skip_without_mujoco(workload.env)
     entries = race(workload, list(CONTESTANTS.values()), 1, logs, print)
     verdicts = {target.judge(entries).verdict for target in TARGETS if target.workload == name}
@@ -24,6 +25,15 @@ def test_hoppers_variants_play_the_plain_jobs_episodes(tmp_path):
     calls = first_calls("options-hopper", tmp_path)
     for name in ("info", "xml_file"):
         assert calls[name].mean_return == pytest.approx(calls["plain"].mean_return, rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "name", ["own-function", "own-module", "own-compiled", "onnx-mlp", "onnx-graph"]
+)
+def test_a_users_policy_plays_the_same_episodes_on_both_sides(tmp_path, name):
+    ours, theirs = first_calls(name, tmp_path).values()
+    assert ours.steps == theirs.steps
+    assert ours.mean_return == pytest.approx(theirs.mean_return, rel=0.01)
 
 
 def test_pendulums_variants_count_the_steps_that_they_take(tmp_path):
