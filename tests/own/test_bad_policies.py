@@ -76,6 +76,8 @@ def test_a_long_traceback_keeps_both_ends(code_fleet):
         (lambda seen: torch.ones(1, requires_grad=True), "requires grad"),
         (lambda: 0, "takes 0 positional arguments"),
         (lambda seen: sys.exit(3), "the policy raised SystemExit: 3"),
+        (lambda seen: (_ for _ in ()).throw(KeyboardInterrupt), "raised KeyboardInterrupt"),
+        (torch.nn.RNN(1, 1), "the module's outputs: expected one tensor, got 2"),
         (module_of(1, 2), "outputs: expected 1 floats or 1 integers for Box"),
         (module_of(2, 1), "shapes cannot be multiplied"),
     ],

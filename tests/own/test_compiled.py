@@ -76,6 +76,17 @@ def fits_a_line(row, state, obs, out):
     out[0] = np.polyfit(row, obs, 1)[0]
 
 
+@numba.njit
+def drawn():
+    return np.random.random()
+
+
+def test_a_draw_that_no_seed_would_decide_is_refused(inline_fleet):
+    policy = ef.Compiled(lambda row, state, obs, out: out.fill(drawn()), num_params=3)
+    with pytest.raises(ef.InvalidJobError, match="forward: expected no random draws"):
+        inline_fleet.num_params("Pendulum-v1", policy)
+
+
 def writes_its_row(row, state, obs, out):
     row[0] = 1
 

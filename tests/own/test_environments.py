@@ -7,6 +7,7 @@ import gymnasium
 import numpy as np
 import pytest
 from gymnasium import spaces
+from gymnasium.envs.registration import EnvSpec
 from sb3_contrib.common.wrappers import TimeFeatureWrapper
 
 import evalfleet as ef
@@ -165,6 +166,42 @@ def test_reset_options_stay_on_the_compiled_engine(fleet, env, options):
     assert result.engine == "compiled"
     np.testing.assert_allclose(result.returns[0], expected, rtol=1e-4)
     assert result.fitness != fleet.evaluate(env, LINEAR, row, **job).fitness
+
+
+def test_tuples_and_arrays_arrive_as_they_were_given(code_fleet):
+    given = {"goal": (1, (2, 3)), "start": np.float32([[0.5, 1]]), "path": [(1,)]}
+
+    class Typed(Echo):
+        def __init__(self, **kwargs):
+            assert repr(kwargs) == repr(given)
+            super().__init__()
+
+        def reset(self, *, seed=None, options=None):
+            assert repr(options) == repr(given)
+            return super().reset(seed=seed)
+
+    job = {"env_kwargs": ef.PerEpisode([given]), "reset_options": given}
+    assert code_fleet.evaluate(Typed, LINEAR, [0], **job).ok[0]
+
+
+def test_a_function_may_make_an_id_that_only_the_client_has(code_fleet, monkeypatch):
+    spec = EnvSpec("client/Walk-v0", "tests.own.parts:Walk", max_episode_steps=2)
+    monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+    result = code_fleet.evaluate(lambda: gymnasium.make("client/Walk-v0"), LINEAR, [0, 0])
+    assert result.lengths.tolist() == [[2]]
+    with pytest.raises(ef.InvalidJobError, match="not registered"):
+        code_fleet.num_params(spec.id, LINEAR)
+    with pytest.raises(ef.InvalidJobError, match="Name the module that registers it in env_mod"):
+        code_fleet.num_params(lambda version=0: gymnasium.make(f"client/Walk-v{version}"), LINEAR)
+
+
+def test_a_local_fleet_with_no_env_modules_knows_the_callers_ids(monkeypatch):
+    with ef.local(workers=1) as fleet:
+        spec = EnvSpec("client/Walk-v0", Walk, kwargs={"steps": 4})
+        monkeypatch.setitem(gymnasium.registry, spec.id, spec)
+        assert fleet.evaluate(spec.id, LINEAR, [0, 0]).lengths.tolist() == [[4]]
+        assert fleet.evaluate(spec.id, LINEAR, [0, 0], env_kwargs={"steps": 2}).lengths == 2
+        assert fleet.jobs()[0].env == spec.id
 
 
 def test_each_reset_has_its_own_copy_of_the_options(inline_fleet):

@@ -58,6 +58,7 @@ def deep(*middles, outputs=1, inputs=3, bias=True):
     return nn.Sequential(*hidden, nn.Linear(inputs, outputs, bias))
 
 
+MIX = torch.full((3, 3), 0.3)
 PLAIN = {
     **{
         kind.__name__: ("Pendulum-v1", deep(kind(), kind()))
@@ -80,6 +81,7 @@ OTHERS = {
     "scaled": ("Pendulum-v1", Then(deep(nn.ReLU()), lambda x: 2 * x)),
     "scaled-inside": ("Pendulum-v1", deep(Then(nn.Tanh(), lambda x: 2 * x))),
     "residual": ("Pendulum-v1", deep(Then(nn.Identity(), lambda x: x + x.tanh()))),
+    "residual-gemm": ("Pendulum-v1", deep(Then(nn.Tanh(), lambda x: x.addmm(x, MIX).tanh()))),
     "doubled": ("Pendulum-v1", Then(deep(), lambda x: x + x)),
     "argmin": ("CartPole-v1", Then(module_of(4, 2), lambda x: x.argmin(1))),
     "softmax": ("CartPole-v1", Then(module_of(4, 2), lambda x: x.softmax(1))),
@@ -113,6 +115,14 @@ def test_a_graph_with_no_weights_runs(fleet, tmp_path):
     result = fleet.evaluate("CartPole-v1", loaded(model, tmp_path), seeds=SEEDS)
     fresh = lambda: lambda seen: int(seen[3] > 0)  # noqa: E731
     assert result.returns[0].tolist() == [plain_loop.play("CartPole-v1", fresh, s) for s in SEEDS]
+
+
+def test_a_graph_that_zeros_would_break_runs(inline_fleet, tmp_path):
+    model = of_text("""g (float[N, 3] x) => (float[N, 1] y)
+        <float[3] width = {9, 9, 9}, float ten = {10}, int64 at = {2}, float[3, 1] q = {1, -1, 2}> {
+        a = Add(x, ten)  b = Div(a, width)  c = Cast <to = 7> (b)  d = Gather <axis = 1> (c, at)
+        y = Gather(q, d) }""")
+    assert_scores_as_on_the_runtime(inline_fleet, "Pendulum-v1", model, tmp_path)
 
 
 @pytest.mark.parametrize("middle", [nn.Tanh, nn.Softplus])
@@ -216,7 +226,9 @@ UNSAFE = {
     "no functions": with_a_function(),
     "no custom one, got 'mine'": of_text(START + "{ y = mine.Relu(x) }"),
     "got 'RandomNormalLike'": of_text(START + "{ y = RandomNormalLike(x) }"),
-    "got 'ConstantOfShape'": of_text(START + "{ z = ConstantOfShape(many)  y = Add(x, z) }"),
+    "ConstantOfShape: expected a shape that": of_text(
+        START + "{ z = ConstantOfShape(many)  y = Add(x, z) }"
+    ),
     "at most 67,108,864 values": of_text(START + "{ z = Expand(yes, many)  y = Where(z, x, x) }"),
     "got 'Loop'": of_text(
         START

@@ -5,7 +5,6 @@ import enum
 import importlib
 import random
 import sys
-import threading
 
 import gymnasium
 import numpy as np
@@ -22,6 +21,7 @@ from tests.own.parts import Echo, Walk, module_of
 from tests.support import plain_loop
 
 SEEDS = [1, 2, 3]
+UNPICKLABLE = (seed for seed in SEEDS)
 
 
 def paying(amount):
@@ -124,7 +124,7 @@ def sb3_loop(model, masks=None):
 )
 def test_a_stable_baselines3_model_scores_as_in_its_own_loop(inline_fleet, algorithm, policy, env):
     model = algorithm(policy, env, seed=0)
-    model.env.lock = threading.Lock()  # What only training needs is left behind.
+    model.env.rest = UNPICKLABLE  # What only training needs is left behind.
     result = inline_fleet.evaluate(env, model, seeds=SEEDS, max_steps=20)
     expected = [plain_loop.play(env, sb3_loop(model), seed, 20) for seed in SEEDS]
     np.testing.assert_allclose(result.returns[0], expected, rtol=1e-6)
@@ -248,7 +248,7 @@ def test_a_custom_network_takes_a_population_of_seeds(code_fleet):
         (([paying(1), 7],), r"policy\[1\]: expected a function.* got 7"),
         ((paying(1), [1.0]), "weights: expected none, since the policy acts as it is"),
         ((ef.Custom(paying, 2), [1.0]), r"weights: expected shape \(1, 2\)"),
-        ((lambda seen, lock=threading.Lock(): 0,), "policy: expected .* pickled.*_thread.lock"),  # noqa: B008
+        ((lambda seen, rest=UNPICKLABLE: 0,), "policy: expected .* pickled.*generator"),
     ],
 )
 def test_what_is_no_policy_is_refused(inline_fleet, arguments, message):

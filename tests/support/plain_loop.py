@@ -64,7 +64,7 @@ def play_module(module, env_id, seed, max_steps):
     def act(seen):
         return module(torch.as_tensor(seen)).detach().numpy().clip(-2, 2)
 
-    return play(env_id, lambda: act, seed, max_steps)
+    return play(env_id, lambda: act, int(seed), max_steps)
 
 
 def steps(env_id, new_actor, seed, max_steps):

@@ -43,6 +43,10 @@ class Backend(Protocol):
         """The user's modules that its workers are known to have."""
 
     @property
+    def sends_ids(self) -> bool:
+        """Whether its workers are known to lack what this process has registered with Gymnasium."""
+
+    @property
     def registry(self) -> ModelRegistry: ...
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:

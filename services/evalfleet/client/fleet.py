@@ -43,7 +43,7 @@ class Fleet:
 
     - A function from an observation to an action, an object with `predict()`, or a torch module.
       A list of them has one for each candidate.
-    - What `load` gives, or the path of an ONNX file.
+    - What `load` gives, or the path of a file that it reads.
     - A published version, as `"name@3"` or `"name@latest"`.
 
     A fleet from `connect()` works in a forked child too. One from `local()` raises there.
@@ -219,7 +219,7 @@ class Fleet:
         raise TypeError(f"a fleet cannot be pickled, nor can its jobs. {_IN_ANOTHER_PROCESS}")
 
     def _call(self, env: Env, policy: AnyPolicy, weights: Any, options: Options) -> Call:
-        return Call.of(env, policy, weights, options, self._backend().env_modules)
+        return Call.of(env, policy, weights, options, self._backend())
 
     def _dry_run(self, env: Env, policy: AnyPolicy, chosen: Options, **more: Any) -> JobStatus:
         options: Any = {name: value for name, value in chosen.items() if value is not None}

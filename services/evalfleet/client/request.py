@@ -1,27 +1,27 @@
 """Turns the arguments of a call into what a back end takes."""
 
 import copy
-import json
 import os
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from evalfleet.client import environment
 from evalfleet.client import weights as given
+from evalfleet.client.backend import Backend
 from evalfleet.client.job import warn
-from evalfleet.code import pickling
+from evalfleet.code import pickling, registrations
 from evalfleet.importers import load
 from evalfleet.policies import MLP, Custom
 from evalfleet.policies.own import Callables, Pickled, as_policy, name_of
 from evalfleet.policies.team import Member, Team
 from evalfleet.policies.wrappers import Normalized, Wrapper, find
 from evalfleet.populations.population import end_to_end
-from evalfleet.spec import checks, plain_json
+from evalfleet.spec import checks
 from evalfleet.spec.agent import TrainedAgent
-from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.job import check_size
 from evalfleet.spec.models import Reference
 from evalfleet.spec.options import JobSpec, Options
@@ -49,7 +49,7 @@ class Call(NamedTuple):
     policy: Policy | str
     weights: Any
     options: Options
-    env_modules: Collection[str]
+    backend: Backend
 
     @classmethod
     def of(
@@ -58,28 +58,33 @@ class Call(NamedTuple):
         policy: AnyPolicy,
         weights: Any,
         options: Options,
-        env_modules: Collection[str],
+        backend: Backend,
     ) -> "Call":
         if isinstance(agent := as_agent(policy), TrainedAgent):
             own: Any = agent.options
             policy, options = agent.policy, own | options
             weights = agent.weights if weights is None else weights
         if isinstance(policy, str) and weights is None:
-            return cls(env, policy, None, options, env_modules)
+            return cls(env, policy, None, options, backend)
         whole = Callables.of_list(policy) if isinstance(policy, list | tuple) else as_policy(policy)
         if not whole.takes_weights():
             if weights is not None:
                 expected = "none, since the policy acts as it is (evalfleet.Custom takes rows)"
                 raise checks.invalid("weights", expected, weights)
             weights = np.arange(len(whole.items) if isinstance(whole, Callables) else 1)[:, None]
-        return cls(env, _pickled(whole, env_modules), weights, options, env_modules)
+        return cls(env, _pickled(whole, backend.env_modules), weights, options, backend)
 
     def spec(self, **more: Any) -> JobSpec:
-        env, options = self.env, self.options
+        env, options, modules = self.env, self.options, self.backend.env_modules
+        if callable(env) and options.get("atari") is not None:
+            expected = "none with a class or a function (wrappers has AtariPreprocessing)"
+            raise checks.invalid("atari", expected, options["atari"])
         if callable(env):
-            factory, options = _bound(env, options)
-            more["env_factory"] = pickling.pack("env", [factory], self.env_modules)
+            more["env_factory"], options = environment.pack(env, options, modules)
             env = name_of(env)
+        elif self.backend.sends_ids and isinstance(env, str) and registrations.is_own(env):
+            make = partial(registrations.make, env)
+            more["env_factory"], options = environment.pack(make, options, modules)
         elif hasattr(env, "step"):
             expected = "its class, or a function that builds it, since each episode needs its own"
             raise checks.invalid("env", expected, env)
@@ -91,6 +96,8 @@ class Call(NamedTuple):
         spec = self.spec(collect=collect)
         if isinstance(self.policy, str):
             return spec, Reference.parse(self.policy)
+        if self.weights is None and spec.code:
+            raise checks.invalid("weights", "a row of num_params numbers for each candidate", None)
         if populations := given.populations(spec.policy, self.weights):
             lineages, origin = end_to_end(populations)
             spec = replace(spec, lineages=lineages)
@@ -101,8 +108,8 @@ class Call(NamedTuple):
 
 def as_agent(policy: AnyPolicy) -> Any:
     """A file is loaded. Anything else stays as it is."""
-    is_onnx = isinstance(policy, str) and policy.lower().endswith(".onnx")
-    return load(policy) if is_onnx or isinstance(policy, os.PathLike) else policy  # type: ignore[arg-type]
+    is_file = isinstance(policy, str) and policy.lower().endswith((".onnx", ".safetensors", ".zip"))
+    return load(policy) if is_file or isinstance(policy, os.PathLike) else policy  # type: ignore[arg-type]
 
 
 def _pickled(policy: Policy, env_modules: Collection[str], is_normalized: bool = False) -> Policy:
@@ -129,24 +136,3 @@ def _check_statistics(items: Sequence[Any]) -> None:
     for item in items:
         if getattr(getattr(item, "_vec_normalize_env", None), "norm_obs", False):
             return warn([_STATISTICS_LEFT_OUT])
-
-
-def _bound(factory: Callable[..., Any], options: Options) -> tuple[Callable[..., Any], Options]:
-    """Arguments that JSON would refuse or change, such as tuples, travel with the code."""
-    kwargs = options.get("env_kwargs")
-    if not isinstance(kwargs, Mapping):
-        return factory, options
-    plain = {
-        name: value
-        for name, value in kwargs.items()
-        if not isinstance(name, str) or _is_plain(value)
-    }
-    others = {name: value for name, value in kwargs.items() if name not in plain}
-    return partial(factory, **others) if others else factory, options | {"env_kwargs": plain}
-
-
-def _is_plain(value: object) -> bool:
-    try:
-        return repr(json.loads(plain_json.to_json("", {"": value}))[""]) == repr(value)
-    except InvalidJobError:
-        return False

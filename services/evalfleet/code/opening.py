@@ -11,7 +11,8 @@ import zipfile
 from pathlib import Path
 from typing import Any
 
-from evalfleet.code import libraries
+from evalfleet.code import classes, libraries
+from evalfleet.code.classes import Classes
 from evalfleet.spec.code import Code, Library
 from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.report import TRACEBACK
@@ -24,17 +25,30 @@ class Pickles:
     """What `pickling.pack` made."""
 
     def __init__(self, code: Code) -> None:
-        self._pickles: list[bytes] = pickle.loads(code.data)
+        self._pickles: list[tuple[bytes, list[int]]]
+        self._pickles, self._buffers = pickle.loads(code.data)
 
     def __len__(self) -> int:
         return len(self._pickles)
 
-    def fresh(self, place: int = 0) -> Any:
+    def fresh(self, place: int = 0, shared: Classes | None = None) -> Any:
+        return self.fresh_with_classes(place, shared)[0]
+
+    def fresh_with_classes(
+        self, place: int = 0, shared: Classes | None = None
+    ) -> tuple[Any, Classes]:
+        """A copy that uses the `shared` classes, and the other classes that were made for it."""
+        pickled, buffers = self._pickles[place]
         try:
-            return pickle.loads(self._pickles[place])
+            with classes.sharing(shared or {}) as made:
+                own = [bytearray(self._buffers[buffer]) for buffer in buffers]
+                return pickle.loads(pickled, buffers=own), made
         except ModuleNotFoundError as error:
             error.add_note("If that module is yours, name it in env_modules.")
             raise
+
+    def shares_classes(self, place: int, shared: Classes) -> bool:
+        return any(class_id.encode() in self._pickles[place][0] for class_id in shared)
 
 
 @functools.lru_cache(256)

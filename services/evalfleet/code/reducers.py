@@ -1,40 +1,60 @@
-"""Quicker and smaller pickles of what policies are often made of. Each episode opens one."""
+"""Pickles what policies often hold, and plain pickling would refuse or get wrong."""
 
-import contextlib
 import functools
-import importlib
 import io
+import pkgutil
+import random
 import sys
+import threading
 from types import CodeType
 from typing import Any
 
 import cloudpickle
+import numpy as np
 
 # What a Stable-Baselines3 model holds only to train. Some is large, and some cannot be pickled.
 _FOR_TRAINING = (
     *("env", "_vec_normalize_env", "replay_buffer", "rollout_buffer", "_logger"),
     *("_last_obs", "_last_original_obs", "ep_info_buffer", "ep_success_buffer"),
 )
+# `from random import choice` gives a method of one of these. A copy would miss the episode's seed.
+_GENERATORS = {
+    random.Random: "random:_inst",
+    np.random.RandomState: "numpy.random.mtrand:_rand",
+}
+_LOCKS = {type(make()): make for make in (threading.Lock, threading.RLock)}
 
 
 def reduce(thing: Any) -> tuple[Any, ...] | None:
     """What `__reduce__` would give, or None to leave it to the object."""
-    if isinstance(thing, CodeType):
+    if (kind := type(thing)) is CodeType:
         return _bytecode, (cloudpickle.dumps(thing), thing.co_filename)
+    if kind in _GENERATORS and thing is pkgutil.resolve_name(_GENERATORS[kind]):
+        return pkgutil.resolve_name, (_GENERATORS[kind],)
+    if kind in _LOCKS:
+        return _LOCKS[kind], ()
     if (torch := sys.modules.get("torch")) is None:
         return None
-    if type(thing) in (torch.Tensor, torch.nn.Parameter) and not vars(thing):
-        # Torch's own way takes thirty times as long to open, and writes addresses in the pickle.
-        with contextlib.suppress(TypeError, RuntimeError):  # NumPy cannot hold every tensor.
-            is_parameter = type(thing) is torch.nn.Parameter
-            return _tensor, (thing.detach().numpy(), thing.requires_grad, is_parameter)
+    if thing is torch.default_generator:
+        return pkgutil.resolve_name, ("torch:default_generator",)
     if isinstance(thing, torch.jit.ScriptModule):
         torch.jit.save(thing, saved := io.BytesIO())
         return torch.jit.load, (io.BytesIO(saved.getvalue()),)
+    if isinstance(thing, torch.nn.Module) and torch.nn.utils.parametrize.is_parametrized(thing):
+        return object.__new__, (kind,), vars(thing)
     algorithms = sys.modules.get("stable_baselines3.common.base_class")
     if algorithms and isinstance(thing, algorithms.BaseAlgorithm):
-        return object.__new__, (type(thing),), vars(thing) | dict.fromkeys(_FOR_TRAINING)
+        return object.__new__, (kind,), vars(thing) | dict.fromkeys(_FOR_TRAINING)
     return None
+
+
+def reduce_cached(function: Any) -> tuple[Any, ...]:
+    """One under `functools.cache`, which would be pickled by its name."""
+    return _cached, (function.__wrapped__, function.cache_parameters())
+
+
+def _cached(function: Any, parameters: dict[str, Any]) -> Any:
+    return functools.lru_cache(**parameters)(function)
 
 
 @functools.lru_cache(4096)
@@ -47,11 +67,3 @@ def _in_file(code: CodeType, file: str) -> CodeType:
     """Cloudpickle drops the file's name, which tracebacks need."""
     inner = (_in_file(one, file) if isinstance(one, CodeType) else one for one in code.co_consts)
     return code.replace(co_filename=file, co_consts=tuple(inner))
-
-
-def _tensor(values: Any, requires_grad: bool, is_parameter: bool) -> Any:
-    torch = importlib.import_module("torch")
-    tensor = torch.from_numpy(values).clone()  # A product's bits may depend on its alignment.
-    if is_parameter:
-        return torch.nn.Parameter(tensor, requires_grad)
-    return tensor.requires_grad_(requires_grad)

@@ -20,7 +20,7 @@ from evalfleet.envs import factory, files, generators, registry, spaces, wrapper
 from evalfleet.envs.atari import preprocessed
 from evalfleet.envs.team import TeamEnv
 from evalfleet.envs.wrapper_registry import REGISTERED
-from evalfleet.spec import checks, limits
+from evalfleet.spec import checks, limits, plain_json
 from evalfleet.spec.environment import Recipe
 from evalfleet.spec.errors import InvalidJobError, describe, how_to_install
 from evalfleet.spec.spaces import Spaces
@@ -100,7 +100,7 @@ class Environment:
 
     @property
     def kwargs(self) -> dict[str, Any]:
-        return dict(json.loads(self.recipe.env_kwargs_json))
+        return plain_json.from_json(self.recipe.env_kwargs_json)
 
     def is_current(self) -> bool:
         """False once a name is registered again, as in a notebook, or one of its files changes."""
@@ -146,7 +146,17 @@ class Environment:
         return [None if self._factory else registry.registration(self.spec.id), *of_wrappers]
 
     def _build(self) -> Env:
-        recipe, env = self.recipe, self._build_unwrapped()
+        if self._factory and not self.recipe.atari:
+            built: Env = factory.build(self._factory, self.kwargs, self._wrapped)
+            return built
+        # These two wrappers only check the caller, and cost each step a tenth of its time.
+        spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
+        if self.recipe.atari:
+            return self._wrapped(preprocessed(spec, self.kwargs, self.recipe.atari))
+        return self._wrapped(gymnasium.make(spec, **self.kwargs))
+
+    def _wrapped(self, env: Env) -> Env:
+        recipe = self.recipe
         if recipe.wrappers and isinstance(env, TeamEnv):
             raise checks.invalid("wrappers", "none for a team", recipe.wrappers[0].name)
         # The loops count steps themselves. A limit inside another wrapper is that wrapper's affair.
@@ -161,16 +171,6 @@ class Environment:
             added = takewhile(lambda layer: layer is not env, _layers(wrapped))
             self._time_limit = min(_time_limits([*own, *added]), default=None)
         return wrapped
-
-    def _build_unwrapped(self) -> Env:
-        if self._factory and not self.recipe.atari:
-            built: Env = factory.build(self._factory, self.kwargs)
-            return built
-        # These two wrappers only check the caller, and cost each step a tenth of its time.
-        spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
-        if self.recipe.atari:
-            return preprocessed(spec, self.kwargs, self.recipe.atari)
-        return gymnasium.make(spec, **self.kwargs)
 
     def _build_first(self) -> Env:
         try:
@@ -196,7 +196,7 @@ class Environment:
 def reset(env: Env, seed: int, options_json: str) -> Any:
     """Each reset has a copy of the options, which it may change."""
     if options_json:
-        return env.reset(seed=seed, options=json.loads(options_json))[0]
+        return env.reset(seed=seed, options=plain_json.from_json(options_json))[0]
     return env.reset(seed=seed)[0]
 
 

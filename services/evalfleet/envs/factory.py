@@ -1,8 +1,13 @@
 """Builds an environment from the user's own class or function."""
 
+import contextlib
 import sys
+from collections.abc import Callable
 from typing import Any
 
+from gymnasium.error import UnregisteredEnv
+
+from evalfleet.code import classes
 from evalfleet.code.opening import Pickles
 from evalfleet.envs.team import TeamEnv
 from evalfleet.spec import checks
@@ -10,9 +15,20 @@ from evalfleet.spec import checks
 _NEEDED = ("reset", "step", "observation_space", "action_space")
 
 
-def build(factory: Pickles, kwargs: dict[str, Any]) -> Any:
+def build(factory: Pickles, kwargs: dict[str, Any], wrap: Callable[[Any], Any]) -> Any:
     """From a fresh copy of the factory, so that no instance meets what another left in it."""
-    env = factory.fresh()(**kwargs)
+    make, own_classes = factory.fresh_with_classes()
+    try:
+        env = wrap(_checked(make(**kwargs)))
+    except UnregisteredEnv as error:
+        error.add_note("Name the module that registers it in env_modules.")
+        raise
+    with contextlib.suppress(AttributeError):  # It has slots.
+        setattr(env, classes.ATTRIBUTE, own_classes)
+    return env
+
+
+def _checked(env: Any) -> Any:
     pettingzoo = sys.modules.get("pettingzoo")
     if pettingzoo and isinstance(env, pettingzoo.ParallelEnv):
         return TeamEnv(env)

@@ -3,16 +3,13 @@
 from evalfleet.envs import generators
 from evalfleet.envs.environment import Env, Environment, discard
 from evalfleet.policies.own import Pickled
+from evalfleet.spec.errors import PlayAgain
 from evalfleet.spec.options import Setup
 
 # An environment is reused once this many episodes came out alike on a used and a new instance.
 PROBES = 3
 # A probe is no proof, so where a new instance costs less than this, each episode has one.
 CHEAP_SECONDS = 0.001
-
-
-class SharedGenerators(Exception):
-    """Episodes that ran side by side drew from a global generator, and must be played again."""
 
 
 def uses_generators(environment: Environment, setup: Setup) -> bool:
@@ -76,7 +73,7 @@ class EnvPool:
         self._generators = b""
 
     def check_generators(self) -> None:
-        """Raises SharedGenerators, and ends the batching, if one was drawn from since `take`."""
+        """Raises PlayAgain, and ends the batching, if one was drawn from since `take`."""
         if self._generators and self._generators != generators.fingerprint():
             self.batched = False
-            raise SharedGenerators
+            raise PlayAgain

@@ -1,6 +1,5 @@
 """Puts a job's wrappers around an environment."""
 
-import json
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from evalfleet.envs.time_feature import TimeFeature
 from evalfleet.envs.wrapper_registry import REGISTERED
-from evalfleet.spec import checks
+from evalfleet.spec import checks, plain_json
 from evalfleet.spec.environment import EnvWrapper
 from evalfleet.spec.errors import InvalidJobError
 
@@ -33,14 +32,14 @@ _BUILT_IN = {
     if hasattr(gymnasium.wrappers, name)
 } | {"TimeFeature": TimeFeature}
 
-# JSON has only lists, and these arguments must be arrays or tuples.
+# A file or a flag has only lists, and these arguments must be arrays or tuples.
 _ARRAYS = {"min_action", "max_action", "min_obs", "max_obs", "padding_type"}
 _TUPLES = {"shape", "screen_size", "bins", "repeat_action_duration"}
 
 
 def wrap(env: Any, wrappers: Sequence[EnvWrapper]) -> Any:
     for wrapper in wrappers:
-        factory, arguments = find(wrapper.name), json.loads(wrapper.arguments_json)
+        factory, arguments = find(wrapper.name), plain_json.from_json(wrapper.arguments_json)
         try:
             if wrapper.name not in REGISTERED:
                 arguments = {name: _as_taken(name, value) for name, value in arguments.items()}
@@ -68,7 +67,7 @@ def first_not_step_for_step(wrappers: Sequence[EnvWrapper]) -> str | None:
 def _as_taken(name: str, value: object) -> object:
     if name == "dtype":
         return np.dtype(str(value)).type
-    if not isinstance(value, list):
+    if not isinstance(value, list | tuple):
         return value
     return (
         np.array(value, np.float32)

@@ -23,7 +23,7 @@ def read_onnx(path: Path, output: str | None) -> tuple[Policy, Matrix]:
     if output is None and len(names) > 1:
         warnings.warn(
             f"{path} has several outputs. {names[0]!r} gives the action, and {names[1:]!r} are not "
-            "used. Name the one that you mean as output.",
+            "used. evalfleet.load(path, output=...) chooses one.",
             RuntimeWarning,
             stacklevel=3,
         )

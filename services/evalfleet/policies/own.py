@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from evalfleet.spec import checks, limits
+from evalfleet.spec.agent import TrainedAgent
 from evalfleet.spec.code import Code, checked_code
 from evalfleet.spec.policy import Policy
 
@@ -46,7 +47,8 @@ class Callables(Policy):
         checks.integer("policy (its length)", len(items), 1, limits.CANDIDATES)
         for place, item in enumerate(items):
             if not can_act(item):
-                raise checks.invalid(f"policy[{place}]", _KINDS, item)
+                expected = f"{_KINDS} (a network or a loaded agent needs a job of its own)"
+                raise checks.invalid(f"policy[{place}]", expected, item)
         return cls(tuple(items))
 
     def takes_weights(self) -> bool:
@@ -90,6 +92,8 @@ def can_act(thing: object) -> bool:
 def as_policy(thing: object, field: str = "policy") -> Policy:
     if isinstance(thing, Policy):
         return thing
+    if isinstance(thing, TrainedAgent):
+        raise checks.invalid(field, "the agent's .policy, with its .weights given apart", thing)
     if not can_act(thing):
         raise checks.invalid(field, f"a policy such as evalfleet.MLP(), {_KINDS}", thing)
     return Callables((thing,))

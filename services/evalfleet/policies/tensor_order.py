@@ -30,6 +30,8 @@ def in_module_order(names: list[str]) -> list[str]:
             "source: expected tensors in their module's order, got them in another, and nothing "
             f"tells whether {unknown[0][0]!r} or {unknown[0][1]!r} comes first. {_ADVICE}"
         )
+    text = f"the tensors have been put in the order that torch's own layers have. {_ADVICE}"
+    warnings.warn(text, stacklevel=4)
     return sorted(names, key=cmp_to_key(lambda a, b: -1 if _comes_before(str(a), str(b)) else 1))
 
 

@@ -1,5 +1,7 @@
 """One setup, made ready to run: its environment, its policies, its loop and its recorders."""
 
+import contextlib
+
 import numpy as np
 
 from evalfleet import recorders
@@ -9,12 +11,13 @@ from evalfleet.actors.kernels.own import own_forward
 from evalfleet.actors.torch.actor import model_info
 from evalfleet.devices.device import Device
 from evalfleet.devices.retries import run_with_retries
-from evalfleet.envs.pool import EnvPool, SharedGenerators
+from evalfleet.envs.pool import EnvPool
 from evalfleet.policies.team import Team
 from evalfleet.rollout import endings, select
 from evalfleet.rollout.loop import Recording
 from evalfleet.spec import checks
 from evalfleet.spec.episodes import Episodes
+from evalfleet.spec.errors import PlayAgain
 from evalfleet.spec.heartbeat import PREPARING, Heartbeat
 from evalfleet.spec.job import Batch
 from evalfleet.spec.options import Setup
@@ -44,10 +47,9 @@ class Rollout:
 
     def run(self, batch: Batch, heartbeat: Heartbeat) -> Outcomes:
         """Play each episode once. One that fails is marked, and the rest go on."""
-        try:
-            return run_with_retries(self._run, batch, heartbeat)
-        except SharedGenerators:  # From now on its episodes play one at a time.
-            return run_with_retries(self._run, batch, heartbeat)
+        while True:
+            with contextlib.suppress(PlayAgain):
+                return run_with_retries(self._run, batch, heartbeat)
 
     def _run(self, batch: Batch, heartbeat: Heartbeat) -> Outcomes:
         setup, environment = self.setup, self.pool.environment

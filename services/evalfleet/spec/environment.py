@@ -98,7 +98,7 @@ def _wrapper(field: str, given: object) -> EnvWrapper:
         case str():
             return EnvWrapper(given)
         case [str(name), arguments]:
-            return EnvWrapper(name, plain_json.to_json(f"{field}[1]", arguments))
+            return EnvWrapper(name, plain_json.to_json(f"{field}[1]", arguments, exact=True))
     expected = (
         "a name, or a name and a dict of arguments (a wrapper of your own belongs in a function "
         "that builds the environment)"
@@ -109,4 +109,6 @@ def _wrapper(field: str, given: object) -> EnvWrapper:
 def _each_as_json(given: object) -> tuple[str, ...]:
     if not isinstance(given, Iterable) or isinstance(given, str | Mapping):
         raise checks.invalid("env_kwargs", "a list of dicts", given)
-    return tuple(plain_json.to_json(f"env_kwargs[{k}]", one) for k, one in enumerate(given))
+    return tuple(
+        plain_json.to_json(f"env_kwargs[{k}]", one, exact=True) for k, one in enumerate(given)
+    )

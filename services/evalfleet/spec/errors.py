@@ -69,6 +69,10 @@ class Unsupported(Exception):
     """A fast engine cannot run this job, for the reason in the message. Users never meet it."""
 
 
+class PlayAgain(Exception):
+    """A short cut proved unsafe, and is given up. The batch must be played again without it."""
+
+
 def describe(error: BaseException) -> str:
     """The error, and the line that raised it."""
     text, frame = f"{type(error).__name__}: {error}", error.__traceback__

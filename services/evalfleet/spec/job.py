@@ -37,6 +37,7 @@ class Batch:
     lineages: tuple[Lineage, ...] = ()
     resume: tuple[Bookmark, ...] = ()  # one a row, or none
     variants: NDArray[np.int64] | None = None  # each episode's place in the setup's sweep
+    reloads: int = 0  # of the user's modules, so far. A worker that began before one is stale.
 
     def __len__(self) -> int:
         return len(self.seeds)

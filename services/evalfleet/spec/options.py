@@ -72,7 +72,7 @@ class Options(TypedDict, total=False):
         final_observations: Also returns the last observation of each episode.
         squared_actions: Also returns the sum of the squared actions of each episode.
         max_steps: Truncates each episode after this many steps. It never lifts the environment's
-            own limit, for which there is `env_kwargs={"max_episode_steps": n}`.
+            own limit, for which an id has `env_kwargs={"max_episode_steps": n}`.
         max_batch: The most episodes that one worker plays side by side. By default a Python
             environment plays one at a time, unless it is one of Gymnasium's own or an Atari game.
             A value above 1 is your word that its instances share no state.
@@ -82,7 +82,7 @@ class Options(TypedDict, total=False):
             anything that can be pickled. `PerEpisode` and `PerCandidate` sweep over several dicts.
         wrappers: Wrappers to put around the environment, the innermost first. Each is a name, or a
             name and a dict of arguments, as in `("FrameStackObservation", {"stack_size": 4})`.
-        reset_options: A dict of plain data that `env.reset` is given as its `options`.
+        reset_options: What `env.reset` is given as its `options`: a dict of plain data and arrays.
         atari: An `Atari`, or a dict of its arguments. It applies Gymnasium's Atari preprocessing
             and stacks frames.
         reuse_envs: `False` builds a new environment for each episode. By default a worker reuses
@@ -235,7 +235,9 @@ class JobSpec(Setup):
             given["sweep"] = given.pop("env_kwargs")
         for name in ("env_kwargs", "reset_options"):
             if name in given:
-                given[f"{name}_json"] = plain_json.to_json(name, given.pop(name))
+                given[f"{name}_json"] = plain_json.to_json(
+                    name, given.pop(name), exact=name != "env_kwargs"
+                )
         return cls(env=env, policy=policy, **given, **more)
 
     def __post_init__(self) -> None:

@@ -28,6 +28,7 @@ TICK = 0.05
 FROZEN_SECONDS = 3.0
 STOP_SECONDS = 1.0  # To give up a batch, or to close its environments, before it is killed.
 PREPARE_SECONDS = 120.0  # To import and to compile, however short the stall time-out is.
+_OWN_FAULTS = signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL
 
 # One thread a worker: the workers fit the quota, and no result depends on a thread count.
 _ONE_THREAD = dict.fromkeys(
@@ -75,7 +76,7 @@ class Child:
         fields = vars(batch).copy()
         if batch.setup == self._setup:
             del fields["setup"]
-        self._setup = batch.setup
+        self._is_new, self._setup = self._setup is None, batch.setup
         return self._ask(fields, wanted, batch.setup.episode_timeout)
 
     def _ask(self, message: object, wanted: Callable[[], bool], timeout: float | None) -> object:
@@ -163,6 +164,8 @@ class Child:
         episode, has_code = self._heartbeat.episode, self._setup and self._setup.code
         if has_code and self._process.poll() is None:
             self._stack.ask(self._process.pid)
+        elif has_code and self._is_new and episode == 0:  # Nothing ran before it to be blamed.
+            final = self._process.returncode >= 0 or -self._process.returncode in _OWN_FAULTS
         return WorkerLost(cause, episode, final, self._stack.read())
 
 

@@ -16,6 +16,8 @@ START_TRIES = 8
 # Jobs that send different modules take turns, and none should pay for a new process at each turn.
 MOST_CHILDREN = 3
 
+Key = str | int  # The digest of the modules that a job sends, or else its `Batch.reloads`
+
 
 class ProcessWorker:
     """An import cannot be undone, so each set of modules that jobs send has a process of its own.
@@ -25,27 +27,26 @@ class ProcessWorker:
 
     def __init__(self, config: WorkerConfig) -> None:
         self._config = config
-        self._children: dict[str, Child] = {}  # By the modules' digest, the latest used last
+        self._children: dict[Key, Child] = {}  # The latest used comes last.
         self.restarts: Counter[str] = Counter()
 
     def start(self) -> None:
-        self._ready_child("", lambda: True)
+        self._ready_child(0, lambda: True)
 
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> Report | Rejection:
-        modules = batch.setup.env_modules.digest if batch.setup.env_modules else ""
-        child = self._ready_child(modules, wanted)
+        sent = batch.setup.env_modules
+        key = sent.digest if sent else batch.reloads
+        child = self._ready_child(key, wanted)
         try:
             reply = child.run(batch, wanted)
         except (WorkerLost, Abandoned) as why:
-            self._replace(
-                modules, kind_of(why.cause) if isinstance(why, WorkerLost) else "cancelled"
-            )
+            self._replace(key, kind_of(why.cause) if isinstance(why, WorkerLost) else "cancelled")
             raise
         if child.is_over_budget():
             log.info(
                 "recycling a worker that outgrew its memory budget", extra={"env": batch.setup.env}
             )
-            self._replace(modules, "memory")
+            self._replace(key, "memory")
         if not isinstance(reply, Report | Rejection):
             raise Abandoned
         return reply
@@ -54,33 +55,33 @@ class ProcessWorker:
         while self._children:
             self._children.popitem()[1].end(patience=STOP_SECONDS)
 
-    def _replace(self, modules: str, kind: str = "crash") -> None:
+    def _replace(self, key: Key, kind: str = "crash") -> None:
         self.restarts[kind] += 1
-        self._children.pop(modules).end(patience=0)
+        self._children.pop(key).end(patience=0)
 
-    def _ready_child(self, modules: str, wanted: Callable[[], bool]) -> Child:
-        if modules in self._children and self._children[modules].exit_status() is not None:
-            self._replace(modules)
+    def _ready_child(self, key: Key, wanted: Callable[[], bool]) -> Child:
+        if key in self._children and self._children[key].exit_status() is not None:
+            self._replace(key)
         tries = 0
-        while modules not in self._children:
-            child = self._children[modules] = Child(self._config, bool(modules), self._make_room)
+        while key not in self._children:
+            child = self._children[key] = Child(self._config, isinstance(key, str), self._make_room)
             try:
                 if refusal := child.start(wanted):
                     raise ConfigurationError(str(refusal))
             except WorkerLost as lost:
-                self._replace(modules)
+                self._replace(key)
                 if (tries := tries + 1) == START_TRIES:
                     raise ConfigurationError(f"no worker could start: {lost.cause}") from None
             except BaseException:
-                self._replace(modules)
+                self._replace(key)
                 raise
-        child = self._children[modules] = self._children.pop(modules)
+        child = self._children[key] = self._children.pop(key)
         return child
 
     def _make_room(self, resident: int) -> None:
         """End idle children until they fit beside the last, which holds so many bytes."""
         while idle := [*self._children][:-1]:
-            held = resident + sum(self._children[modules].resident() for modules in idle)
+            held = resident + sum(self._children[key].resident() for key in idle)
             if len(self._children) <= MOST_CHILDREN and held <= self._config.memory:
                 return
             self._children.pop(idle[0]).end(patience=STOP_SECONDS)

@@ -1,7 +1,8 @@
 """What the loop needs of a policy that it calls."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,9 +32,14 @@ def cannot_sample(got: str) -> BadAction:
     return BadAction(f"actions: 'sampled' expected {expected}, got {got}")
 
 
-class CallingActor(Protocol):
+class CallingActor(ABC):
+    @abstractmethod
     def prepare(self, row: Matrix) -> None:
         """Do what is slow only the first time. It comes before the generators are seeded."""
 
+    @abstractmethod
     def begin(self, row: Matrix, noise: Noise, env: Any) -> Act:
         """A fresh copy of the row's policy. It draws from `noise`, which it changes in place."""
+
+    def finish(self) -> None:  # noqa: B027
+        """At the end of a batch. This and `prepare` may raise PlayAgain."""

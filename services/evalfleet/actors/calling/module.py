@@ -3,9 +3,10 @@
 from typing import Any
 
 import torch
+from gymnasium import spaces
 
 from evalfleet.actors.actor import Noise
-from evalfleet.actors.calling.actor import Act, cannot_sample
+from evalfleet.actors.calling.actor import Act, BadAction, cannot_sample
 from evalfleet.actors.calling.network_io import NetworkIO
 from evalfleet.spec.weights import Matrix
 
@@ -19,16 +20,16 @@ class CalledModule:
 
     def __init__(self, module: torch.nn.Module, io: NetworkIO, sampled: bool) -> None:
         self._module, self._io, self._sampled, dtype = module, io, sampled, torch.float32
-        for parameter in module.eval().parameters():  # Cheaper than `no_grad` at each step
-            if parameter.is_floating_point():
-                dtype = parameter.requires_grad_(False).dtype
+        for parameter in module.eval().parameters():
+            parameter.requires_grad_(False)  # Cheaper than `no_grad` at each step
+            dtype = parameter.dtype if parameter.is_floating_point() else dtype
         self._batch = torch.zeros((1, *io.sized.interface.shape), dtype=dtype)
         self.is_stateless = all(map(_is_stateless, module.modules()))
 
     def begin(self, row: Matrix, noise: Noise) -> Act:
         io, module, batch, is_stateless = self._io, self._module, self._batch, self.is_stateless
         inputs, action_of, values = io.inputs(row), io.actions(noise), batch.numpy()
-        other, tensor = io.exploring(io.check, noise), torch.Tensor
+        own_action, tensor = io.exploring(io.check, noise), torch.Tensor
 
         def act(observation: Any) -> Any:
             values[...] = inputs(observation)
@@ -37,7 +38,9 @@ class CalledModule:
                 return action_of(outputs.numpy(force=outputs.requires_grad or not outputs.is_cpu))
             if self._sampled:
                 raise cannot_sample("a module that returns no tensor")
-            return other(outputs)
+            if isinstance(outputs, tuple) and not isinstance(io.spaces.action, spaces.Tuple):
+                raise BadAction(f"the module's outputs: expected one tensor, got {len(outputs)}")
+            return own_action(outputs)
 
         return act
 

@@ -9,8 +9,10 @@ import numpy as np
 from gymnasium import spaces
 
 from evalfleet.actors.actor import Noise
-from evalfleet.actors.calling.actor import Act, BadAction, cannot_sample
+from evalfleet.actors.calling.actor import Act, BadAction, CallingActor, cannot_sample
+from evalfleet.actors.calling.copies import Copies
 from evalfleet.actors.calling.network_io import NetworkIO
+from evalfleet.code import classes
 from evalfleet.code.opening import Pickles
 from evalfleet.policies.own import Pickled, can_act
 from evalfleet.spec import checks
@@ -20,23 +22,22 @@ if TYPE_CHECKING:
     from evalfleet.actors.calling.module import CalledModule
 
 
-class PythonActor:
+class PythonActor(CallingActor):
     def __init__(self, policy: Pickled, io: NetworkIO, sampled: bool) -> None:
-        self._pickles, self._num_params = Pickles(policy.pickles), policy.num_params
+        self._copies, self._num_params = Copies(Pickles(policy.pickles)), policy.num_params
         self._io, self._sampled = io, sampled
-        self._opened: set[int] = set()
         self._stateless: dict[int, CalledModule] = {}  # The latest, which needs no fresh copy
 
     def prepare(self, row: Matrix) -> None:
-        """Opening it may import modules, which may draw from the generators."""
-        if (place := self._place(row)) not in self._opened:
-            self._pickles.fresh(place)
-            self._opened.add(place)
+        self._copies.prepare(self._place(row))
+
+    def finish(self) -> None:
+        self._copies.check()
 
     def begin(self, row: Matrix, noise: Noise, env: Any) -> Act:
         if (place := self._place(row)) in self._stateless:
             return self._stateless[place].begin(row, noise)
-        policy, io = self._pickles.fresh(place), self._io
+        policy, io = self._copies.take(place, getattr(env, classes.ATTRIBUTE, {})), self._io
         if self._num_params and not can_act(policy := policy(row[: self._num_params].copy())):
             expected = "it to return a function, an object with predict() or a torch module"
             raise BadAction(str(checks.invalid("build", expected, policy)))
@@ -61,33 +62,35 @@ class PythonActor:
         return io.exploring(lambda seen: check(act(seen)), noise)
 
     def _place(self, row: Matrix) -> int:
-        return 0 if self._num_params or len(self._pickles) == 1 else int(row[0])
+        return 0 if self._num_params or len(self._copies) == 1 else int(row[0])
 
     def _predicting(self, predict: Callable[..., Any], env: Any) -> Act:
         """It is given those of Stable-Baselines3's arguments that it takes."""
         parameters = inspect.signature(predict).parameters
         takes_any = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
-        every = {
+        offered = {
             "state": None,
             "episode_start": np.array([True]),
             "deterministic": not self._sampled,
         }
-        given = {name: value for name, value in every.items() if takes_any or name in parameters}
-        if self._sampled and "deterministic" not in given:
+        arguments = {
+            name: value for name, value in offered.items() if takes_any or name in parameters
+        }
+        if self._sampled and "deterministic" not in arguments:
             raise cannot_sample("a predict() with no argument `deterministic`")
         masks = "action_masks" in parameters and _attribute(env, "action_masks")
-        gives_pair = given or not isinstance(self._io.spaces.action, spaces.Tuple)
+        gives_pair = arguments or not isinstance(self._io.spaces.action, spaces.Tuple)
 
         def act(observation: Any) -> Any:
             if masks:
-                given["action_masks"] = masks()
-            action = predict(observation, **given)
-            if "episode_start" in given:
-                given["episode_start"] = np.array([False])
+                arguments["action_masks"] = masks()
+            action = predict(observation, **arguments)
+            if "episode_start" in arguments:
+                arguments["episode_start"] = np.array([False])
             if gives_pair and type(action) is tuple and len(action) == 2:
                 action, state = action
-                if "state" in given:
-                    given["state"] = state
+                if "state" in arguments:
+                    arguments["state"] = state
             return action
 
         return act
@@ -98,6 +101,7 @@ class PythonActor:
         called = CalledModule(module, self._io, self._sampled)
         if called.is_stateless and not self._num_params and not hasattr(module, "reset"):
             self._stateless = {place: called}
+            self._copies.forget()
         return called
 
 

@@ -19,7 +19,7 @@ class Member(NamedTuple):
     weights: slice
 
 
-class CallingTeam:
+class CallingTeam(CallingActor):
     """`members` are in the order of the environment's agents."""
 
     def __init__(self, members: Sequence[Member]) -> None:
@@ -31,7 +31,7 @@ class CallingTeam:
 
     def begin(self, row: Matrix, noise: Noise, env: Any) -> Act:
         acts = [
-            actor.begin(row[weights], noise[k : k + 1], None)
+            actor.begin(row[weights], noise[k : k + 1], env)
             for k, (actor, weights) in enumerate(self._members)
         ]
 
@@ -43,8 +43,12 @@ class CallingTeam:
 
         return act
 
+    def finish(self) -> None:
+        for actor, _ in self._members:
+            actor.finish()
 
-class CalledKernels:
+
+class CalledKernels(CallingActor):
     def __init__(self, io: NetworkIO) -> None:
         assert io.sized.network
         self._io, self._network = io, io.sized.network

@@ -43,8 +43,12 @@ class OwnForward:
             self._compiled = forward = numba.njit([_SIGNATURE], **options)(function)
         except Exception as error:
             why = refusal(error, function)
-            hint = ". `row` is read-only: keep what changes in `state`" * _writes_row(why)
-            raise InvalidJobError(f"forward: Numba cannot compile it: {why}{hint}") from None
+            raise InvalidJobError(f"forward: Numba cannot compile it: {why}{_hint(why)}") from None
+        if "_random_state" in forward.inspect_llvm(forward.signatures[0]):
+            raise InvalidJobError(
+                "forward: expected no random draws, since no episode's seed reaches Numba's "
+                "generator. Use actions='sampled' or epsilon, or evalfleet.Custom"
+            )
         self._causes: dict[int, str] = {}
         self._on_error = on_error = _ON_ERROR(self._note_error)
 
@@ -100,5 +104,8 @@ def _array(address: int, length: int, dtype: Any) -> Any:
     return np.frombuffer(ctypes.string_at(address, size), dtype).copy()
 
 
-def _writes_row(why: str) -> bool:
-    return "readonly" in why and ("setitem" in why or "modify" in why)
+def _hint(why: str) -> str:
+    if "readonly" in why and ("setitem" in why or "modify" in why):
+        return ". `row` is read-only: keep what changes in `state`"
+    is_function = "Untyped global name" in why and "'function'" in why
+    return ". A function that it calls needs @numba.njit" if is_function else ""

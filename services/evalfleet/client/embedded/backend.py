@@ -4,6 +4,7 @@ import functools
 import itertools
 import os
 import secrets
+import sys
 import threading
 import time
 from collections import OrderedDict
@@ -15,6 +16,7 @@ import numpy as np
 from evalfleet.analysis.scores import score_of
 from evalfleet.client.embedded.registry import MemoryRegistry
 from evalfleet.client.embedded.run import Run
+from evalfleet.code.reloads import Reloads
 from evalfleet.processes.allocator import keep_buffers
 from evalfleet.spec import limits
 from evalfleet.spec import weights as spec_weights
@@ -48,7 +50,9 @@ class Embedded:
         self.owner_pid = os.getpid()  # A fork copies none of the threads that feed the workers.
         self.registry, self.env_modules = MemoryRegistry(), config.env_modules
         self._pool = WorkerPool(config)
-        self._planner = Planner()
+        self._planner, self._reloads = Planner(), Reloads()
+        self._reloads.count([*sys.modules])
+        self.sends_ids = bool(config.count and not config.env_modules)
         self._lock = threading.RLock()
         self._active: dict[str, Run] = {}
         self._finished: OrderedDict[str, Run] = OrderedDict()
@@ -63,6 +67,7 @@ class Embedded:
         job = AcceptedJob(secrets.token_hex(10), spec, named, version.reference if version else "")
         run = Run(job, _NO_MATRIX if weights is None else weights, version)
         with self._lock:
+            run.reloads = self._reloads.count([*sys.modules] if spec.code else self.env_modules)
             queued = job.total + sum(other.job.total for other in self._active.values())
             if len(self._active) >= limits.QUEUED_JOBS or queued > limits.QUEUED_EPISODES:
                 raise FleetFullError(limits.QUEUE_FULL)
@@ -155,6 +160,7 @@ class Embedded:
         ):
             rows = job.rows_of(task)
             batch = job.batch(task, run.weights[rows.start : rows.stop])
+            batch = replace(batch, reloads=run.reloads) if run.reloads else batch
             item = WorkItem(
                 job.id, batch, job.spec.priority, functools.partial(self._commit, run, task)
             )

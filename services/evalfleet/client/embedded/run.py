@@ -37,7 +37,7 @@ class Run:
             episodes_total=expected_episodes(job.total, job.spec.steps, 0, 0),
             weights_digest=job.digest,
         )
-        self.planned = 0
+        self.planned = self.reloads = 0
         self.items: set[WorkItem] = set()
         self.parts: dict[int, Outcomes] = {}
         self.enough = False

@@ -28,7 +28,7 @@ MOST_UPLOADS = 3  # Of one piece of code, which an outage may outlast
 
 
 class Remote:
-    owner_pid = None
+    owner_pid, sends_ids = None, False
 
     def __init__(
         self,

@@ -120,16 +120,18 @@ def _tensors(model: ModelProto) -> Iterator[TensorProto]:
 
 
 def _check_operators(model: ModelProto) -> None:
-    nodes = model.graph.node
-    shapes = {name for node in nodes if node.op_type == "Shape" for name in node.output}
-    for node in nodes:
+    from_shapes: set[str] = set()
+    for node in model.graph.node:
+        if node.op_type == "Shape" or from_shapes.intersection(node.input):
+            from_shapes.update(node.output)
         if node.domain not in _STANDARD:
             field = f"the model's operator {node.op_type!r:.60}"
             raise checks.invalid(field, "ONNX's own domain, and no custom one", node.domain)
-        # It may fill a tensor like one that exists, and not one of any size.
-        is_unbounded = node.op_type == "ConstantOfShape" and not shapes.issuperset(node.input)
+        if node.op_type == "ConstantOfShape" and not from_shapes.issuperset(node.input):
+            expected = "a shape that comes from another tensor's"
+            raise checks.invalid("the model's ConstantOfShape", expected, [*node.input])
         has_graph = any(one.HasField("g") or one.graphs for one in node.attribute)
-        if node.op_type not in ALLOWED or is_unbounded or has_graph:
+        if node.op_type not in ALLOWED or has_graph:
             expected = "operators that are allowed (see docs/how-to/score-an-onnx-model.md)"
             raise checks.invalid("the model", expected, node.op_type)
 

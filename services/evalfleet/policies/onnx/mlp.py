@@ -91,7 +91,7 @@ class _Reader:
                 continue
             if node.op_type == "Sigmoid" and nodes and _is_product(nodes[0], value, node.output[0]):
                 node = helper.make_node("Swish", node.input, nodes.pop(0).output)
-            if value not in node.input or self._has_argmax or not self._read(node, value):
+            if [*node.input].count(value) != 1 or self._has_argmax or not self._read(node, value):
                 raise Unsupported(f"its {node.op_type} is no part of one")
             value = node.output[0]
         if not self._layers or value != graph.model.graph.output[0].name:

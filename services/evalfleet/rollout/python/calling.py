@@ -1,6 +1,6 @@
 """The Python loop for an actor that is called with each observation, one episode at a time."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from math import isfinite
 from time import perf_counter
@@ -8,10 +8,12 @@ from typing import Any
 
 import numpy as np
 
+from evalfleet.actors.calling import settings
 from evalfleet.actors.calling.actor import Act, BadAction, CallingActor
 from evalfleet.code.opening import with_traceback
 from evalfleet.envs.pool import EnvPool
 from evalfleet.rollout.python.loop import EpisodeFailed, EpisodeState, PythonLoop
+from evalfleet.spec.errors import PlayAgain
 from evalfleet.spec.options import Setup
 from evalfleet.spec.report import timed_out
 from evalfleet.spec.weights import Matrix
@@ -22,12 +24,15 @@ class CallingLoop(PythonLoop):
         super().__init__(setup, pool, 1)
         self._actor = actor
         self._act: Act | None = None
+        self._restore_settings: Callable[[], None] | None = None
 
     @contextmanager
     def _loaded(self, weights: Matrix) -> Iterator[None]:
         self._weights = weights
         try:
             yield
+            self._heartbeat.busy()
+            self._actor.finish()
         finally:
             del self._weights
             self._act = None
@@ -35,15 +40,18 @@ class CallingLoop(PythonLoop):
     def _prepare_actor(self, state: EpisodeState, row: int) -> None:
         try:
             self._actor.prepare(self._weights[row])
+        except PlayAgain:
+            raise
         except (Exception, SystemExit) as error:
             raise EpisodeFailed(
                 f"the policy could not be opened: {with_traceback(error)}"
             ) from None
 
     def _begin_actor(self, state: EpisodeState, row: int) -> None:
+        self._restore_settings = settings.saved()
         try:
             self._act = self._actor.begin(self._weights[row], state.noise, state.env)
-        except (Exception, SystemExit) as error:
+        except BaseException as error:
             raise _failure(error) from None
 
     def _observe(self, state: EpisodeState, observation: Any) -> None:
@@ -62,6 +70,12 @@ class CallingLoop(PythonLoop):
         else:
             self._end(state)
 
+    def _end(self, state: EpisodeState, cause: str = "") -> None:
+        if self._restore_settings:
+            self._restore_settings()
+        self._restore_settings = None
+        super()._end(state, cause)
+
     def _play_to_the_end(self, state: EpisodeState) -> None:
         """The hot loop."""
         act, step, trace, stepping = self._act, state.step, self._trace, self._heartbeat.stepping
@@ -72,7 +86,7 @@ class CallingLoop(PythonLoop):
             stepping(number)
             try:
                 action = act(observation)
-            except (Exception, SystemExit) as error:
+            except BaseException as error:
                 raise _failure(error) from None
             observation, reward, terminated, truncated, _ = step(action)
             total += float(reward.item() if type(reward) is ndarray else reward)

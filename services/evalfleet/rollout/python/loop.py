@@ -11,7 +11,7 @@ from evalfleet.envs.pool import EnvPool
 from evalfleet.rollout.loop import Play, Recording
 from evalfleet.rollout.python.trace import Trace, look_up
 from evalfleet.spec.episodes import Episodes, Indices
-from evalfleet.spec.errors import describe
+from evalfleet.spec.errors import PlayAgain, describe
 from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.options import Setup
 from evalfleet.spec.report import ended_early
@@ -165,6 +165,8 @@ class PythonLoop(ABC):
             self._observe(state, observation)
             state.seconds += perf_counter() - began
             state.step = trace.follow(episode, state.env, observation) if trace else state.env.step
+        except PlayAgain:
+            raise
         except (Exception, SystemExit) as error:
             self._fail(state, error)
 
