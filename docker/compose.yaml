@@ -19,6 +19,7 @@ x-variables: &variables
   EVALFLEET_REDIS: redis://:${REDIS_PASSWORD:?run make compose}@redis:6379
   EVALFLEET_EVALUATOR_TOKEN: ${EVALUATOR_TOKEN:?run make compose}
   EVALFLEET_METRICS: 0.0.0.0:9090
+  EVALFLEET_ALLOW_CODE: ${ALLOW_CODE:-false}
 
 services:
   redis:

@@ -13,6 +13,10 @@ image:
 # `redis-password` (letters and digits). Empty generates one, which upgrades keep.
 existingSecret: ""
 
+# Run the policies, environments and modules that clients send, as `--allow-code` does. It is no
+# sandbox: whoever has the client token can then run anything in the evaluators' pods.
+allowCode: false
+
 tls:
   # Encrypt what goes to the schedulers and to the chart's own Redis.
   enabled: false

@@ -22,6 +22,7 @@ GPU_POOL = {
     "graceSeconds": 0,
 }
 EVERYTHING = {
+    "allowCode": True,
     "image": {"pullSecrets": ["registry"]},
     "tls": {"enabled": True},
     "scheduler": {"allowEnvKwargs": ["xml_file"]},
@@ -100,6 +101,26 @@ def test_an_evaluator_sees_neither_the_client_token_nor_a_private_key(everything
     text = json.dumps(everything["Deployment", "evalfleet-pool-cpu"])
     assert "ca.crt" in text
     assert not re.search(r"client-token|(tls|ca)\.key", text)
+
+
+def test_code_is_allowed_only_by_its_switch(everything):
+    def allowing(objects):
+        return {
+            item["metadata"]["name"]: value
+            for item in workloads(objects)
+            if (value := variables_of(item).get("EVALFLEET_ALLOW_CODE"))
+        }
+
+    names = "evalfleet-scheduler", "evalfleet-pool-cpu", "evalfleet-pool-gpu"
+    assert allowing(everything) == dict.fromkeys(names, "true")
+    assert allowing(render()) == {}
+    assert "allowCode" in refusal({"allowCode": "false"})  # A template takes that text for true.
+
+
+def test_an_evaluator_has_a_temporary_folder_to_unpack_modules_in(everything):
+    pod = pod_of(everything["Deployment", "evalfleet-pool-cpu"])
+    assert {"name": "tmp", "mountPath": "/tmp"} in pod["containers"][0]["volumeMounts"]
+    assert {"name": "tmp", "emptyDir": {}} in pod["volumes"]
 
 
 def test_a_pool_gets_its_own_settings_and_the_defaults(everything):

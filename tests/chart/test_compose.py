@@ -29,6 +29,11 @@ def test_each_variable_is_one_that_its_command_reads(services, name):
     assert set(services[name]["environment"]) <= read
 
 
+@pytest.mark.parametrize("name", ["scheduler", "evaluator"])
+def test_code_is_not_allowed_by_default(services, name):
+    assert services[name]["environment"]["EVALFLEET_ALLOW_CODE"] == "false"
+
+
 def test_the_tokens_differ_and_only_loopback_is_served(services):
     variables = services["scheduler"]["environment"]
     assert variables["EVALFLEET_CLIENT_TOKEN"] != variables["EVALFLEET_EVALUATOR_TOKEN"]

@@ -51,6 +51,9 @@ spec:
             {{- with $pool.envModules }}
             - {name: EVALFLEET_ENV_MODULE, value: {{ join "," . | quote }}}
             {{- end }}
+            {{- if $.Values.allowCode }}
+            - {name: EVALFLEET_ALLOW_CODE, value: "true"}
+            {{- end }}
             {{- if $.Values.tls.enabled }}
             - {name: EVALFLEET_TLS_CA, value: /tls/ca.crt}
             {{- end }}

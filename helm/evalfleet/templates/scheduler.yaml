@@ -40,6 +40,9 @@ spec:
             {{- with $scheduler.allowEnvKwargs }}
             - {name: EVALFLEET_ALLOW_ENV_KWARG, value: {{ join "," . | quote }}}
             {{- end }}
+            {{- if .Values.allowCode }}
+            - {name: EVALFLEET_ALLOW_CODE, value: "true"}
+            {{- end }}
             {{- if .Values.tls.enabled }}
             - {name: EVALFLEET_TLS_CERT, value: /tls/tls.crt}
             - {name: EVALFLEET_TLS_KEY, value: /tls/tls.key}
