@@ -10,7 +10,7 @@ FROM ${BASE_IMAGE} AS cpu-dependencies
 # For a build with no network.
 ARG PIP_NO_INDEX
 ARG PIP_FIND_LINKS
-ARG EXTRAS=kubernetes,mujoco
+ARG EXTRAS=kubernetes,mujoco,onnx
 ENV PATH=/opt/venv/bin:$PATH PIP_NO_CACHE_DIR=1 PIP_DISABLE_PIP_VERSION_CHECK=1
 WORKDIR /src
 # An empty package stands in for the source, so that an edit does not reinstall the dependencies.

@@ -39,6 +39,12 @@ REORDERINGS = {
 }
 
 
+def test_a_dict_is_never_reordered_in_silence():
+    with pytest.warns(UserWarning, match="put in the order .* like=module"):
+        assert ef.to_row({"bias": torch.zeros(1), "weight": torch.ones(1)}).tolist() == [1, 0]
+
+
+@pytest.mark.filterwarnings("ignore:the tensors have been put")
 @pytest.mark.parametrize("reorder", REORDERINGS.values(), ids=REORDERINGS)
 @pytest.mark.parametrize("build", TOLD_BY_NAMES.values(), ids=TOLD_BY_NAMES)
 def test_names_that_tell_the_order_restore_it(build, reorder):
