@@ -2,7 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo redis grpcurl test test-all lint format protos docs chaos bench test-gpu bench-gpu clean
+# Generated code refuses a runtime older than its generator, so this one is old and lives apart.
+GENERATOR := grpcio-tools==1.66.2
+OLDEST_TESTS := own cli evolve importers autoscaler client/test_jobs.py store/test_trips.py \
+  $(addprefix rollout/test_,compiled.py mujoco.py fallbacks.py plain_loop.py seeding.py) \
+  access/test_tokens.py checkpoints/test_callback.py compatibility/test_files.py statistics \
+  monitoring/test_commands.py
+# An old MuJoCo sets no timers.
+OLDEST_SKIPS := --deselect tests/rollout/test_mujoco.py::test_mujocos_own_timers_are_left_running
+
+.PHONY: demo redis grpcurl test test-all test-oldest lint format protos docs chaos bench test-gpu bench-gpu clean
 
 demo: .venv/.product  ## Evolve a controller, with no server
 	@$(BIN)/evalfleet demo
@@ -20,7 +29,12 @@ test: .venv/.dev redis grpcurl  ## Run the quick tests, on a Redis of their own
 test-all: .venv/.dev redis grpcurl  ## Run all that `make test` leaves out: the tests in tests/slow.txt
 	$(BIN)/pytest -m slow $(ARGS)
 
-lint: .venv/.dev  ## Check style, types, the direction of imports and the generated code
+test-oldest: .venv-oldest/.oldest redis  ## Run the tests that lean on dependencies, with each at its floor
+	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" NUMBA_CACHE_DIR="$(CURDIR)/.venv-oldest/kernels" \
+	  PYTHONDONTWRITEBYTECODE= pytest -m "not slow" --numprocesses 2 --dist loadfile \
+	  $(addprefix tests/,$(OLDEST_TESTS)) $(OLDEST_SKIPS) $(ARGS)
+
+lint: .venv/.dev .venv-protoc/.protoc  ## Check style, types, the direction of imports and the generated code
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
@@ -32,7 +46,7 @@ format: .venv/.dev
 	$(BIN)/ruff format
 	$(BIN)/ruff check --fix
 
-protos: .venv/.dev  ## Regenerate services/evalfleet/v1 from protos/
+protos: .venv/.dev .venv-protoc/.protoc  ## Regenerate services/evalfleet/v1 from protos/
 	scripts/generate-protos
 
 docs: .venv/.dev  ## Regenerate docs/reference from the code, the protos and the chart
@@ -51,7 +65,7 @@ bench-gpu: .venv-gpu/.gpu  ## Time CUDA rollouts beside gymnax, and the torch en
 	.venv-gpu/bin/python -m benchmarks.gpu $(ARGS)
 
 clean:
-	rm -rf .venv .venv-gpu .venv-peers .tools build
+	rm -rf .venv .venv-gpu .venv-oldest .venv-peers .venv-protoc .tools build
 
 -include deploy.mk
 
@@ -67,6 +81,20 @@ $(BIN)/python:
 .venv/.dev: pyproject.toml | $(BIN)/python
 	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,atari,kubernetes,onnx,sb3,video,teams]"
 	@touch $@ .venv/.product
+
+# Bytecode is left to the tests, which import a small part of what is installed.
+.venv-oldest/.oldest: pyproject.toml scripts/floors
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/python scripts/floors > .venv-oldest/floors.txt
+	.venv-oldest/bin/pip install --quiet --no-compile --constraint .venv-oldest/floors.txt \
+	  --editable ".[mujoco,box2d,atari,kubernetes,onnx,sb3,video,teams,torch]" \
+	  hypothesis pytest pytest-timeout pytest-xdist pyyaml sb3-contrib trustme
+	@touch $@
+
+.venv-protoc/.protoc: Makefile
+	$(PYTHON) -m venv .venv-protoc
+	.venv-protoc/bin/pip install --quiet $(GENERATOR)
+	@touch $@
 
 .venv-gpu/.gpu: pyproject.toml benchmarks/requirements-gpu.txt
 	$(PYTHON) -m venv .venv-gpu

@@ -221,7 +221,7 @@ UNSAFE = {
     "got 'Loop'": of_text(
         START
         + """{ y = Loop <body = b (int64 i, bool go, float[N, 3] v) => (bool on, float[N, 3] w) {
-            on = Identity(go)  w = Identity(v) }> ("", yes, x) }"""
+            on = Identity(go)  w = Identity(v) }> (many, yes, x) }"""
     ),
 }
 

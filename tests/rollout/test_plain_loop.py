@@ -1,5 +1,6 @@
 """Whatever an environment does behind its interface, an episode is that of the plain loop."""
 
+import inspect
 import random
 import shutil
 import warnings
@@ -98,11 +99,15 @@ def test_a_time_limit_inside_a_wrapper_stays_there(fleet, name, options, length,
     assert (result.fitness[0], result.truncated[0, 0]) == (-length, truncated)
 
 
+# An older Gymnasium's Discrete is always int64.
+INT32 = {"dtype": np.int32} if "dtype" in inspect.signature(spaces.Discrete).parameters else {}
+
+
 @pytest.mark.parametrize(
     "space",
     [
         spaces.Discrete(2),
-        spaces.Discrete(3, start=-1, dtype=np.int32),
+        spaces.Discrete(3, start=-1, **INT32),
         spaces.MultiDiscrete([2, 3], dtype=np.int16),
         spaces.MultiBinary([2, 2]),
         spaces.Box(-1, 1, (), np.float64),

@@ -128,6 +128,8 @@ class ParsesWhenBuilt(Toy):
 
 @registered
 class ThreeLives(gymnasium.Wrapper):
+    metadata = gymnasium.Env.metadata  # Gymnasium 1.0's `make` refuses a wrapper's property.
+
     def __init__(self):
         super().__init__(gymnasium.make("MountainCar-v0"))
 

@@ -23,7 +23,7 @@ class _Names(click.types.StringParamType):
         return rv.replace(",", " ").split()
 
 
-class _Bytes(click.ParamType[int]):
+class _Bytes(click.ParamType):  # type: ignore[type-arg]  # Not generic in click 8.2.
     name = "size"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:

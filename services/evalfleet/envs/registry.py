@@ -60,4 +60,6 @@ def _current(env_id: str) -> str:
     """Gymnasium keeps retired ids registered, with a function of its own that only raises."""
     entry_point = getattr(gymnasium.registry.get(env_id), "entry_point", None)
     is_retired = getattr(entry_point, "__module__", "") == "gymnasium.envs"
+    if str(entry_point).startswith("gymnasium.envs.mujoco"):  # Before 1.2, these ask for mujoco-py.
+        is_retired = env_id.endswith(("-v2", "-v3")) and "/" not in env_id
     return (is_retired and _newest_version(env_id)) or env_id

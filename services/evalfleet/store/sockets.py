@@ -25,7 +25,8 @@ class Sockets:
         self._settings = redis.ConnectionPool.from_url(
             url, protocol=2, socket_timeout=5, socket_connect_timeout=3, socket_read_size=2**18
         )
-        self._idle = [(self.new(), 0.0)]  # Making one refuses unknown URL options now.
+        self.new()  # Making one refuses unknown URL options now.
+        self._idle: list[tuple[Any, float]] = []
         self._permits: queue.SimpleQueue[None] = queue.SimpleQueue()
         for _ in range(MOST_IN_USE):
             self._permits.put(None)
@@ -86,6 +87,6 @@ def _reply(connection: Any) -> Any:
 
 def _is_sound(connection: Any) -> bool:
     try:
-        return connection.is_connected and not connection.can_read()
+        return not connection.can_read()
     except redis.ConnectionError:
         return False

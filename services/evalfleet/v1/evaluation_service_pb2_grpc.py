@@ -5,7 +5,7 @@ import warnings
 
 from evalfleet.v1 import evaluation_service_pb2 as evalfleet_dot_v1_dot_evaluation__service__pb2
 
-GRPC_GENERATED_VERSION = '1.86.0'
+GRPC_GENERATED_VERSION = '1.66.2'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in evalfleet/v1/evaluation_service_pb2_grpc.py depends on'
+        + f' but the generated code in evalfleet/v1/evaluation_service_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class EvaluationServiceStub:
+class EvaluationServiceStub(object):
     """Scores policies. Any scheduler serves any job, and every call is safe to repeat after
     UNAVAILABLE if it carries a request_id where it has one. No response exceeds 4 MiB.
     """
@@ -93,7 +93,7 @@ class EvaluationServiceStub:
                 _registered_method=True)
 
 
-class EvaluationServiceServicer:
+class EvaluationServiceServicer(object):
     """Scores policies. Any scheduler serves any job, and every call is safe to repeat after
     UNAVAILABLE if it carries a request_id where it has one. No response exceeds 4 MiB.
     """
@@ -245,7 +245,7 @@ def add_EvaluationServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class EvaluationService:
+class EvaluationService(object):
     """Scores policies. Any scheduler serves any job, and every call is safe to repeat after
     UNAVAILABLE if it carries a request_id where it has one. No response exceeds 4 MiB.
     """

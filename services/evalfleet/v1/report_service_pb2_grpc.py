@@ -5,7 +5,7 @@ import warnings
 
 from evalfleet.v1 import report_service_pb2 as evalfleet_dot_v1_dot_report__service__pb2
 
-GRPC_GENERATED_VERSION = '1.86.0'
+GRPC_GENERATED_VERSION = '1.66.2'
 GRPC_VERSION = grpc.__version__
 _version_not_supported = False
 
@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in evalfleet/v1/report_service_pb2_grpc.py depends on'
+        + f' but the generated code in evalfleet/v1/report_service_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class ReportServiceStub:
+class ReportServiceStub(object):
     """What evaluators call. It takes a token of its own, so that a client cannot report fitness.
     """
 
@@ -47,7 +47,7 @@ class ReportServiceStub:
                 _registered_method=True)
 
 
-class ReportServiceServicer:
+class ReportServiceServicer(object):
     """What evaluators call. It takes a token of its own, so that a client cannot report fitness.
     """
 
@@ -86,7 +86,7 @@ def add_ReportServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class ReportService:
+class ReportService(object):
     """What evaluators call. It takes a token of its own, so that a client cannot report fitness.
     """
 

@@ -144,7 +144,7 @@ def decode(message: Message) -> Any:
             absent = message.DESCRIPTOR.fields_by_name[required]
             values[required] = (
                 ()
-                if absent.is_repeated
+                if _is_repeated(absent)
                 else None
                 if absent.message_type
                 else getattr(message, required)
@@ -160,7 +160,7 @@ def seconds(duration: Duration) -> float:
 def _setters(descriptor: Any) -> list[tuple[str, Setter, object]]:
     """Each field's name, how to set it, and a value that needs no setting."""
     return [
-        (field.name, _setter(field), () if field.is_repeated else None)
+        (field.name, _setter(field), () if _is_repeated(field) else None)
         for field in descriptor.fields
     ]
 
@@ -173,7 +173,7 @@ def _setter(field: Any) -> Setter:
     if field.enum_type:
         numbers = {word: number for number, word in _words(field.enum_type).items()}
         return lambda message, name, word: setattr(message, name, numbers[word])
-    if field.is_repeated:
+    if _is_repeated(field):
         return _add_each if field.message_type else _extend
     if field.message_type:
         return lambda message, name, value: encode(value, getattr(message, name)).SetInParent()
@@ -204,9 +204,14 @@ def _getter(field: Any) -> Getter | None:
             return words[number]
 
         return word_of
-    if field.is_repeated:
+    if _is_repeated(field):
         return (lambda items: tuple(map(decode, items))) if field.message_type else tuple
     return decode if field.message_type else None
+
+
+def _is_repeated(field: Any) -> bool:
+    """protobuf 5 has no `is_repeated`, and 7 has no `label`."""
+    return isinstance(field.default_value, list)
 
 
 def _words(enum: Any) -> dict[int, str]:
