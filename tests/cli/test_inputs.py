@@ -97,6 +97,8 @@ def test_plot_refuses_what_it_would_ignore_beside_a_run(evalfleet, more):
 )
 def test_a_file_of_the_wrong_kind_is_named_for_what_it_is(evalfleet, line, takes, path, got):
     said = evalfleet(line.format(path), 1).stderr
+    if path == "w.onnx" and line.startswith(("evaluate", "compare", "models")):  # They read one.
+        takes, got = "w.onnx: the model: expected a graph", "[]"
     assert takes in said
     assert f"got {got}" in said
 

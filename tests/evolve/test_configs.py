@@ -218,7 +218,7 @@ def test_keys_with_no_effect_are_listed_once_each():
         (OURS, {"optimiser.seed": 1}, "unknown optimiser key 'seed'"),
         (OURS, {"optimiser.sigma": float("nan")}, "optimiser.sigma: expected a number above 0"),
         (OURS, {"policy": {"type": "lstm"}}, "policy.hidden: expected a value, got none"),
-        (OURS, {"policy.activation": "elu"}, "policy.activation: expected one of"),
+        (OURS, {"policy.activation": "swish"}, "policy.activation: expected one of"),
         (OURS, {"policy": {"type": "ctrnn", "neurons": 2, "w_mask": "dense"}}, "policy.w_mask: "),
         (OURS, {"scoring.type": "race"}, "scoring.best: expected a value"),
         (OURS, {"scoring": {"type": "race", "best": 999, "episodes": 4}}, "scoring.best: expected"),

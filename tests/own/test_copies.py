@@ -15,7 +15,7 @@ from torch import nn
 
 import evalfleet as ef
 from evalfleet.actors.calling import copies
-from evalfleet.code import pickling
+from evalfleet.code import packing
 from tests.own.parts import Echo, module_of
 from tests.support import plain_loop
 
@@ -65,8 +65,8 @@ def test_views_still_share_their_memory(inline_fleet):
 
 def test_only_what_is_used_travels_and_a_shared_array_does_so_once():
     table = np.arange(1_000_000.0).reshape(1000, -1)
-    assert len(pickling.pack("policy", [lambda row=table[3]: row]).data) < 2 * table[3].nbytes
-    assert len(pickling.pack("policy", [lambda: table] * 20).data) < 1.1 * table.nbytes
+    assert len(packing.pack("policy", [lambda row=table[3]: row]).data) < 2 * table[3].nbytes
+    assert len(packing.pack("policy", [lambda: table] * 20).data) < 1.1 * table.nbytes
 
 
 def test_a_large_array_is_fresh_in_each_episode(inline_fleet):

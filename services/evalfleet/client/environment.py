@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import partial
 from typing import Any
 
-from evalfleet.code import pickling, registrations
+from evalfleet.code import packing, registrations
 from evalfleet.spec import plain_json
 from evalfleet.spec.code import Code
 from evalfleet.spec.errors import InvalidJobError
@@ -22,13 +22,11 @@ def pack(
         others = {k: v for k, v in kwargs.items() if isinstance(k, str) and not _is_plain(v)}
         options = options | {"env_kwargs": {k: v for k, v in kwargs.items() if k not in others}}
         factory = partial(factory, **others) if others else factory
-    code = pickling.pack("env", [factory], env_modules)
+    code = packing.pack("env", [factory], env_modules)
     text = code.data[:MOST_SEARCHED_BYTES] + repr(options.get("env_kwargs")).encode()
     if named := [spec for name, spec in registrations.foreign().items() if name.encode() in text]:
         specs = [registrations.sendable(spec) for spec in named]
-        code = pickling.pack(
-            "env", [partial(registrations.with_specs, specs, factory)], env_modules
-        )
+        code = packing.pack("env", [partial(registrations.with_specs, specs, factory)], env_modules)
     return code, options
 
 

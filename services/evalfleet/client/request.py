@@ -13,7 +13,7 @@ from evalfleet.client import environment
 from evalfleet.client import weights as given
 from evalfleet.client.backend import Backend
 from evalfleet.client.job import warn
-from evalfleet.code import pickling, registrations
+from evalfleet.code import packing, registrations
 from evalfleet.importers import load
 from evalfleet.policies import MLP, Custom
 from evalfleet.policies.own import Callables, Pickled, as_policy, name_of
@@ -116,11 +116,11 @@ def _pickled(policy: Policy, env_modules: Collection[str], is_normalized: bool =
     """The user's Python is copied now, so that nothing it does later changes the job."""
     match policy:
         case Custom(build, num_params):
-            return Pickled(pickling.pack("build", [build], env_modules), name_of(build), num_params)
+            return Pickled(packing.pack("build", [build], env_modules), name_of(build), num_params)
         case Callables(items):
             if not is_normalized:
                 _check_statistics(items)
-            return Pickled(pickling.pack("policy", items, env_modules), name_of(items[0]))
+            return Pickled(packing.pack("policy", items, env_modules), name_of(items[0]))
         case Wrapper(inner) if isinstance(policy.leaves()[0], Custom | Callables):
             is_normalized = is_normalized or bool(find(policy, Normalized))
             checks.set_fields(

@@ -22,7 +22,7 @@ _OURS = str(Path(__file__).parent.parent)
 
 
 class Pickles:
-    """What `pickling.pack` made."""
+    """What `packing.pack` made."""
 
     def __init__(self, code: Code) -> None:
         self._pickles: list[tuple[bytes, list[int]]]

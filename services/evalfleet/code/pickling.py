@@ -8,7 +8,7 @@ import pickle
 import sys
 import threading
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -17,7 +17,6 @@ import numpy as np
 
 from evalfleet.code import classes, libraries, reducers
 from evalfleet.code.arrays import Arrays
-from evalfleet.spec.code import Code
 from evalfleet.spec.errors import InvalidJobError
 
 LARGE_BYTES = 2**16
@@ -27,30 +26,15 @@ _CACHED = type(functools.cache(abs))
 _lock = threading.RLock()
 
 
-def pack(field: str, objects: Sequence[object], env_modules: Collection[str] = ()) -> Code:
-    """Each object is pickled on its own, so that a worker can make a fresh copy of any one.
-
-    What the user's own modules define is copied. What libraries and `env_modules` define is
-    pickled by its name, since the workers have those.
-    """
-    shared = _Shared(env_modules)
-    pickles = [
-        _pickled(f"{field}[{place}]" if len(objects) > 1 else field, one, shared)
-        for place, one in enumerate(objects)
-    ]
-    data = pickle.dumps((pickles, [bytes(buffer) for buffer in shared.buffers]))
-    return Code.of(field, data, libraries.used_by(shared.installed))
-
-
 def fingerprint(thing: object) -> bytes | None:
     """Changes with anything that a pickle of it would hold. None if it cannot be pickled."""
     with contextlib.suppress(Exception):
-        pickled, _ = _Pickler(shared := _Shared(()), Arrays(), copies=False).dumps(thing)
-        return b"".join(hashlib.sha256(part).digest() for part in (pickled, *shared.buffers))  # type: ignore[arg-type]
+        data, _ = _Pickler(shared := Shared(()), Arrays(), copies=False).dumps(thing)
+        return b"".join(hashlib.sha256(part).digest() for part in (data, *shared.buffers))  # type: ignore[arg-type]
     return None
 
 
-class _Shared:
+class Shared:
     """What the pickles of one list have in common: packages, and large arrays."""
 
     def __init__(self, env_modules: Collection[str]) -> None:
@@ -74,13 +58,13 @@ class _Shared:
         return self._places[key]
 
 
-def _pickled(field: str, thing: object, shared: _Shared) -> tuple[bytes, list[int]]:
+def pickled(field: str, thing: object, shared: Shared) -> tuple[bytes, list[int]]:
     try:
         return _with_views_kept(thing, shared, copies=True)
     except Exception as error:
         why = f"{type(error).__name__}: {error}"
     try:
-        pickled = _with_views_kept(thing, shared, copies=False)
+        made = _with_views_kept(thing, shared, copies=False)
     except Exception as error:
         raise InvalidJobError(
             f"{field}: expected something that can be pickled and sent to the workers, got {why}. "
@@ -92,16 +76,16 @@ def _pickled(field: str, thing: object, shared: _Shared) -> tuple[bytes, list[in
         RuntimeWarning,
         stacklevel=2,
     )
-    return pickled
+    return made
 
 
-def _with_views_kept(thing: object, shared: _Shared, copies: bool) -> tuple[bytes, list[int]]:
-    pickled = _Pickler(shared, arrays := Arrays(), copies).dumps(thing)
-    return _Pickler(shared, arrays, copies).dumps(thing) if arrays.find_overlaps() else pickled
+def _with_views_kept(thing: object, shared: Shared, copies: bool) -> tuple[bytes, list[int]]:
+    made = _Pickler(shared, arrays := Arrays(), copies).dumps(thing)
+    return _Pickler(shared, arrays, copies).dumps(thing) if arrays.find_overlaps() else made
 
 
 class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
-    def __init__(self, shared: _Shared, arrays: Arrays, copies: bool) -> None:
+    def __init__(self, shared: Shared, arrays: Arrays, copies: bool) -> None:
         self._shared, self._arrays, self._copies = shared, arrays, copies
         self._file, self._buffers, self._undo = io.BytesIO(), list[int](), contextlib.ExitStack()
         super().__init__(self._file, protocol=5, buffer_callback=self._is_small)

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from evalfleet.code import pickling
+from evalfleet.code import packing
 from evalfleet.policies.interface import OUTPUTS, Interface
 from evalfleet.policies.network import Architecture, Kind, Network, Program, check_cells
 from evalfleet.spec import checks, limits
@@ -45,7 +45,7 @@ class Compiled(Architecture):
         function = getattr(forward, "py_func", forward)  # It may be under `numba.njit` already.
         if not inspect.isfunction(function) or function.__code__.co_argcount != 4:
             raise checks.invalid("forward", "a function of (row, state, obs, out)", forward)
-        self._set(pickling.pack("forward", [forward]), num_params, state, output)
+        self._set(packing.pack("forward", [forward]), num_params, state, output)
 
     @classmethod
     def of_code(cls, forward: Code, num_params: int, state: int, output: str) -> Self:

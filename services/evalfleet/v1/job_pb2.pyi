@@ -291,7 +291,9 @@ class JobSpec(_message.Message):
     stint: _builtins.int
     """Makes each of the job's episodes exactly this many steps, with a reset when the environment's ends."""
     reset_options_json: _builtins.str
-    """A JSON object that env.reset is given as its options."""
+    """A JSON object that env.reset is given as its options. Here and in the environment's and the
+    wrappers' arguments, {"$tuple": [...]} is a tuple and {"$array": [...], "$dtype": NAME} an array.
+    """
     spaces_only: _builtins.bool
     """For a dry run: report job.spaces_json, and do not fit the policy to the environment."""
     @_builtins.property
