@@ -4,8 +4,8 @@ import copy
 import os
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any, NamedTuple
+from functools import lru_cache, partial
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from evalfleet.client.job import warn
 from evalfleet.code import packing, registrations
 from evalfleet.importers import load
 from evalfleet.policies import MLP, Custom
+from evalfleet.policies.network import Architecture
 from evalfleet.policies.own import Callables, Pickled, as_policy, name_of
 from evalfleet.policies.team import Member, Team
 from evalfleet.policies.wrappers import Normalized, Wrapper, find
@@ -33,6 +34,7 @@ Env = str | Callable[..., Any] | None
 # Any of these, or an object with `predict()`
 AnyPolicy = Policy | TrainedAgent | str | Callable[..., Any] | Sequence[Any] | Any
 
+_SEEDS, _SCALARS = ("seed", "seeds"), (int, float, bool, str, type(None))
 _STATISTICS_LEFT_OUT = (
     "the model was trained with VecNormalize, and its predict() is given raw observations. Wrap it "
     "as evalfleet.Normalized(model, obs_rms.mean, obs_rms.var)"
@@ -90,10 +92,16 @@ class Call(NamedTuple):
             raise checks.invalid("env", expected, env)
         # A version's own policy replaces this one when the job is accepted.
         policy = MLP() if isinstance(self.policy, str) else self.policy
+        if (
+            type(env) is str
+            and not more
+            and _is_worth_keeping(policy, others := _unseeded(options))
+        ):
+            return _kept_spec(env, policy, **others).reseeded(*map(options.get, _SEEDS))
         return JobSpec.from_options(env, policy, options, **more)  # type: ignore[arg-type]
 
     def request(self, collect: bool = False) -> tuple[JobSpec, Matrix | Reference | None]:
-        spec = self.spec(collect=collect)
+        spec = self.spec(collect=True) if collect else self.spec()
         if isinstance(self.policy, str):
             return spec, Reference.parse(self.policy)
         if self.weights is None and spec.code:
@@ -104,6 +112,21 @@ class Call(NamedTuple):
             check_size(spec, len(lineages[0]))
             return spec, origin
         return spec, given.matrix(spec.policy, self.weights, partial(check_size, spec))
+
+
+@lru_cache(16, typed=True)
+def _kept_spec(env: str, policy: Policy, /, **options: Any) -> JobSpec:
+    """A loop makes the same call again and again, but for its seeds and weights."""
+    return JobSpec.from_options(env, policy, cast(Options, options))
+
+
+def _unseeded(options: Options) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in _SEEDS}
+
+
+def _is_worth_keeping(policy: Policy, options: dict[str, Any]) -> bool:
+    is_small = isinstance(policy, Architecture) and not policy.code()
+    return is_small and all(type(value) in _SCALARS for value in options.values())
 
 
 def as_agent(policy: AnyPolicy) -> Any:

@@ -169,7 +169,7 @@ class Setup:
     def recorders(self) -> tuple[str, ...]:
         return tuple(name for name in RECORDERS if getattr(self, name))
 
-    @property
+    @cached_property
     def recipe(self) -> Recipe:
         return Recipe(*_RECIPE(self))
 
@@ -255,6 +255,9 @@ class JobSpec(Setup):
             value = getattr(self, name)
             if value is not None and value is not getattr(JobSpec, name):  # A default is valid.
                 checks.set_fields(self, **{name: check(name, value)})
+        self._check_episodes()
+
+    def _check_episodes(self) -> None:
         if self.seeds is not None:
             self._check_listed_seeds(self.seeds)
         given = [
@@ -294,10 +297,15 @@ class JobSpec(Setup):
             values["max_steps"] = min(self.max_steps or limits.STEPS, self.steps + 1)
         return Setup(**values)
 
-    def reseeded(self, seed: int) -> JobSpec:
-        """A spec that has a seed, with another. The rest need not be checked again."""
+    def reseeded(self, seed: object = None, seeds: object = None) -> JobSpec:
+        """The same with other seeds. What they do not bear on is not checked again."""
         other = object.__new__(JobSpec)
-        vars(other).update(vars(self), setup=self.setup, seed=_CHECKS["seed"]("seed", seed))
+        vars(other).update(vars(self), setup=self.setup, code=self.code)
+        if seed is not None:
+            vars(other)["seed"] = _CHECKS["seed"]("seed", seed)
+        if seeds is not None:
+            vars(other)["seeds"] = _CHECKS["seeds"]("seeds", seeds)
+            other._check_episodes()
         return other
 
     def _check_sweep(self, sweep: Sweep) -> None:

@@ -74,7 +74,7 @@ class Child:
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> object:
         """The child is sent the batch's fields, less a setup that is the same as the last."""
         fields = vars(batch).copy()
-        if batch.setup == self._setup:
+        if batch.setup is self._setup or batch.setup == self._setup:
             del fields["setup"]
         self._is_new, self._setup = self._setup is None, batch.setup
         return self._ask(fields, wanted, batch.setup.episode_timeout)
