@@ -8,8 +8,10 @@ from evalfleet.envs.compiled import catalogue
 from evalfleet.policies.network import Kind
 from tests.gpu.device import CLASSIC
 
+BUILT_IN = [kind for kind in Kind if kind != Kind.OWN]  # A user's own function runs on the CPU.
 
-@pytest.mark.parametrize(("env", "kind"), list(zip(CLASSIC, Kind, strict=True)))
+
+@pytest.mark.parametrize(("env", "kind"), list(zip(CLASSIC, BUILT_IN, strict=True)))
 def test_the_kernel_compiles_to_ptx(env, kind, monkeypatch):
     pytest.importorskip("nvidia.cu13", reason="needs NVIDIA's compiler, from the cuda extra")
     from numba import cuda

@@ -57,7 +57,7 @@ def kind_of(path: Path) -> Kind:
     if start[4:9] == b"\0\0\0\0{":  # The header's length, and then the header
         return Kind.SAFETENSORS
     kind = _kind_of_start(start) if len(start) >= _FEWEST_BYTES else None
-    return kind or _BY_SUFFIX.get(path.suffix, Kind.UNKNOWN)
+    return kind or _BY_SUFFIX.get(path.suffix.lower(), Kind.UNKNOWN)
 
 
 def check_kind(path: Path, expected: str, *kinds: Kind) -> None:
