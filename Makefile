@@ -4,10 +4,12 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
 # Generated code refuses a runtime older than its generator, so this one is old and lives apart.
 GENERATOR := grpcio-tools==1.66.2
-OLDEST_TESTS := own cli evolve importers autoscaler client/test_jobs.py store/test_trips.py \
+OLDEST_TESTS := cli evolve importers autoscaler client/test_jobs.py store/test_trips.py \
   $(addprefix rollout/test_,compiled.py mujoco.py fallbacks.py plain_loop.py seeding.py) \
   access/test_tokens.py checkpoints/test_callback.py compatibility/test_files.py statistics \
   monitoring/test_commands.py
+OLDEST_PYTEST := PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" PYTHONDONTWRITEBYTECODE= \
+  NUMBA_CACHE_DIR="$(CURDIR)/.venv-oldest/kernels" pytest --numprocesses 2 --dist loadfile
 # An old MuJoCo sets no timers.
 OLDEST_SKIPS := --deselect tests/rollout/test_mujoco.py::test_mujocos_own_timers_are_left_running
 
@@ -30,9 +32,8 @@ test-all: .venv/.dev redis grpcurl  ## Run all that `make test` leaves out: the 
 	$(BIN)/pytest -m slow $(ARGS)
 
 test-oldest: .venv-oldest/.oldest redis  ## Run the tests that lean on dependencies, with each at its floor
-	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" NUMBA_CACHE_DIR="$(CURDIR)/.venv-oldest/kernels" \
-	  PYTHONDONTWRITEBYTECODE= pytest -m "not slow" --numprocesses 2 --dist loadfile \
-	  $(addprefix tests/,$(OLDEST_TESTS)) $(OLDEST_SKIPS) $(ARGS)
+	$(OLDEST_PYTEST) -m "not slow" $(addprefix tests/,$(OLDEST_TESTS)) $(OLDEST_SKIPS) $(ARGS)
+	$(OLDEST_PYTEST) tests/own $(ARGS)
 
 lint: .venv/.dev .venv-protoc/.protoc  ## Check style, types, the direction of imports and the generated code
 	$(BIN)/ruff check

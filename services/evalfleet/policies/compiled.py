@@ -30,7 +30,7 @@ class Compiled(Architecture):
         output: For a Box, `"clip"` clips to its bounds; `"tanh"` squashes and rescales to them.
     """
 
-    forward: Code
+    forward: Any  # As code, which is no public type
     num_params: int
     state: int
     output: Literal["clip", "tanh"]
@@ -54,7 +54,7 @@ class Compiled(Architecture):
         return policy
 
     def learnt_bytes(self) -> bytes:
-        return self.forward.digest.encode()
+        return self.code()[0].digest.encode()
 
     def code(self) -> list[Code]:
         return [self.forward]

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from evalfleet.envs import generators
 from evalfleet.envs.compiled.dynamics import Doubles, Dynamics, World
-from evalfleet.envs.compiled.wrapped import around
+from evalfleet.envs.compiled.wrapped import around, unmodelled_wrapper
 from evalfleet.envs.environment import Environment, discard, reset
 from evalfleet.spec.errors import Unsupported, describe
 
@@ -44,6 +44,8 @@ class CompiledEnv:
         wrapped, truth = environment.new(), None
         self._env, is_wrapped = wrapped.unwrapped, bool(environment.recipe.wrappers)
         try:
+            if not is_wrapped and wrapped is not self._env:  # Its entry point added that.
+                raise unmodelled_wrapper(wrapped)
             self.dynamics = around(dynamics, wrapped)
             self.constants = np.array(self.dynamics.constants(self._env), np.float64)
             steps = CHECKED_STEPS if thorough else 3

@@ -34,7 +34,7 @@ def around(dynamics: Dynamics, env: Any) -> Dynamics:
     if type(env) in (wrappers.TimeLimit, wrappers.FlattenObservation):
         return inner  # The loop counts steps itself, and its observations are flat.
     if type(env) not in _MODELS or not isinstance(env.observation_space, spaces.Box):
-        raise Unsupported(f"the compiled form does not model the wrapper {type(env).__name__}")
+        raise unmodelled_wrapper(env)
     kind, arguments = _MODELS[type(env)](env)
     inputs, arguments = spaces.flatdim(env.env.observation_space), [*np.hstack([*arguments])]
     own = [kind, inputs, _ARGUMENTS + len(arguments), *arguments]
@@ -54,6 +54,10 @@ def around(dynamics: Dynamics, env: Any) -> Dynamics:
         step=_STEP_KERNEL,
         equations=None,
     )
+
+
+def unmodelled_wrapper(env: Any) -> Unsupported:
+    return Unsupported(f"the compiled form does not model the wrapper {type(env).__name__}")
 
 
 def _rescale_action(env: Any) -> Model:
