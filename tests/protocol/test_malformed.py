@@ -27,7 +27,9 @@ each_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: meth
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("target")) as cluster:
-        cluster.add_scheduler("--lease", 3600)
+        cluster.add_scheduler(
+            "--lease", 3600, "--allow-code"
+        )  # It stores code, and none is opened.
         cluster.add_evaluator()
         yield cluster
 
@@ -67,6 +69,7 @@ def valid_request(method, target):
             "candidates": 1,
             "num_params": 2,
             "packed": bytes(8),
+            "data": b"code",
             "policy": policy,
             "name": "m",
         }
