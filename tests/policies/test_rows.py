@@ -1,6 +1,7 @@
 """A state dict gives its module's row whatever its order, or else an error."""
 
 import io
+import itertools
 import random
 import warnings
 from collections import OrderedDict
@@ -55,13 +56,23 @@ def test_names_that_tell_the_order_restore_it(build, reorder):
     np.testing.assert_array_equal(ef.to_row(blank), row)
 
 
-@pytest.mark.parametrize("reorder", ["safetensors", "sorted", "reversed"])
+@pytest.mark.parametrize("reorder", ["sorted", "reversed"])
 def test_other_names_need_their_module(reorder):
     module = named()
     state = REORDERINGS[reorder](module.state_dict())
     with pytest.raises(ef.InvalidJobError, match=r"comes first.* like=module"):
         ef.to_row(state)
     np.testing.assert_array_equal(ef.to_row(state, like=named()), ef.to_row(module))
+
+
+def test_no_order_that_safetensors_may_give_passes_in_silence():
+    state = REORDERINGS["safetensors"](named().state_dict())
+    for names in itertools.permutations(state):
+        with (
+            warnings.catch_warnings(action="error"),
+            pytest.raises((ef.InvalidJobError, UserWarning)),
+        ):
+            ef.to_row({name: state[name] for name in names})
 
 
 def test_sorted_names_that_may_be_in_order_get_a_warning():

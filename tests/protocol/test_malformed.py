@@ -27,9 +27,8 @@ each_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: meth
 @pytest.fixture(scope="module")
 def target(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("target")) as cluster:
-        cluster.add_scheduler(
-            "--lease", 3600, "--allow-code"
-        )  # It stores code, and none is opened.
+        # So that UploadCode is reached. The evaluator has no such flag, and opens nothing.
+        cluster.add_scheduler("--lease", 3600, "--allow-code")
         cluster.add_evaluator()
         yield cluster
 

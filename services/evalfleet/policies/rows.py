@@ -50,7 +50,10 @@ def tensors(source: Any) -> dict[str, Any]:
     names = list(first_names.values())
     # Only `state_dict()` sets this, and it outlasts `torch.save`.
     is_own = hasattr(source, "state_dict") or hasattr(source, "_metadata")
-    return {name: state[name] for name in (names if is_own else in_module_order(names))}
+    if not is_own:  # What safetensors reads lies in memory that is not torch's, in any order.
+        is_read_back = not all(state[name].untyped_storage().resizable() for name in names)
+        names = in_module_order(names, is_read_back)
+    return {name: state[name] for name in names}
 
 
 def _state(source: Any) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The order of a module's tensors, as far as their names tell it. Some file formats sort them."""
+"""The order of a module's tensors, as far as their names tell it. Some file formats lose it."""
 
 import re
 import warnings
@@ -16,13 +16,13 @@ _KNOWN = re.compile(rf"({'|'.join(_IN_A_LAYER)})(?:_l(\d+)(_reverse)?)?")
 _ADVICE = "Name the module that they belong to, as in to_row(state, like=module)"
 
 
-def in_module_order(names: list[str]) -> list[str]:
+def in_module_order(names: list[str], is_read_back: bool) -> list[str]:
     """Raises InvalidJobError if they are out of order, and do not tell the whole of the order."""
     pairs = {pair: _comes_before(*map(str, pair)) for pair in combinations(names, 2)}
     unknown = [pair for pair, before in pairs.items() if before is None]
     if False not in pairs.values():
-        if unknown and names == sorted(names, key=str):
-            text = f"the tensors' names are sorted, so they may have lost their order. {_ADVICE}"
+        if unknown and (is_read_back or names == sorted(names, key=str)):
+            text = f"these tensors may have lost their order, as in a file. {_ADVICE}"
             warnings.warn(text, stacklevel=4)
         return names
     if unknown:
