@@ -50,8 +50,8 @@ def tensors(source: Any) -> dict[str, Any]:
     names = list(first_names.values())
     # Only `state_dict()` sets this, and it outlasts `torch.save`.
     is_own = hasattr(source, "state_dict") or hasattr(source, "_metadata")
-    if not is_own:  # What safetensors reads lies in memory that is not torch's, in any order.
-        is_read_back = not all(state[name].untyped_storage().resizable() for name in names)
+    if not is_own:  # Safetensors gives views of its bytes, in any order.
+        is_read_back = all(state[name]._base is not None for name in names)
         names = in_module_order(names, is_read_back)
     return {name: state[name] for name in names}
 
