@@ -1,18 +1,16 @@
 """Jobs' code, stored once by its digest. To the store it is only bytes."""
 
-import contextlib
 import hashlib
-import secrets
 import threading
 from collections.abc import Iterable
 
 from cachetools import LRUCache
 
 from evalfleet.spec import checks, limits
-from evalfleet.spec.errors import CodeExpiredError, UnavailableError
+from evalfleet.spec.errors import CodeExpiredError
 from evalfleet.store import keys
+from evalfleet.store.chunks import CHUNK_BYTES, CHUNKS_A_CALL, Upload
 from evalfleet.store.connection import Connection
-from evalfleet.store.weights import ABANDONED_UPLOAD_MS, CHUNK_BYTES, CHUNKS_A_CALL, numbered
 
 
 class CodeStore:
@@ -24,25 +22,15 @@ class CodeStore:
 
     def upload(self, pieces: Iterable[bytes]) -> str:
         """Gives its digest."""
-        staging, count, size = keys.upload(secrets.token_hex(16)), 0, 0
-        content = hashlib.sha256()
-        try:
+        content, size = hashlib.sha256(), 0
+        with Upload(self._redis) as upload:
             for piece in filter(None, pieces):
                 checks.integer("code (its bytes)", size := size + len(piece), 1, limits.CODE_BYTES)
                 content.update(piece)
-                chunks = numbered(piece, count)
-                self._redis.commands(
-                    [("HSET", staging, *chunks), ("PEXPIRE", staging, ABANDONED_UPLOAD_MS)]
-                )
-                count += len(chunks) // 2
+                upload.add(piece)
             checks.integer("code (its bytes)", size, 1, limits.CODE_BYTES)
             digest = content.hexdigest()
-            if not self._redis.script("name_code", [staging, *keys.of_code(digest)], count):
-                raise UnavailableError("Redis lost a part of the upload")
-        except BaseException:
-            with contextlib.suppress(UnavailableError):
-                self._redis.command("UNLINK", staging)
-            raise
+            upload.name("name_code", keys.of_code(digest), upload.count)
         return digest
 
     def read(self, digest: str) -> bytes:

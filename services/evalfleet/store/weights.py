@@ -1,6 +1,5 @@
 """Weights in chunks, so that no value blocks Redis and an evaluator fetches only its rows."""
 
-import contextlib
 import secrets
 import threading
 from collections.abc import Iterable, Iterator
@@ -8,16 +7,14 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from cachetools import LRUCache
 
-from evalfleet.spec.errors import UnavailableError, WeightsExpiredError
+from evalfleet.spec.errors import WeightsExpiredError
 from evalfleet.spec.weights import FLOAT, Matrix, WeightsHasher, WeightsRef
 from evalfleet.store import keys
+from evalfleet.store.chunks import ABANDONED_UPLOAD_MS, CHUNK_BYTES, CHUNKS_A_CALL, Upload, numbered
 from evalfleet.store.connection import Connection
-from evalfleet.store.sockets import Argument, Command
+from evalfleet.store.sockets import Command
 
-CHUNK_BYTES = 64_000  # With Redis's header this fills an allocation of 64 KiB.
-CHUNKS_A_CALL = 64
 CACHE_BYTES = 128 * 2**20
-ABANDONED_UPLOAD_MS = 120_000
 
 
 class Weights:
@@ -30,22 +27,12 @@ class Weights:
     def upload(self, shape: tuple[int, int], pieces: Iterable[Matrix], keep: float) -> WeightsRef:
         """Store flat pieces of a matrix as they come, and keep it for `keep` seconds unused."""
         hasher = WeightsHasher(*shape)
-        staging, count = keys.upload(secrets.token_hex(16)), 0
-        try:
+        with Upload(self._redis) as upload:
             for run in _runs_of_whole_chunks(pieces, hasher):
-                chunks = numbered(run, count)
-                self._redis.commands(
-                    [("HSET", staging, *chunks), ("PEXPIRE", staging, ABANDONED_UPLOAD_MS)]
-                )
-                count += len(chunks) // 2
+                upload.add(run)
             named = hasher.finish()
-            names = [staging, keys.weights(named.digest), keys.weights_users(named.digest)]
-            if not self._redis.script("name_upload", names, *shape, count, round(keep * 1000)):
-                raise UnavailableError("Redis lost a part of the upload")
-        except BaseException:
-            with contextlib.suppress(UnavailableError):
-                self._redis.command("UNLINK", staging)
-            raise
+            names = [keys.weights(named.digest), keys.weights_users(named.digest)]
+            upload.name("name_upload", names, *shape, upload.count, round(keep * 1000))
         return named
 
     def describe(self, digest: str) -> WeightsRef:
@@ -110,13 +97,6 @@ class Staging:
                 ("HSET", key, *chunks),
             ]
             self.removal = [("UNLINK", key)]
-
-
-def numbered(data: bytes | memoryview, first: int = 0) -> list[Argument]:
-    """Chunks, each after its number."""
-    view = memoryview(data).cast("B")
-    chunks = (view[start : start + CHUNK_BYTES] for start in range(0, len(view), CHUNK_BYTES))
-    return [word for pair in enumerate(chunks, first) for word in pair]
 
 
 def expired(digest: str) -> WeightsExpiredError:
