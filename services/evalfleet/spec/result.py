@@ -3,19 +3,23 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.spec.bookmark import Bookmark
 from evalfleet.spec.errors import EvalfleetError
+from evalfleet.spec.frame import as_frame
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.moments import Moments
 from evalfleet.spec.options import JobSpec
 from evalfleet.spec.report import Outcomes, shortened
 from evalfleet.spec.samples import AGENT, FINAL, INFO, SUMS, Columns, Samples, trimmed, with_prefix
 from evalfleet.spec.status import JobStatus
+
+if TYPE_CHECKING:
+    import pandas
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,29 @@ class Result:
     final_observations: NDArray[np.float64] | None = field(default=None, repr=False)
     squared_actions: NDArray[np.float64] | None = field(default=None, repr=False, metadata=_COLUMN)
     bookmarks: tuple[Bookmark, ...] = field(default=(), repr=False)
+
+    def to_frame(self) -> pandas.DataFrame:
+        """A pandas table with a row for each episode, in order. It needs the `pandas` extra.
+
+        The columns are `candidate`, `episode`, `seed`, `return`, `length`, `truncated` and `ok`,
+        and then what the job recorded, such as `info.NAME`, `agent.NAME` and `squared_actions`.
+        A vector has a column for each number, as `info.NAME.0`.
+        """
+        candidate, episode = np.indices(self.returns.shape)
+        return as_frame(
+            {
+                "candidate": candidate,
+                "episode": episode,
+                "seed": self.seeds,
+                "return": self.returns,
+                "length": self.lengths,
+                "truncated": self.truncated,
+                "ok": ~np.isnan(self.returns),
+                **{f"info.{name}": values for name, values in self.info.items()},
+                **{f"agent.{name}": values for name, values in self.agent_returns.items()},
+                **{name: getattr(self, name) for name in ("final_observations", *COLUMN_FIELDS)},
+            }
+        )
 
 
 COLUMN_FIELDS = tuple(one.name for one in fields(Result) if one.metadata == _COLUMN)
