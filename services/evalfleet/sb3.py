@@ -1,25 +1,19 @@
 """Evaluation beside Stable-Baselines3's `learn()`. The only module that imports it."""
 
-import collections
 import json
 import pickle
 import re
-import threading
-import warnings
-from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from evalfleet.analysis import info
-from evalfleet.analysis.statistics import Summary, summarize
-from evalfleet.client import Fleet, Job
-from evalfleet.importers import save_model
-from evalfleet.importers.files import File, as_path, reading
+from evalfleet.client import Fleet
+from evalfleet.importers.files import File, reading
 from evalfleet.importers.sb3.actor import convert
 from evalfleet.importers.sb3.vecnormalize import normalized
-from evalfleet.spec import checks, errors, limits
+from evalfleet.spec import checks, errors
 from evalfleet.spec.policy import Policy
-from evalfleet.spec.result import EvaluationError, Result
 from evalfleet.spec.weights import Matrix
+from evalfleet.training import BackgroundScorer, Evaluation
 
 try:
     from stable_baselines3.common.base_class import BaseAlgorithm
@@ -34,17 +28,6 @@ except ModuleNotFoundError as error:
 
 __all__ = ["EvalCallback", "Evaluation", "snapshot"]
 
-# These cost one point of the curve, and are no reason to lose a training run.
-_PASSING_FAULTS = (
-    errors.DeadlineExceededError,
-    EvaluationError,
-    errors.FleetFullError,
-    errors.JobNotFoundError,
-    errors.ModelNotFoundError,
-    errors.UnavailableError,
-)
-_RESERVED_OPTIONS = ("seeds", "steps", "until_stopped", "failure_fitness")
-
 
 def snapshot(model: BaseAlgorithm) -> tuple[Policy, Matrix]:
     """What `load_sb3` would give if the model and its `VecNormalize` were saved now."""
@@ -57,24 +40,6 @@ def snapshot(model: BaseAlgorithm) -> tuple[Policy, Matrix]:
         if (statistics := model.get_vec_normalize_env()) is not None:
             policy = normalized(policy, inputs, pickle.dumps(statistics))
     return policy, weights
-
-
-@dataclass(frozen=True)
-class Evaluation:
-    """A version's score. `step` is the training step that its weights came from."""
-
-    version: int
-    step: int
-    summary: Summary
-    result: Result = field(repr=False)
-
-
-class _Pending(NamedTuple):
-    version: int
-    step: int
-    model: tuple[Policy, Matrix]
-    job: Job
-    ended: threading.Event
 
 
 class EvalCallback(BaseCallback):
@@ -91,12 +56,15 @@ class EvalCallback(BaseCallback):
         final_episodes: For the last scoring. The default is ten times `episodes`; 0 skips it.
         keep_last: How many versions the fleet keeps. The default is all.
         best_model_path: A safetensors file that always holds the best version so far.
+        backlog: The most versions that are being scored at once, as `BackgroundScorer` has it.
+            The default is no limit.
         options: Those of `Fleet.submit`, such as `supersede`, `info` and `max_steps`. Each value
             of `info` is logged as its mean. Where that leaves out episodes with no value,
             `NAME_episodes` says how many it is over.
 
     Attributes:
         evaluations: In order of step.
+        skipped: The step and the reason, for each version that will have no score.
         best: The first with the highest mean.
         final: The best version on the fresh seeds.
     """
@@ -113,97 +81,59 @@ class EvalCallback(BaseCallback):
         final_episodes: int | None = None,
         keep_last: int | None = None,
         best_model_path: File | None = None,
+        backlog: int | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
-        for option in _RESERVED_OPTIONS:
-            if option in options:
-                raise checks.invalid(
-                    option, "none, as versions meet equal episodes", options[option]
-                )
-        self._fleet, self._env, self._name, self._keep_last = fleet, env, name, keep_last
         self._every = checks.integer("every", every, 1, 2**63)
-        self._episodes = checks.integer("episodes", episodes, 1, limits.EPISODES)
-        self._seed = checks.integer("seed", seed, 0, limits.SEED - 1)
-        final_episodes = 10 * self._episodes if final_episodes is None else final_episodes
-        self._final_episodes = checks.integer("final_episodes", final_episodes, 0, limits.EPISODES)
-        self._best_path = as_path("best_model_path", best_model_path) if best_model_path else None
-        self._options = options
-        self._pending: collections.deque[_Pending] = collections.deque()
-        self._published_step: int | None = None
-        self._best_model: tuple[Policy, Matrix]
-        self.evaluations: list[Evaluation] = []
+        self._info = options.get("info") or {}
+        self._submitted_step: int | None = None
+        self._scorer = BackgroundScorer(
+            fleet,
+            env,
+            name,
+            episodes=episodes,
+            seed=seed,
+            backlog=backlog,
+            final_episodes=final_episodes,
+            keep_last=keep_last,
+            best_model_path=best_model_path,
+            **options,
+        )
+        self.evaluations: list[Evaluation] = self._scorer.evaluations
+        self.skipped: list[tuple[int, str]] = self._scorer.skipped
         self.best: Evaluation | None = None
         self.final: Evaluation | None = None
 
-    def _on_training_start(self) -> None:
-        if self._best_path:
-            self._best_path.parent.mkdir(parents=True, exist_ok=True)
-
     def _on_rollout_start(self) -> None:
         # Weights change only between rollouts, so this is the step that they come from.
-        last = self._published_step
+        last = self._submitted_step
         if last is None or self.model.num_timesteps // self._every != last // self._every:
-            self._publish()
+            self._submit()
 
     def _on_step(self) -> bool:
-        while self._pending and self._pending[0].ended.is_set():
-            self._gather(self._pending.popleft())
+        self._log_new()
         return True
 
     def _on_training_end(self) -> None:
-        if self.model.num_timesteps != self._published_step:
-            self._publish()
-        while self._pending:
-            self._gather(self._pending.popleft())
-        if self.best and self._final_episodes:
-            self._score_again(self.best)
-
-    def _publish(self) -> None:
-        step = self._published_step = int(self.model.num_timesteps)
-        model = snapshot(self.model)
+        if self.model.num_timesteps != self._submitted_step:
+            self._submit()
         try:
-            version = self._fleet.publish(
-                self._name, *model, metadata={"step": step}, keep_last=self._keep_last
-            )
-            job = self._fleet.submit(
-                self._env,
-                f"{self._name}@{version}",
-                episodes=self._episodes,
-                seed=self._seed,
-                **self._options,
-            )
-        except _PASSING_FAULTS as error:
-            return self._warn(step, error)
-        ended = threading.Event()
-        job.add_done_callback(lambda _: ended.set())
-        self._pending.append(_Pending(version, step, model, job, ended))
+            self.final = self._scorer.finish()
+        finally:
+            self._log_new()
+        if self.final:
+            self._log("final", self.final)
 
-    def _gather(self, pending: _Pending) -> None:
-        try:
-            result = pending.job.result(progress=False)
-        except errors.JobCancelledError:
-            return
-        except _PASSING_FAULTS as error:
-            return self._warn(pending.step, error)
-        evaluation = Evaluation(pending.version, pending.step, summarize(result.returns), result)
-        self.evaluations.append(evaluation)
-        self._log("eval", evaluation)
-        if self.best is None or evaluation.summary.mean > self.best.summary.mean:
-            self.best, self._best_model = evaluation, pending.model
-            if self._best_path:
-                save_model(self._best_path, *pending.model, {"step": pending.step})
+    def _submit(self) -> None:
+        self._submitted_step = int(self.model.num_timesteps)
+        self._scorer.submit(self._submitted_step, *snapshot(self.model))
+        self._log_new()
 
-    def _score_again(self, best: Evaluation) -> None:
-        # By its weights: the version may have been pruned, and its curve keeps to one set of seeds.
-        options = {name: value for name, value in self._options.items() if name != "supersede"}
-        options.update(episodes=self._final_episodes, seed=self._seed + 1)
-        try:
-            result = self._fleet.evaluate(self._env, *self._best_model, **options)
-        except _PASSING_FAULTS as error:
-            return self._warn(best.step, error)
-        self.final = Evaluation(best.version, best.step, summarize(result.returns), result)
-        self._log("final", self.final)
+    def _log_new(self) -> None:
+        for evaluation in self._scorer.poll():
+            self.best = self._scorer.best
+            self._log("eval", evaluation)
 
     def _log(self, section: str, evaluation: Evaluation) -> None:
         summary, result = evaluation.summary, evaluation.result
@@ -216,7 +146,7 @@ class EvalCallback(BaseCallback):
             "iqm_reward": summary.iqm,
             "mean_ep_length": float(result.lengths.mean()),
         }
-        for key, column in info.columns(result.info, self._options.get("info") or {}).items():
+        for key, column in info.columns(result.info, self._info).items():
             name, given = re.sub(r"^is_success(?=$|[:\[])", "success_rate", key), info.given(column)
             if len(given):
                 values[name] = float(given.mean())
@@ -229,7 +159,3 @@ class EvalCallback(BaseCallback):
             logger.record(f"{section}/{name}", value)
         logger.record("time/total_timesteps", evaluation.step, exclude="tensorboard")
         logger.dump(evaluation.step)
-
-    def _warn(self, step: int, error: Exception) -> None:
-        message = f"{self._name} has no score for step {step}: {error}"
-        warnings.warn(message, RuntimeWarning, stacklevel=2)
