@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from evalfleet.policies import preprocessing
+from evalfleet.policies.fitting import Fit, fit
 from evalfleet.policies.interface import Agent, Interface
 from evalfleet.policies.network import Architecture, Network
 from evalfleet.policies.onnx.policy import Onnx, require
+from evalfleet.policies.origin import Origin
 from evalfleet.policies.own import Pickled
 from evalfleet.policies.team import Team
 from evalfleet.policies.wrappers import innermost
@@ -21,6 +23,7 @@ class SizedPolicy:
 
     Attributes:
         policy, interface: The innermost policy, and what it sees.
+        fit: What it takes for an agent from a checkpoint to play these spaces.
         network: None for a policy that the kernels cannot run.
         graph: That of an ONNX model.
         why_no_network: For an ONNX model that is no plain MLP.
@@ -33,7 +36,12 @@ class SizedPolicy:
         is_plain_python = isinstance(policy, Pickled) and not setup.epsilon
         if not is_plain_python and not isinstance(policy, Onnx):
             agent.interface.check_flat()
-        self.interface = preprocessing.policy_interface(policy, agent.interface, setup)
+        self.fit = Fit(agent.interface)
+        if origin_json := getattr(self.policy, "origin_json", ""):
+            origin = Origin.from_json(origin_json)
+            self.fit = fit(origin, agent.interface)
+            setup = preprocessing.way_of_acting(policy, origin, setup)
+        self.interface = preprocessing.policy_interface(policy, self.fit.interface, setup)
         self.statistics = preprocessing.statistics(policy, agent.interface.inputs)
         self.context = preprocessing.context_size(policy)
         self.network: Network | None = None
@@ -47,7 +55,11 @@ class SizedPolicy:
     @property
     def is_called(self) -> bool:
         """Whether it takes one observation at a time, as the environment gives it."""
-        return isinstance(self.policy, Pickled | Onnx)
+        return isinstance(self.policy, Pickled | Onnx) or self.is_adapted
+
+    @property
+    def is_adapted(self) -> bool:
+        return bool(self.fit.layout or self.fit.unrounded)
 
     @property
     def num_params(self) -> int:
@@ -62,6 +74,8 @@ class SizedPolicy:
 
         self.graph = Graph(policy)
         try:
+            if policy.origin_json or policy.output != "clip":
+                raise Unsupported("it stands for an agent that is more than that")
             self.policy, self.network = as_mlp(self.graph, self.interface)
         except Unsupported as why:
             self.why_no_network = str(why)

@@ -2,27 +2,33 @@
 
 import os
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
 import click
 
-from evalfleet.cli import options
-from evalfleet.importers import load_model
+from evalfleet.cli import options, output
+from evalfleet.client import Fleet
+from evalfleet.importers import load
 from evalfleet.importers.kinds import Kind, kind_of, wrong_kind
-from evalfleet.importers.onnx_file import read_onnx
-from evalfleet.importers.sb3 import read_sb3
+from evalfleet.importers.loading import model_at
+from evalfleet.importers.zoo.atari import usual_wrappers
+from evalfleet.spec.agent import noted_conditions
+from evalfleet.spec.errors import CheckpointError
 
 _MODELS = (
     "a Stable-Baselines3 model.zip, a safetensors file from save_model, an ONNX model, the "
-    "folder of an evolution run, or NAME@VERSION"
+    "folder of a run, or NAME@VERSION"
 )
-_FILES_SUGGESTED = 3
 
 
 def vecnormalize_flag(flag: str = "--vecnormalize") -> options.Decorator[Any]:
-    return click.option(flag, type=options.FILE, help="The vecnormalize.pkl of a model.zip.")
+    return click.option(
+        flag,
+        type=options.FILE,
+        help="The vecnormalize.pkl of a model.zip.  [default: the one that lies with it]",
+    )
 
 
 @dataclass(frozen=True)
@@ -31,39 +37,58 @@ class ModelSource:
 
     name: str
     arguments: tuple[Any, ...]
-    vecnormalize: str | None = None
     metadata: dict[str, Any] = field(default_factory=dict)
+    vecnormalize: str | None = None
 
     @property
     def is_version(self) -> bool:
         return len(self.arguments) == 1
 
+    def resolved(self, fleet: Fleet) -> Self:
+        """A version with its number and its metadata."""
+        if not self.is_version:
+            return self
+        model = fleet.models.fetch(self.name)
+        return replace(
+            self, name=model.reference, arguments=(model.reference,), metadata=model.metadata
+        )
 
-def find(name: str, vecnormalize: str | None) -> ModelSource:
-    """A model.zip, a safetensors file, the folder of an evolution run, or NAME@VERSION."""
-    path = Path(name)
-    if not os.path.isfile(path):
-        if re.fullmatch(r"[^@]+@(\d+|latest)", name):
-            _refuse_statistics(name, vecnormalize)
-            return ModelSource(name, (name,))
-        if os.path.isfile(zipped := f"{name}.zip"):  # As `model.save(name)` named it.
-            path = Path(zipped)
-        elif os.path.isdir(path):
-            name = str(path := _best_of_run(path))
-        else:
-            raise click.UsageError(f"expected {_MODELS}, got {name!r}: no such file")
-    match kind_of(path):
-        case Kind.SAFETENSORS:
-            _refuse_statistics(name, vecnormalize)
-            policy, weights, metadata = load_model(path)
-        case Kind.ZIP:
-            policy, weights, metadata = read_sb3(path, vecnormalize)
-        case Kind.ONNX:
-            _refuse_statistics(name, vecnormalize)
-            (policy, weights), metadata = read_onnx(path, None), {}
-        case other:
-            raise wrong_kind(path, _MODELS, other)
-    return ModelSource(name, (policy, weights), vecnormalize, metadata)
+    def env(self, given: str | None) -> str:
+        if not (env := given or noted_conditions(self.metadata)[0]):
+            raise click.UsageError(f"expected --env, since {self.name} names no environment.")
+        return env
+
+    def job(self, env: str, given: dict[str, Any]) -> dict[str, Any]:
+        """The options that it was saved with, under those that are `given`."""
+        own_env, saved = noted_conditions(self.metadata)
+        if own_env and own_env.rpartition("-v")[0] != env.rpartition("-v")[0]:
+            if unused := [name for name in saved if saved[name] and name not in given]:
+                output.echo(
+                    f"Warning: {self.name} was saved for {own_env}, so these of its options do "
+                    f"not apply to {env}: {', '.join(unused)}.",
+                    err=True,
+                )
+            saved = {}
+        job = {name: value for name, value in saved.items() if value is not None} | given
+        return job if self.is_version else job | usual_wrappers(env, self.arguments[0], job)
+
+
+def find(name: str, vecnormalize: str | Literal[False] | None) -> ModelSource:
+    """Whatever `evalfleet.load` reads, or NAME@VERSION."""
+    if not os.path.exists(name) and re.fullmatch(r"[^@]+@(\d+|latest)", name):
+        _refuse_statistics(name, vecnormalize)
+        return ModelSource(name, (name,))
+    path = _file(name)
+    if (kind := kind_of(path)) not in (Kind.SAFETENSORS, Kind.ZIP, Kind.ONNX):
+        raise wrong_kind(path, _MODELS, kind)
+    if kind != Kind.ZIP:
+        _refuse_statistics(name, vecnormalize)
+    agent = load(path, vecnormalize=vecnormalize)
+    statistics = agent.metadata.get("statistics") if kind == Kind.ZIP else None
+    if statistics and not vecnormalize and Path(statistics).parent == path.parent:
+        output.echo(f"Warning: {statistics} lies beside the model, so it is used.", err=True)
+    name = str(path) if os.path.isdir(name) else name
+    return ModelSource(name, (agent.policy, agent.weights), agent.metadata, statistics)
 
 
 def is_run_folder(path: Path) -> bool:
@@ -72,21 +97,15 @@ def is_run_folder(path: Path) -> bool:
     return os.path.isfile(path / MARKER)
 
 
-def _best_of_run(folder: Path) -> Path:
-    from evalfleet.evolve.folder import BEST
-
-    if os.path.isfile(folder / BEST):
-        return folder / BEST
-    inside = sorted(
-        str(file)
-        for pattern in ("*.zip", "*.safetensors", "*/*.zip", "*/*.safetensors")
-        for file in folder.glob(pattern)
-    )
-    got = "a run that has not finished" if is_run_folder(folder) else "a folder that is no run's"
-    advice = f" Name a file in it, such as {', '.join(inside[:_FILES_SUGGESTED])}" if inside else ""
-    raise click.UsageError(f"{folder}: expected {_MODELS}, got {got}.{advice}")
+def _file(name: str) -> Path:
+    if not os.path.exists(name) and not os.path.isfile(f"{name}.zip"):
+        raise click.UsageError(f"expected {_MODELS}, got {name!r}: no such file")
+    try:
+        return model_at(Path(name))
+    except CheckpointError as error:
+        raise click.UsageError(str(error)) from None
 
 
-def _refuse_statistics(name: str, vecnormalize: str | None) -> None:
+def _refuse_statistics(name: str, vecnormalize: object) -> None:
     if vecnormalize:
         raise click.UsageError(f"--vecnormalize goes with a model.zip; {name} has its own.")

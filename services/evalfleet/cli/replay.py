@@ -11,7 +11,6 @@ from evalfleet.cli import fleets, model_source, output
 from evalfleet.cli.record import Record
 from evalfleet.importers.kinds import Kind, check_kind, kind_of
 from evalfleet.spec import checks
-from evalfleet.spec.options import EPISODE_OPTIONS
 
 FORMATS = (".gif", ".mp4")
 MODEL_EPISODES = 10
@@ -34,7 +33,7 @@ _TAKES = (
 @click.option(
     "--env",
     metavar="ID",
-    help="The environment of a MODEL.  [default: the one that it was evolved on]",
+    help="The environment of a MODEL.  [default: the one that it names]",
 )
 @click.option("--model", help="The model, if it is no longer where the result says.")
 @model_source.vecnormalize_flag()
@@ -52,7 +51,7 @@ def replay(
 ) -> None:
     """Run an episode of `evaluate --json` again, check its return, and film it.
 
-    A MODEL, which is a safetensors file or the folder of an evolution run, is first
+    A MODEL, which is a safetensors file or the folder of a run, is first
     scored on ten episodes.
     """
     if out and out.suffix.lower() not in FORMATS:
@@ -66,9 +65,8 @@ def replay(
         record = Record.read(result)
     index = _choose(episode, record.returns)
     seed, recorded = record.seeds[index], record.returns[index]
-    found = model_source.find(
-        model or record.model, vecnormalize or (None if model else record.vecnormalize)
-    )
+    statistics: Any = vecnormalize or (None if model else record.vecnormalize or False)
+    found = model_source.find(model or record.model, statistics)
     # Scored by its weights, so that one episode does not become a version's score.
     job: dict[str, Any] = record.options | {"seeds": [seed], "pool": pool, "engine": record.engine}
     with fleets.open_fleet(flags | {"workers": flags["workers"] or 1}, found) as fleet:
@@ -111,14 +109,7 @@ def replay(
 def _scored(
     model: model_source.ModelSource, env: str | None, pool: str | None, flags: dict[str, Any]
 ) -> Record:
-    """Under the conditions that `evolve` noted in the file, unless `env` is another."""
-    own = model.metadata.get("env")
-    if not (env := env or own):
-        raise click.UsageError(f"expected --env, since {model.name} names no environment.")
-    noted = model.metadata.get("options") if env == own else None
-    job: dict[str, Any] = {}
-    if isinstance(noted, dict):
-        job = {name: noted.get(name) for name in EPISODE_OPTIONS}
+    job = model.job(env := model.env(env), {})
     with fleets.open_fleet(flags, model) as fleet:
         result = fleet.evaluate(env, *model.arguments, episodes=MODEL_EPISODES, pool=pool, **job)
     return Record.of(model, env, job, result)

@@ -14,6 +14,8 @@ from evalfleet.analysis import info, statistics
 from evalfleet.analysis.statistics import Summary, summarize
 from evalfleet.cli import fleets, model_source, options, output
 from evalfleet.cli.record import Record
+from evalfleet.spec.agent import noted_conditions
+from evalfleet.spec.options import EPISODE_OPTIONS
 from evalfleet.spec.result import Result
 
 DEFAULT_EPISODES = 100
@@ -73,7 +75,9 @@ confidence_flag = click.option(
 )
 _job_flags = options.together(
     click.option(
-        "--env", required=True, metavar="ID", help="The environment, such as CartPole-v1."
+        "--env",
+        metavar="ID",
+        help="The environment, such as CartPole-v1.  [default: the one that the model names]",
     ),
     *(click.option("--" + name.replace("_", "-"), **how) for name, how in _JOB_FLAGS.items()),
     confidence_flag,
@@ -98,21 +102,24 @@ _job_flags = options.together(
 def evaluate(
     model: str,
     vecnormalize: str | None,
-    env: str,
+    env: str | None,
     confidence: float,
     as_json: bool,
     as_csv: bool,
     **flags: Any,
 ) -> None:
-    """Score a model.zip, a safetensors or ONNX file, an evolution run's folder or NAME@VERSION."""
+    """Score a model.zip, a safetensors or ONNX file, a run's folder or NAME@VERSION.
+
+    The options that the model was saved with apply, unless a flag overrides them.
+    """
     if as_json and as_csv:
         raise click.UsageError("expected either --json or --csv, got both")
     job = _take_job(flags, "steps", "info")
     scored = model_source.find(model, vecnormalize)
     with fleets.open_fleet(flags, scored) as fleet:
+        scored = scored.resolved(fleet)
+        job = scored.job(env := scored.env(env), job)
         result = fleet.evaluate(env, *scored.arguments, **job)
-        if result.model:
-            scored = dataclasses.replace(scored, metadata=fleet.models.fetch(result.model).metadata)
     record = Record.of(scored, env, job, result)
     columns = info.columns(result.info, job.get("info", {}))
     summaries = _summarize_info(columns, confidence)
@@ -138,28 +145,63 @@ def evaluate(
 @model_source.vecnormalize_flag("--vecnormalize-a")
 @model_source.vecnormalize_flag("--vecnormalize-b")
 @_job_flags
+@click.option(
+    "--fail-if-worse", is_flag=True, help="Exit with status 1 if A is significantly worse than B."
+)
 @fleets.fleet_flags
 def compare(
     a: str,
     b: str,
     vecnormalize_a: str | None,
     vecnormalize_b: str | None,
-    env: str,
+    env: str | None,
     confidence: float,
     as_json: bool,
+    fail_if_worse: bool,
     **flags: Any,
 ) -> None:
-    """Score two models on the same seeds, and say whether they differ."""
+    """Score two models on the same seeds, and say whether they differ.
+
+    To gate a release, name the candidate first and the baseline second.
+    """
     job = _take_job(flags)
-    pair = model_source.find(a, vecnormalize_a), model_source.find(b, vecnormalize_b)
+    pair = [model_source.find(a, vecnormalize_a), model_source.find(b, vecnormalize_b)]
     with fleets.open_fleet(flags, *pair) as fleet:
-        first, second = (fleet.evaluate(env, *one.arguments, **job) for one in pair)
+        pair = [one.resolved(fleet) for one in pair]
+        env = env or _common_env(*pair)
+        jobs = [one.job(env, job) for one in pair]
+        _warn_of_other_tasks(*jobs)
+        first, second = (
+            fleet.evaluate(env, *one.arguments, **own) for one, own in zip(pair, jobs, strict=True)
+        )
     a, b = first.model or a, second.model or b
     found, fallback = statistics.compare(first, second, confidence), _fallback_of(first, second)
     if as_json:
         about = {"env": env, "models": [a, b], "confidence": confidence, "fallback": fallback}
         verdict = {"significant": found.significant}
-        return output.print_json(about | dataclasses.asdict(found) | verdict)
+        output.print_json(about | dataclasses.asdict(found) | verdict)
+    else:
+        _print_comparison(env, a, b, found, fallback, confidence)
+    if fail_if_worse and found.significant and found.difference < 0:
+        raise click.ClickException(f"{a} is worse than {b}.")
+
+
+def _common_env(a: model_source.ModelSource, b: model_source.ModelSource) -> str:
+    named = {env: None for one in (a, b) if (env := noted_conditions(one.metadata)[0])}
+    if len(named) > 1:
+        raise click.UsageError(f"expected --env, since the models name {' and '.join(named)}.")
+    return a.env(next(iter(named), None))
+
+
+def _warn_of_other_tasks(a: dict[str, Any], b: dict[str, Any]) -> None:
+    if differing := [name for name in EPISODE_OPTIONS if a.get(name) != b.get(name)]:
+        names = ", ".join(differing)
+        output.echo(f"Warning: each model plays with its own {names}, which differ.", err=True)
+
+
+def _print_comparison(
+    env: str, a: str, b: str, found: statistics.Comparison, fallback: str | None, confidence: float
+) -> None:
     output.echo(f"{env}: {_episodes(found.a.episodes)} each, on the same seeds")
     output.print_fallback(fallback)
     _print_summaries("MODEL", [(a, found.a), (b, found.b)], confidence)

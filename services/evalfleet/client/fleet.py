@@ -138,12 +138,14 @@ class Fleet:
         """Store a policy and one row of weights as the next version of `name`. Gives its number.
 
         Args:
-            metadata: Plain data to keep with it, such as `{"step": 1000}`.
+            metadata: Plain data to keep with it, such as `{"step": 1000}`. A loaded agent brings
+                its own.
             keep_last: If given, all but this many of the newest versions are then deleted.
         """
         name = models.checked_name(name)
         if isinstance(agent := as_agent(policy), TrainedAgent):
             policy, weights = agent.policy, agent.weights if weights is None else weights
+            metadata = agent.metadata if metadata is None else metadata
         elif isinstance(policy, str) and weights is None:
             model = self.models.fetch(policy)
             policy, weights = model.policy, model.weights

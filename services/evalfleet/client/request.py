@@ -15,6 +15,7 @@ from evalfleet.client.backend import Backend
 from evalfleet.client.job import warn
 from evalfleet.code import packing, registrations
 from evalfleet.importers import load
+from evalfleet.importers.zoo.atari import usual_wrappers
 from evalfleet.policies import MLP, Custom
 from evalfleet.policies.network import Architecture
 from evalfleet.policies.own import Callables, Pickled, as_policy, name_of
@@ -63,8 +64,11 @@ class Call(NamedTuple):
         backend: Backend,
     ) -> "Call":
         if isinstance(agent := as_agent(policy), TrainedAgent):
-            own: Any = agent.options
-            policy, options = agent.policy, own | options
+            merged = agent.options | {k: v for k, v in options.items() if v is not None}
+            policy, options = (
+                agent.policy,
+                cast(Options, merged | usual_wrappers(env, agent.policy, merged)),
+            )
             weights = agent.weights if weights is None else weights
         if isinstance(policy, str) and weights is None:
             return cls(env, policy, None, options, backend)
@@ -126,6 +130,7 @@ def _unseeded(options: Options) -> dict[str, Any]:
 
 def _is_worth_keeping(policy: Policy, options: dict[str, Any]) -> bool:
     is_small = isinstance(policy, Architecture) and not policy.code()
+    is_small = is_small and not getattr(policy, "origin_json", "")  # Its `==` overlooks that.
     return is_small and all(type(value) in _SCALARS for value in options.values())
 
 

@@ -5,11 +5,13 @@ import difflib
 import gymnasium
 from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_id, parse_env_id
 
-from evalfleet.envs import atari, team
+from evalfleet.envs import atari, packages, team
 from evalfleet.spec.errors import InvalidJobError
 
 
 def find(env_id: str) -> EnvSpec:
+    if registration(env_id) is None:
+        packages.register(env_id)
     if registration(env_id) is None:
         atari.register_games(env_id)
     if spec := gymnasium.registry.get(env_id):

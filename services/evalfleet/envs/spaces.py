@@ -9,6 +9,7 @@ from gymnasium import spaces
 from numpy.typing import NDArray
 
 from evalfleet.policies.interface import Control, Interface, Rule
+from evalfleet.policies.origin import Part
 from evalfleet.spec import checks
 from evalfleet.spec.errors import InvalidJobError
 
@@ -33,9 +34,29 @@ def _flat_interface(observations: Space, actions: Space) -> Interface:
     if not bounds or not controls:
         raise checks.invalid("env", "spaces that are not empty", (observations, actions))
     low, high = np.concatenate(bounds, axis=1)
-    if isinstance(observations, spaces.Box) and observations.shape:
-        return Interface(low, high, controls, observations.shape, observations.dtype == np.uint8)
-    return Interface(low, high, controls, low.shape)
+    by_key = observations.spaces if isinstance(observations, spaces.Dict) else {None: observations}
+    is_array = isinstance(observations, spaces.Box) and bool(observations.shape)
+    return Interface(
+        low,
+        high,
+        controls,
+        shape=observations.shape if is_array and observations.shape else low.shape,
+        pixels=is_array and observations.dtype == np.uint8,
+        observations=tuple(_described(part, key) for key, part in by_key.items()),
+        action=_described(actions, None),
+    )
+
+
+def _described(space: Any, key: str | None) -> Part:
+    kind = next(one for one in (*_LEAVES, spaces.Tuple, spaces.Dict) if isinstance(space, one))
+    match space:
+        case spaces.Box():
+            ends = np.array([space.low.ravel(), space.high.ravel()])
+            low, high = (ends[:, :1] if (ends == ends[:, :1]).all() else ends).tolist()
+            return Part("Box", space.shape, key, str(space.dtype), low, high)
+        case spaces.Discrete() | spaces.MultiDiscrete():
+            return Part(kind.__name__, tuple(one.outputs for one in _controls(space)), key)
+    return Part(kind.__name__, space.shape or (spaces.flatdim(space),), key)
 
 
 def encoder(space: Space) -> Encoder | None:

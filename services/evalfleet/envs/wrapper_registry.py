@@ -1,4 +1,4 @@
-"""The wrappers that operators let jobs name. Loads no Gymnasium."""
+"""The wrappers of libraries and of operators that a job may name. Loads no Gymnasium."""
 
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -8,6 +8,21 @@ from evalfleet.spec.errors import ConfigurationError, InvalidJobError
 
 Factory = TypeVar("Factory", bound=Callable[..., Any])
 
+# All of Gymnasium's that take plain arguments, and open no file and no window.
+GYMNASIUM = (
+    *("AddRenderObservation", "AddWhiteNoise", "AtariPreprocessing", "Autoreset", "ClipAction"),
+    *("ClipReward", "DelayObservation", "DiscretizeAction", "DiscretizeObservation"),
+    *("DtypeObservation", "FilterObservation", "FlattenObservation", "FrameStackObservation"),
+    *("GrayscaleObservation", "MaxAndSkipObservation", "NormalizeObservation", "NormalizeReward"),
+    *("ObstructView", "OrderEnforcing", "PassiveEnvChecker", "RecordEpisodeStatistics"),
+    *("RenderCollection", "RepeatAction", "RescaleAction", "RescaleObservation"),
+    *("ReshapeObservation", "ResizeObservation", "StickyAction", "TimeAwareObservation"),
+    "TimeLimit",
+)
+MINIGRID = (
+    *("FlatObsWrapper", "FullyObsWrapper", "ImgObsWrapper", "OneHotPartialObsWrapper"),
+    *("RGBImgObsWrapper", "RGBImgPartialObsWrapper"),
+)
 REGISTERED: dict[str, Callable[..., Any]] = {}
 
 

@@ -1,36 +1,49 @@
 """Puts a job's wrappers around an environment."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
+from pkgutil import resolve_name
 from typing import Any
 
 import gymnasium.wrappers
 import numpy as np
 
+from evalfleet.envs.atari_wrapper import AtariWrapper
+from evalfleet.envs.frame_stack import VecFrameStack
 from evalfleet.envs.time_feature import TimeFeature
-from evalfleet.envs.wrapper_registry import REGISTERED
+from evalfleet.envs.wrapper_registry import GYMNASIUM, MINIGRID, REGISTERED
+from evalfleet.envs.zoo_wrappers import (
+    EndOnSuccess,
+    FrameSkip,
+    History,
+    JoinKeys,
+    MaskObservation,
+    PadObservation,
+)
 from evalfleet.spec import checks, plain_json
 from evalfleet.spec.environment import EnvWrapper
 from evalfleet.spec.errors import InvalidJobError
 
 # Each takes one inner step for a step, and leaves the episode's end as it is or sets a time limit.
 STEP_FOR_STEP = (
-    *("ClipAction", "ClipReward", "FlattenObservation", "FrameStackObservation", "RescaleAction"),
-    *("TimeAwareObservation", "TimeFeature", "TimeLimit"),
+    *("ClipAction", "ClipReward", "FlattenObservation", "FrameStackObservation", "PadObservation"),
+    *("RescaleAction", "TimeAwareObservation", "TimeFeature", "TimeLimit", "VecFrameStack"),
 )
-# All of Gymnasium's that take plain arguments, and open no file and no window.
-_OTHERS = (
-    *("AddRenderObservation", "AddWhiteNoise", "AtariPreprocessing", "Autoreset"),
-    *("DelayObservation", "DiscretizeAction", "DiscretizeObservation", "DtypeObservation"),
-    *("FilterObservation", "GrayscaleObservation", "MaxAndSkipObservation"),
-    *("NormalizeObservation", "NormalizeReward", "ObstructView", "OrderEnforcing"),
-    *("PassiveEnvChecker", "RecordEpisodeStatistics", "RenderCollection", "RepeatAction"),
-    *("RescaleObservation", "ReshapeObservation", "ResizeObservation", "StickyAction"),
+_OWN = (
+    *(AtariWrapper, EndOnSuccess, FrameSkip, History, JoinKeys, MaskObservation),
+    *(PadObservation, TimeFeature, VecFrameStack),
 )
-_BUILT_IN = {
-    name: getattr(gymnasium.wrappers, name)
-    for name in (*STEP_FOR_STEP, *_OTHERS)
-    if hasattr(gymnasium.wrappers, name)
-} | {"TimeFeature": TimeFeature}
+
+
+def _of_minigrid(name: str, env: Any, **arguments: Any) -> Any:
+    return resolve_name(f"minigrid.wrappers:{name}")(env, **arguments)
+
+
+_BUILT_IN: dict[str, Callable[..., Any]] = {
+    **{name: one for name in GYMNASIUM if (one := getattr(gymnasium.wrappers, name, None))},
+    **{name: partial(_of_minigrid, name) for name in MINIGRID},
+    **{one.__name__: one for one in _OWN},
+}
 
 # A file or a flag has only lists, and these arguments must be arrays or tuples.
 _ARRAYS = {"min_action", "max_action", "min_obs", "max_obs", "padding_type"}

@@ -1,60 +1,89 @@
 """One loader for every kind of file."""
 
 from pathlib import Path
+from typing import Literal
 
 from evalfleet.importers.files import File, as_path
 from evalfleet.importers.kinds import Kind, kind_of, wrong_kind
 from evalfleet.importers.model_file import load_model
 from evalfleet.importers.onnx_file import read_onnx
-from evalfleet.importers.sb3 import read_sb3
+from evalfleet.importers.sb3.archive import with_suffix
+from evalfleet.importers.zoo.agent import read_agent
+from evalfleet.importers.zoo.run import settings_folder
 from evalfleet.spec import checks
-from evalfleet.spec.agent import TrainedAgent
+from evalfleet.spec.agent import TrainedAgent, noted_conditions
 from evalfleet.spec.errors import CheckpointError
-from evalfleet.spec.options import EPISODE_OPTIONS
 
-FILES = "a model file from save_model, a Stable-Baselines3 model.zip or an ONNX model"
+FILES = (
+    "a model file from save_model, a Stable-Baselines3 model.zip, an ONNX model, or the folder "
+    "of one run"
+)
+_SUFFIXES = ".zip", ".safetensors", ".onnx"
+_BEST_OF_EVOLUTION, _MARKER_OF_EVOLUTION = "best.safetensors", "run.json"
+_FILES_SUGGESTED = 3
 
 
 def load(
-    path: File, *, vecnormalize: File | None = None, output: str | None = None
+    path: File, *, vecnormalize: File | Literal[False] | None = None, output: str | None = None
 ) -> TrainedAgent:
-    """Read a model file, a Stable-Baselines3 `model.zip` or an ONNX model. No code in it is run.
+    """Read a trained agent, with the conditions that it was saved with. No code in it is run.
 
     Args:
-        vecnormalize: For a `model.zip`, the file that `VecNormalize.save` wrote.
+        path: A model file, a Stable-Baselines3 `model.zip`, an ONNX model, or a folder with one of
+            those. The folder of a run of the RL Zoo stands for its final model, and that of
+            `evolve` for its best.
+        vecnormalize: For a `model.zip`, the file that `VecNormalize.save` wrote, or False for
+            none. By default it is found, if it lies with the model and can be no other's.
         output: For an ONNX model with several outputs, the name of the one that gives the action.
 
     Raises:
-        CheckpointError: The file is missing, damaged or unsafe, or no policy here can represent it.
+        CheckpointError: A file is missing, damaged or unsafe, or some part of it cannot be
+            honoured.
     """
-    path = as_path("path", path)
-    if not path.is_file() and Path(f"{path}.zip").is_file():  # As `model.save(path)` named it.
-        path = Path(f"{path}.zip")
-    if not path.exists():
-        raise CheckpointError(f"{path}: expected {FILES}, got no such file")
-    kind = kind_of(path)
+    kind = kind_of(path := model_at(as_path("path", path)))
     for name, value, own in (
         ("vecnormalize", vecnormalize, Kind.ZIP),
         ("output", output, Kind.ONNX),
     ):
-        if value is not None and kind != own:
+        if value not in (None, False) and kind != own:
             raise checks.invalid(name, f"none for {kind}", value)
     match kind:
         case Kind.ONNX:
             policy, weights = read_onnx(path, output)
             return TrainedAgent(policy=policy, weights=weights)
         case Kind.ZIP:
-            policy, weights, metadata = read_sb3(path, vecnormalize)
-            return TrainedAgent(policy=policy, weights=weights, metadata=metadata)
+            if vecnormalize is None or vecnormalize is False:
+                return read_agent(path, vecnormalize)
+            return read_agent(path, as_path("vecnormalize", vecnormalize))
         case Kind.SAFETENSORS:
             policy, weights, metadata = load_model(path)
-            env, noted = metadata.get("env"), metadata.get("options")
-            noted = noted if isinstance(noted, dict) else {}
+            env, options = noted_conditions(metadata)
             return TrainedAgent(
-                env=env if isinstance(env, str) else None,
-                policy=policy,
-                weights=weights,
-                options={name: noted[name] for name in EPISODE_OPTIONS if name in noted},
-                metadata=metadata,
+                env=env, policy=policy, weights=weights, options=options, metadata=metadata
             )
     raise wrong_kind(path, FILES, kind)
+
+
+def model_at(path: Path) -> Path:
+    """The file that a path stands for. Raises CheckpointError."""
+    if not (path := with_suffix(path)).exists():
+        raise CheckpointError(f"{path}: expected {FILES}, got no such file")
+    if not path.is_dir():
+        return path
+    models = _models(path, "*")
+    if (settings := settings_folder(path)) and settings != path:
+        chosen = [one for one in models if one.stem == settings.name]
+    else:
+        chosen = [one for one in models if one.name == _BEST_OF_EVOLUTION] or models
+    if len(chosen) == 1:
+        return chosen[0]
+    inside = (models or _models(path, "*/*"))[:_FILES_SUGGESTED]
+    is_run = settings or (path / _MARKER_OF_EVOLUTION).is_file()
+    got = "a run that has not finished" if is_run else f"a folder with {len(models)} models"
+    advice = f" Name a file in it, such as {', '.join(map(str, inside))}" if inside else ""
+    raise CheckpointError(f"{path}: expected {FILES}, got {got}.{advice}")
+
+
+def _models(folder: Path, pattern: str) -> list[Path]:
+    files = (file for file in folder.glob(pattern) if not file.name.startswith("."))
+    return sorted(file for file in files if file.suffix.lower() in _SUFFIXES)

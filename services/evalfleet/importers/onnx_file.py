@@ -14,10 +14,10 @@ def read_onnx(path: Path, output: str | None) -> tuple[Policy, Matrix]:
         require("onnx", "to be read")
         import onnx
 
-        from evalfleet.policies.onnx.graph import Graph, split
+        from evalfleet.policies.onnx.graph import Graph, action_outputs, split
 
         model = onnx.load_model_from_string(path.read_bytes())
-        names = [one.name for one in model.graph.output]
+        names = action_outputs(model)
         policy, row = split(model, output)
         Graph(policy)  # What a worker would refuse is refused now.
     if output is None and len(names) > 1:

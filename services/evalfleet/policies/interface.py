@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from evalfleet.policies.origin import Part
 from evalfleet.spec.errors import InvalidJobError
 
 # Some environments write the largest float32 to mean "no bound".
@@ -66,6 +67,7 @@ class Interface:
         extra_outputs: Those that follow the controls' own.
         refusal: Why the spaces have no flat form, if they have none. The rest is then empty.
         lacks_spread: Whether the job samples Box actions, and the policy is no `Gaussian`.
+        observations, action: The spaces, as a checkpoint's are held against them.
     """
 
     low: NDArray[np.float64]
@@ -76,6 +78,8 @@ class Interface:
     extra_outputs: int = 0
     refusal: str = ""
     lacks_spread: bool = False
+    observations: tuple[Part, ...] = ()
+    action: Part | None = None
 
     def check_flat(self) -> None:
         if self.refusal:

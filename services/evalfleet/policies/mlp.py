@@ -1,7 +1,7 @@
 """The feed-forward policy."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal
 
@@ -17,6 +17,7 @@ from evalfleet.policies.network import (
     check_cells,
     layer_cells,
 )
+from evalfleet.policies.origin import check_origin
 from evalfleet.spec import checks, limits
 from evalfleet.spec.weights import Matrix
 
@@ -34,6 +35,8 @@ class MLP(Architecture):
         output: For a Box, `"clip"` clips to its bounds; `"tanh"` squashes and rescales to them.
         bias: Whether the layers have biases.
         output_limit: If given, each output for a Box is first clamped to plus and minus this.
+        origin_json: Set by the loaders of checkpoints: the spaces that the agent was trained on,
+            and how it samples. It does not count when two policies are compared.
     """
 
     hidden: Sequence[int] = ()
@@ -41,8 +44,10 @@ class MLP(Architecture):
     output: Literal["clip", "tanh"] = "clip"
     bias: bool = True
     output_limit: float | None = None
+    origin_json: str = field(default="", kw_only=True, repr=False, compare=False)
 
     def __post_init__(self) -> None:
+        check_origin(self.origin_json)
         checks.set_fields(
             self,
             hidden=checks.integers(
@@ -57,6 +62,9 @@ class MLP(Architecture):
                 self, output_limit=checks.positive("output_limit", self.output_limit, 1e38)
             )
         check_cells(sum(inputs * outputs for inputs, outputs in pairwise(self.hidden)))
+
+    def structure(self) -> Hashable:
+        return self, self.origin_json
 
     def network(self, interface: Interface) -> Network:
         sizes = [interface.inputs, *self.hidden, interface.outputs]

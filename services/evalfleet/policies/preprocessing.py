@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.policies.interface import Control, Interface, Rule
+from evalfleet.policies.origin import Origin
 from evalfleet.policies.own import Pickled
 from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized, find, innermost
 from evalfleet.spec import checks
@@ -64,6 +65,21 @@ def policy_interface(policy: Policy, interface: Interface, setup: Setup) -> Inte
     # The user's own `predict()` may know its spread.
     needs_spread = not isinstance(innermost(policy), Pickled)
     return _exploring(interface, find(policy, Gaussian), setup, needs_spread)
+
+
+def way_of_acting(policy: Policy, origin: Origin, setup: Setup) -> Setup:
+    """`actions="sampled"` means what it does in the agent's own program."""
+    if setup.actions != "sampled" or find(policy, Gaussian):
+        return setup
+    if origin.state_dependent_noise:
+        raise InvalidJobError(
+            "actions: 'sampled' expected a Gaussian spread, got an agent with gSDE, whose noise "
+            "depends on a matrix that its file does not hold. Pass the Stable-Baselines3 model "
+            "itself as the policy"
+        )
+    if (rate := origin.exploration_rate) is None:
+        return setup
+    return replace(setup, actions="greedy", epsilon=rate + setup.epsilon * (1 - rate))
 
 
 def _exploring(

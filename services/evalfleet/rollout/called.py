@@ -1,8 +1,10 @@
 """Builds the actor for policies that are called: the user's Python, and ONNX models."""
 
 import numpy as np
+from gymnasium.spaces import Box
 
 from evalfleet.actors.calling.actor import AgentSpaces, CallingActor
+from evalfleet.actors.calling.arranged import Arranged, arranged_space
 from evalfleet.actors.calling.network_io import NetworkIO
 from evalfleet.actors.calling.python import PythonActor
 from evalfleet.actors.calling.team import CalledKernels, CallingTeam, Member
@@ -31,7 +33,17 @@ def calling_actor(
 
 
 def _of_agent(setup: Setup, sized: SizedPolicy, own: AgentSpaces) -> CallingActor:
-    io = NetworkIO(sized, own)
+    if sized.fit.unrounded:
+        own = own._replace(decode=spaces.decoder(Box(-np.inf, np.inf, own.action.shape, float)))
+    if not (layout := sized.fit.layout):
+        return _of_policy(setup, NetworkIO(sized, own))
+    space = arranged_space(own.observation, layout)
+    arranged = own._replace(observation=space, flatten=spaces.encoder(space) or np.asarray)
+    return Arranged(_of_policy(setup, NetworkIO(sized, arranged)), own.observation, layout)
+
+
+def _of_policy(setup: Setup, io: NetworkIO) -> CallingActor:
+    sized = io.sized
     if isinstance(sized.policy, Pickled):
         return PythonActor(sized.policy, io, setup.actions == "sampled")
     if sized.network:

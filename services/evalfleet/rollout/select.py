@@ -43,6 +43,7 @@ class Need(StrEnum):
     WRAPPERS = "the job has wrappers"
     PYTHON_POLICY = "the policy is Python code, and not an evalfleet.Compiled"
     GRAPH = "the ONNX model is no plain MLP: {graph}"
+    ADAPTED = "the agent's own spaces differ from the environment's"
     OWN_FORWARD = "the policy is an evalfleet.Compiled"
     MODULE = "the policy is a CNN or a TorchModule"
     OWN_INFO = "its compiled form gives no info"
@@ -128,7 +129,7 @@ class Engine(NamedTuple):
     cannot: tuple[Need, ...]
 
 
-_CALLED = Need.PYTHON_POLICY, Need.GRAPH
+_CALLED = Need.PYTHON_POLICY, Need.GRAPH, Need.ADAPTED
 CUDA = Engine("compiled", "CUDA rollout", _cuda, tuple(Need))
 COMPILED = Engine(
     "compiled",
@@ -167,8 +168,9 @@ def choose(parts: Parts) -> Choice:
         reasons = [
             f"the {one.title} cannot run {setup.env}: {why}" for one, why in passed_over.items()
         ]
+        of_fit = dict.fromkeys(text for sized in parts.policies for text in sized.fit.warnings)
         return choice._replace(
-            warning=_sentences(slower, choice.warning, parts.pool.environment.warning),
+            warning=_sentences(*of_fit, slower, choice.warning, parts.pool.environment.warning),
             fallback=_sentences(*reasons[:1], choice.fallback),
         )
     # The slowest engines can do the most, so theirs are the reasons that matter.
@@ -200,6 +202,7 @@ def _needs(parts: Parts) -> dict[Need, str]:
         Need.WRAPPERS: setup.wrappers,
         Need.PYTHON_POLICY: any(isinstance(sized.policy, Pickled) for sized in policies),
         Need.GRAPH: graph,
+        Need.ADAPTED: any(sized.is_adapted for sized in policies),
         Need.OWN_FORWARD: any(sized.network and sized.network.forward for sized in policies),
         Need.MODULE: not all(sized.network or sized.is_called for sized in policies),
         Need.OWN_INFO: setup.info and dynamics and dynamics.info is None,

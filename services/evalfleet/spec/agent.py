@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from evalfleet.spec.options import EPISODE_OPTIONS
 from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix
 
@@ -24,3 +25,11 @@ class TrainedAgent:
     weights: Matrix = field(repr=False)
     options: dict[str, Any] = field(default_factory=dict)
     metadata: dict[str, Any] = field(default_factory=dict)
+
+
+def noted_conditions(metadata: dict[str, Any]) -> tuple[str | None, dict[str, Any]]:
+    """The environment and the options that a model's metadata names."""
+    env, noted = metadata.get("env"), metadata.get("options")
+    noted = noted if isinstance(noted, dict) else {}
+    options = {name: noted[name] for name in EPISODE_OPTIONS if name in noted}
+    return env if isinstance(env, str) else None, options

@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import Any, Literal, Self, TypedDict, get_args
+from typing import Any, Literal, Self, TypedDict, cast, get_args
 
 from evalfleet.spec import bookmark, checks, info, limits, lineage, plain_json
 from evalfleet.spec.atari import Atari
@@ -192,6 +192,14 @@ class Setup:
     def structure(self) -> Hashable:
         """Equal for setups that differ only in what their policies have learnt."""
         return self.policy.structure(), _ALL_BUT_POLICY(self)
+
+    def __eq__(self, other: object) -> bool:
+        """Equal policies can differ in their origin, which is part of their structure."""
+        is_alike = isinstance(other, Setup) and self.structure == other.structure
+        return is_alike and self.policy == cast(Setup, other).policy
+
+    def __hash__(self) -> int:
+        return hash(self.structure)
 
 
 _SETUP_FIELDS = [one.name for one in fields(Setup)]

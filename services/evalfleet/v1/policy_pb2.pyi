@@ -257,25 +257,34 @@ Global___Policy: _TypeAlias = Policy  # noqa: Y015
 
 @_typing.final
 class Onnx(_message.Message):
-    """A model with one output. It takes a batch of observations. An integer output is the action, and a
-    float one is treated as an Mlp's.
+    """A model that takes a batch of observations. An integer output is the action, and a float one is
+    treated as an Mlp's. It has no other outputs but states: an input state_inX starts each episode
+    at zero, and is then fed the output state_outX. An input env.action_masks is fed those masks.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     GRAPH_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    ORIGIN_JSON_FIELD_NUMBER: _builtins.int
     graph: _builtins.bytes
     """A ModelProto. Its float32 and float16 initializers that have no values take them from a row of
     weights, in order. If there are none, a row is one value, which is not used.
     """
+    output: Global___Output.ValueType
+    """How float outputs become a Box action."""
+    origin_json: _builtins.str
+    """As an Mlp's."""
     def __init__(
         self,
         *,
         graph: _builtins.bytes = ...,
+        output: Global___Output.ValueType = ...,
+        origin_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["graph", b"graph", "origin_json", b"origin_json", "output", b"output"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -583,6 +592,7 @@ class Mlp(_message.Message):
     OUTPUT_FIELD_NUMBER: _builtins.int
     BIAS_FIELD_NUMBER: _builtins.int
     OUTPUT_LIMIT_FIELD_NUMBER: _builtins.int
+    ORIGIN_JSON_FIELD_NUMBER: _builtins.int
     activation: Global___Activation.ValueType
     """Applied after each hidden layer."""
     output: Global___Output.ValueType
@@ -591,6 +601,10 @@ class Mlp(_message.Message):
     """Whether the layers have biases. The default is true."""
     output_limit: _builtins.float
     """If set, each output for a Box is first clamped to plus and minus this."""
+    origin_json: _builtins.str
+    """For an agent from a checkpoint: the spaces that it was trained on, and how it samples. The
+    Python client's loaders write it.
+    """
     @_builtins.property
     def hidden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
         """The hidden layers' sizes. None makes a linear policy."""
@@ -603,10 +617,11 @@ class Mlp(_message.Message):
         output: Global___Output.ValueType = ...,
         bias: _builtins.bool | None = ...,
         output_limit: _builtins.float | None = ...,
+        origin_json: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_output_limit", b"_output_limit", "bias", b"bias", "output_limit", b"output_limit"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_output_limit", b"_output_limit", "activation", b"activation", "bias", b"bias", "hidden", b"hidden", "output", b"output", "output_limit", b"output_limit"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_output_limit", b"_output_limit", "activation", b"activation", "bias", b"bias", "hidden", b"hidden", "origin_json", b"origin_json", "output", b"output", "output_limit", b"output_limit"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
     _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015

@@ -32,6 +32,13 @@ def cannot_sample(got: str) -> BadAction:
     return BadAction(f"actions: 'sampled' expected {expected}, got {got}")
 
 
+def layer_with(env: Any, attribute: str) -> Any:
+    """The outermost wrapper that has it, or the environment itself, or None."""
+    while not hasattr(env, attribute) and hasattr(env, "env"):
+        env = env.env
+    return env if hasattr(env, attribute) else None
+
+
 class CallingActor(ABC):
     @abstractmethod
     def prepare(self, row: Matrix) -> None:

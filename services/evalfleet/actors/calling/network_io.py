@@ -14,14 +14,14 @@ from evalfleet.actors.calling.actor import Act, AgentSpaces, BadAction
 from evalfleet.actors.kernels.act import decide_one, explore_one
 from evalfleet.actors.kernels.controls import is_plain
 from evalfleet.actors.sizing import SizedPolicy
-from evalfleet.policies.interface import EPSILON, SPREAD, Rule
+from evalfleet.policies.interface import EPSILON, OUTPUTS, SPREAD
 from evalfleet.policies.preprocessing import NO_SPREAD, normalizer
 from evalfleet.spec.report import NOT_A_NUMBER
 from evalfleet.spec.weights import Matrix
 
 
 class NetworkIO:
-    """A network's outputs are treated as an MLP's with `output="clip"`, unless they are integers.
+    """A network's outputs are treated as an MLP's, unless they are integers.
 
     Attributes:
         is_preprocessed: Whether the policy is normalised or has a context.
@@ -92,7 +92,9 @@ class NetworkIO:
     @cached_property
     def _controls(self) -> Any:
         self.sized.interface.check_flat()
-        return self.sized.interface.control_table(Rule.CLIP)
+        return self.sized.interface.control_table(
+            OUTPUTS[getattr(self.sized.policy, "output", "clip")]
+        )
 
     @cached_property
     def _choices(self) -> list[Any]:

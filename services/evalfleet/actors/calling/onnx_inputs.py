@@ -27,6 +27,7 @@ class Input:
         self.name, self._io, self._key, declared = value.name, io, key, shape_of(value)
         self._space = space = io.spaces.observation if key is None else io.spaces.observation[key]
         is_choice = isinstance(space, spaces.Discrete) and not io.is_preprocessed
+        is_choice = is_choice and not getattr(io.sized.policy, "origin_json", "")
         self._is_number = is_choice and math.prod(declared[1:]) == 1  # And not one-hot
         self._given = given = self._shape_given()
         dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
@@ -74,6 +75,12 @@ def match(values: Sequence[onnx.ValueInfoProto], io: NetworkIO) -> list[Input]:
         expected = "a model with one input, or with inputs named for the keys of a Dict observation"
         raise checks.invalid("policy", expected, names)
     return [Input(values[0], io, None)]
+
+
+def zeros(value: onnx.ValueInfoProto) -> Any:
+    """Room for an input, with each open size taken as 1."""
+    dtype = onnx.helper.tensor_dtype_to_np_dtype(value.type.tensor_type.elem_type)
+    return np.zeros([size or 1 for size in shape_of(value)], dtype)
 
 
 def _fits(declared: Sequence[int], shape: tuple[int, ...]) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from evalfleet.actors.actor import Noise
-from evalfleet.actors.calling.actor import Act, BadAction, CallingActor, cannot_sample
+from evalfleet.actors.calling.actor import Act, BadAction, CallingActor, cannot_sample, layer_with
 from evalfleet.actors.calling.copies import Copies
 from evalfleet.actors.calling.network_io import NetworkIO
 from evalfleet.code import classes
@@ -78,12 +78,15 @@ class PythonActor(CallingActor):
         }
         if self._sampled and "deterministic" not in arguments:
             raise cannot_sample("a predict() with no argument `deterministic`")
-        masks = "action_masks" in parameters and _attribute(env, "action_masks")
+        masking = layer_with(env, "action_masks") if "action_masks" in parameters else None
+        game = layer_with(env, "begins_life") if "episode_start" in arguments else None
         gives_pair = arguments or not isinstance(self._io.spaces.action, spaces.Tuple)
 
         def act(observation: Any) -> Any:
-            if masks:
-                arguments["action_masks"] = masks()
+            if masking is not None:
+                arguments["action_masks"] = masking.action_masks()
+            if game and game.begins_life:
+                arguments["episode_start"] = np.array([True])
             action = predict(observation, **arguments)
             if "episode_start" in arguments:
                 arguments["episode_start"] = np.array([False])
@@ -103,9 +106,3 @@ class PythonActor(CallingActor):
             self._stateless = {place: called}
             self._copies.forget()
         return called
-
-
-def _attribute(env: Any, name: str) -> Any:
-    while not hasattr(env, name) and hasattr(env, "env"):
-        env = env.env
-    return getattr(env, name, None)

@@ -12,7 +12,9 @@ import numpy as np
 from gymnasium import spaces, wrappers
 
 from evalfleet.envs.compiled.dynamics import Doubles, Dynamics, World, kernel_for
+from evalfleet.envs.frame_stack import VecFrameStack
 from evalfleet.envs.time_feature import TimeFeature
+from evalfleet.envs.zoo_wrappers import PadObservation
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, f32
 from evalfleet.jit.routines import call, reference
@@ -20,7 +22,7 @@ from evalfleet.spec.errors import Unsupported
 
 # A wrapper's constants. The inner ones follow its `_LENGTH`.
 _KIND, _INNER_INPUTS, _LENGTH, _ARGUMENTS = range(4)
-_CLIP_ACTION, _RESCALE_ACTION, _CLIP_REWARD, _TIME, _STACK = range(5)
+_CLIP_ACTION, _RESCALE_ACTION, _CLIP_REWARD, _TIME, _STACK, _PAD = range(6)
 _BEGIN, _STEP, _INNER_ADDRESSES = range(3)
 
 Model = tuple[int, Sequence[Any]]  # A kind, and its arguments
@@ -88,13 +90,21 @@ def _frame_stack(env: Any) -> Model:
     return _STACK, [env.padding_type == "reset", np.ravel(env.padding_value)]
 
 
+def _vec_frame_stack(env: Any) -> Model:
+    if len(env.observation_space.shape) != 1:
+        raise unmodelled_wrapper(env)
+    return _STACK, [False, env.stacks[None].padding]
+
+
 _MODELS: dict[type, Callable[[Any], Model]] = {
     wrappers.ClipAction: _clip_action,
     wrappers.ClipReward: _clip_reward,
     wrappers.FrameStackObservation: _frame_stack,
     wrappers.RescaleAction: _rescale_action,
     wrappers.TimeAwareObservation: _time_aware,
+    PadObservation: lambda env: (_PAD, [0]),  # What follows the inner observation stays zero.
     TimeFeature: _time_feature,
+    VecFrameStack: _vec_frame_stack,
 }
 
 

@@ -1,5 +1,6 @@
 """Stable-Baselines3's checkpoints."""
 
-from evalfleet.importers.sb3.archive import load_sb3, read_sb3
+from evalfleet.importers.sb3.archive import load_sb3
+from evalfleet.importers.sb3.conversion import DATA_FIELDS, convert_live
 
-__all__ = ["load_sb3", "read_sb3"]
+__all__ = ["DATA_FIELDS", "convert_live", "load_sb3"]

@@ -1,121 +1,161 @@
-"""Finds the part of a Stable-Baselines3 policy that acts, and lays it out as an MLP.
-
-`data` is the archive's JSON. Only its readable fields are used, never a `:serialized:` one.
-"""
+"""Finds the part of a Stable-Baselines3 policy that acts."""
 
 import re
-from collections.abc import Callable, Mapping
-from itertools import pairwise
-from typing import Any, Literal, NamedTuple
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
+from evalfleet.importers.sb3 import description
+from evalfleet.importers.sb3.description import Data, class_name
+from evalfleet.importers.sb3.layers import (
+    Layer,
+    LstmLayer,
+    check_chain,
+    for_acting,
+    take_layer,
+    take_lstm,
+    take_renormalized,
+    take_sequence,
+)
 from evalfleet.importers.torch_file import Tensors
-from evalfleet.policies import MLP, Gaussian
-from evalfleet.spec import checks
 from evalfleet.spec.errors import CheckpointError
-from evalfleet.spec.policy import Policy
-from evalfleet.spec.weights import Matrix, as_matrix, check_shape
 
-Data = Mapping[str, Any]
-
-_ACTIVATIONS: dict[str, Literal["tanh", "relu"]] = {
-    "torch.nn.modules.activation.Tanh": "tanh",
-    "torch.nn.modules.activation.ReLU": "relu",
-}
-_FLATTENERS = re.compile(r"stable_baselines3\.common\.torch_layers\.(Flatten|Combined)Extractor")
-_FOR_TRAINING_ONLY = re.compile(
-    r"(mlp_extractor\.value_net|value_net|(critic|actor|q_net)_target|critic)\..*"
+_EXTRACTORS = re.compile(
+    r"stable_baselines3\.common\.torch_layers\.((Flatten|Combined)Extractor|NatureCNN)"
 )
 
 
-class Layer(NamedTuple):
-    weight: NDArray[Any]
-    bias: NDArray[Any] | None
+@dataclass(frozen=True)
+class Actor:
+    """Inputs pass through `convolutions`, `lstm` and `layers`, in that order.
 
-
-class Actor(NamedTuple):
-    """`spread` is the arguments of `Gaussian`, where the agent samples as that does."""
+    Attributes:
+        extractor: What the names of its features extractor's tensors start with.
+        activation: The name of torch's class.
+        spread: The arguments of `Gaussian`, where the agent samples as that does.
+        convolutions: The layers of a NatureCNN, for each part of an observation that has one.
+        exploration_rate, state_dependent_noise: As in `Origin`.
+    """
 
     layers: list[Layer]
-    default_activation: Literal["tanh", "relu"] = "relu"
+    extractor: str
+    activation: str = "ReLU"
     squashes: bool = False
     output_limit: float | None = None
     spread: dict[str, Any] | None = None
+    exploration_rate: float | None = None
+    state_dependent_noise: bool = False
+    convolutions: dict[str | None, list[Layer]] = field(default_factory=dict)
+    lstm: list[LstmLayer] = field(default_factory=list)
+    is_masked: bool = False
 
 
-def convert(data: Data, tensors: Tensors) -> tuple[Policy, Matrix, int]:
-    """The policy, its weights and its count of inputs. Raises CheckpointError."""
-    module = data["policy_class"]["__module__"]
+def actor_of(data: Data, tensors: Tensors) -> Actor:
+    """Raises CheckpointError."""
+    module, options = data["policy_class"]["__module__"], data["policy_kwargs"]
     if module not in _FAMILIES:
         raise CheckpointError(
-            f"cannot represent a policy of {module!r:.100}. "
-            "Supported: the stock policies of PPO, A2C, TRPO, DQN, SAC, TQC, TD3, DDPG and ARS."
+            f"cannot represent a policy of {module!r:.100}. Supported: the stock policies of "
+            "Stable-Baselines3 and sb3-contrib."
         )
-    _check_inputs(data)
-    left = {name: t for name, t in tensors.items() if not _FOR_TRAINING_ONLY.fullmatch(name)}
-    actor = _FAMILIES[module](data, left)
+    extractor = options.get("features_extractor_class")
+    if extractor and not _EXTRACTORS.fullmatch(class_name(extractor)):
+        raise CheckpointError(f"cannot represent the features extractor {class_name(extractor)}")
+    actor = _FAMILIES[module](data, left := for_acting(tensors))
+    for part in description.observations(data):
+        name = actor.extractor + ("" if part.key is None else f".extractors.{part.key}")
+        if layers := take_sequence(left, f"{name}.cnn"):
+            actor.convolutions[part.key] = [*layers, take_layer(left, f"{name}.linear.0")]
     if left:
         raise CheckpointError(f"cannot represent a network with a tensor {next(iter(left))!r:.100}")
-    _check_layers(actor.layers)
-
-    hidden = [len(layer.weight) for layer in actor.layers[:-1]]
-    network = MLP(
-        hidden=hidden,
-        activation=_activation(data, actor.default_activation) if hidden else "tanh",
-        output="tanh" if actor.squashes and _is_box(data["action_space"]) else "clip",
-        bias=actor.layers[0].bias is not None,
-        output_limit=actor.output_limit,
-    )
-    parts = [part for layer in actor.layers for part in layer if part is not None]
-    check_shape(1, sum(part.size for part in parts))
-    weights = as_matrix(np.concatenate([part.ravel() for part in parts]))[0]
-    policy = network if actor.spread is None else Gaussian(network, **actor.spread)
-    return policy, weights, actor.layers[0].weight.shape[1]
+    check_chain(actor.layers)
+    if activation := options.get("activation_fn"):
+        name = class_name(activation).removeprefix("torch.nn.modules.activation.")
+        actor = replace(actor, activation=name)
+    return actor if len(actor.layers) > 1 else replace(actor, activation="Tanh")  # It is not used.
 
 
 def _actor_critic(data: Data, tensors: Tensors) -> Actor:
     layers = [
-        *_take_sequence(tensors, "mlp_extractor.shared_net"),
-        *_take_sequence(tensors, "mlp_extractor.policy_net"),
-        _take_layer(tensors, "action_net"),
+        *take_sequence(tensors, "mlp_extractor.shared_net"),
+        *take_sequence(tensors, "mlp_extractor.policy_net"),
+        take_layer(tensors, "action_net"),
     ]
+    extractor = "features_extractor"
+    if any(name.startswith("pi_features_extractor.") for name in tensors):  # The same, again
+        for name in [name for name in tensors if name.startswith(f"{extractor}.")]:
+            del tensors[name]
+        extractor = "pi_features_extractor"
     log_std = tensors.pop("log_std", None)
-    # gSDE's noise depends on the state, and has a matrix here.
-    plain = log_std is not None and log_std.ndim == 1
+    is_plain = log_std is not None and log_std.ndim == 1  # gSDE has a matrix here.
     return Actor(
         layers,
-        default_activation="tanh",
+        extractor,
+        activation="Tanh",
         squashes=data["policy_kwargs"].get("squash_output", False),
-        spread={"log_std": np.asarray(log_std).tolist()} if plain else None,
+        spread={"log_std": np.asarray(log_std).tolist()} if is_plain else None,
+        state_dependent_noise=log_std is not None and not is_plain,
     )
 
 
-def _dqn(_: Data, tensors: Tensors) -> Actor:
-    return Actor(_take_sequence(tensors, "q_net.q_net"))
+def _recurrent(data: Data, tensors: Tensors) -> Actor:
+    return replace(_actor_critic(data, tensors), lstm=take_lstm(tensors, "lstm_actor"))
+
+
+def _maskable(data: Data, tensors: Tensors) -> Actor:
+    return replace(_actor_critic(data, tensors), is_masked=True)
+
+
+def _dqn(data: Data, tensors: Tensors, name: str = "q_net") -> Actor:
+    layers = take_sequence(tensors, f"{name}.{name}") or [take_layer(tensors, f"{name}.{name}.0")]
+    rate = float(data.get("exploration_rate", 0))
+    return Actor(layers, f"{name}.features_extractor", exploration_rate=rate)
+
+
+def _qrdqn(data: Data, tensors: Tensors) -> Actor:
+    """It acts on the mean of each action's quantiles, which is a linear layer too."""
+    actor, actions = _dqn(data, tensors, "quantile_net"), description.action(data).size
+    parts: Any = actor.layers[-1]
+    means = (part.reshape(-1, actions, *part.shape[1:]).mean(0, np.float64) for part in parts)
+    return replace(actor, layers=[*actor.layers[:-1], Layer(*means)])
 
 
 def _td3(_: Data, tensors: Tensors) -> Actor:
-    return Actor(_take_sequence(tensors, "actor.mu"), squashes=True)
+    layers = take_sequence(tensors, "actor.mu")
+    return Actor(layers, "actor.features_extractor", squashes=True, exploration_rate=0)
 
 
 def _sac(data: Data, tensors: Tensors) -> Actor:
-    body = _take_sequence(tensors, "actor.latent_pi")
-    if tensors.pop("actor.log_std", None) is not None:  # gSDE
+    options, limit = data["policy_kwargs"], None
+    if has_sde := tensors.pop("actor.log_std", None) is not None:
         clamped = "actor.mu.0.weight" in tensors
-        limit = float(data["policy_kwargs"].get("clip_mean", 2.0)) if clamped else None
-        head = _take_layer(tensors, "actor.mu.0" if clamped else "actor.mu")
-        return Actor([*body, head], squashes=True, output_limit=limit)
-    heads: Any = _take_layer(tensors, "actor.mu"), _take_layer(tensors, "actor.log_std")
-    head = Layer(*map(np.concatenate, zip(*heads, strict=True)))
-    return Actor([*body, head], squashes=True, spread={"log_std": None})
+        limit = float(options.get("clip_mean", 2.0)) if clamped else None
+        head = take_layer(tensors, "actor.mu.0" if clamped else "actor.mu")
+    else:
+        heads: Any = take_layer(tensors, "actor.mu"), take_layer(tensors, "actor.log_std")
+        head = Layer(*map(np.concatenate, zip(*heads, strict=True)))
+    if "actor.latent_pi.0.ra_mean" in tensors:
+        epsilon = float(options.get("batch_norm_eps", 0.001))
+        layers = take_renormalized(tensors, "actor.latent_pi", head, epsilon)
+    else:
+        layers = [*take_sequence(tensors, "actor.latent_pi"), head]
+    return Actor(
+        layers,
+        "actor.features_extractor",
+        squashes=True,
+        output_limit=limit,
+        spread=None if has_sde else {"log_std": None},
+        state_dependent_noise=has_sde,
+    )
 
 
 def _ars(data: Data, tensors: Tensors) -> Actor:
     linear = "ARSLinearPolicy" in data["policy_class"]["__init__"]
-    layers = _take_sequence(tensors, "action_net") or [_take_layer(tensors, "action_net")]
-    return Actor(layers, squashes=data["policy_kwargs"].get("squash_output", not linear))
+    layers = take_sequence(tensors, "action_net") or [take_layer(tensors, "action_net")]
+    squashes = data["policy_kwargs"].get("squash_output", not linear)
+    return Actor(layers, "features_extractor", squashes=squashes, exploration_rate=0)
 
 
 _FAMILIES: dict[str, Callable[[Data, Tensors], Actor]] = {
@@ -124,63 +164,9 @@ _FAMILIES: dict[str, Callable[[Data, Tensors], Actor]] = {
     "stable_baselines3.sac.policies": _sac,
     "stable_baselines3.td3.policies": _td3,
     "sb3_contrib.ars.policies": _ars,
+    "sb3_contrib.common.maskable.policies": _maskable,
+    "sb3_contrib.common.recurrent.policies": _recurrent,
+    "sb3_contrib.crossq.policies": _sac,
+    "sb3_contrib.qrdqn.policies": _qrdqn,
     "sb3_contrib.tqc.policies": _sac,
 }
-
-
-def _take_layer(tensors: Tensors, name: str) -> Layer:
-    if f"{name}.weight" not in tensors:
-        raise CheckpointError(f"expected a tensor '{name}.weight', got none")
-    return Layer(tensors.pop(f"{name}.weight"), tensors.pop(f"{name}.bias", None))
-
-
-def _take_sequence(tensors: Tensors, name: str) -> list[Layer]:
-    """The linear layers of an `nn.Sequential` in which they alternate with activations."""
-    layers: list[Layer] = []
-    while f"{name}.{2 * len(layers)}.weight" in tensors:
-        layers.append(_take_layer(tensors, f"{name}.{2 * len(layers)}"))
-    return layers
-
-
-def _check_layers(layers: list[Layer]) -> None:
-    shapes = [weight.shape for weight, _ in layers]
-    biases = [None if bias is None else bias.shape for _, bias in layers]
-    if (
-        {len(shape) for shape in shapes} != {2}
-        or any(before[0] != after[1] for before, after in pairwise(shapes))
-        or biases not in ([shape[:1] for shape in shapes], [None] * len(layers))
-    ):
-        raise CheckpointError(
-            f"expected linear layers that fit, got weights {shapes!r:.200}, biases {biases!r:.200}"
-        )
-
-
-def _check_inputs(data: Data) -> None:
-    options, space = data["policy_kwargs"], data["observation_space"]
-    extractor = options.get("features_extractor_class")
-    if extractor and not _FLATTENERS.fullmatch(_class_name(extractor)):
-        raise CheckpointError(f"cannot represent the features extractor {_class_name(extractor)}")
-    shape = space.get("_shape") or space.get("shape") or ()
-    if _is_box(space) and len(shape) == 3 and space["dtype"] == "uint8":
-        raise checks.invalid("observations", "vectors, not images", shape)
-    for role in ("observation_space", "action_space"):
-        # Stable-Baselines3 counts from 0 whatever the space says.
-        if re.search("[1-9]", str(start := data[role].get("start", 0))):
-            raise checks.invalid(f"{role}.start", "0", start)
-
-
-def _activation(data: Data, default: Literal["tanh", "relu"]) -> Literal["tanh", "relu"]:
-    if (given := data["policy_kwargs"].get("activation_fn")) is None:
-        return default
-    if (name := _class_name(given)) not in _ACTIVATIONS:
-        raise CheckpointError(f"cannot represent the activation {name}. Supported: Tanh and ReLU.")
-    return _ACTIVATIONS[name]
-
-
-def _is_box(space: Data) -> bool:
-    return _class_name(space[":type:"]).endswith(".Box")
-
-
-def _class_name(text: str) -> str:
-    found = re.fullmatch(r"<class '([\w.<>]{1,200})'>", text)
-    return found[1] if found else f"{text!r:.200}"

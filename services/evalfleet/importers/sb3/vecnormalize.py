@@ -1,17 +1,16 @@
 """The observation statistics in a pickled `VecNormalize`."""
 
 import io
-import math
 import re
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.importers import pickles
-from evalfleet.policies import Normalized
+from evalfleet.policies.origin import Part
 from evalfleet.spec.errors import CheckpointError
-from evalfleet.spec.policy import Policy
 
 _NAMES = re.compile(
     r"stable_baselines3\.common\.(vec_env\.vec_normalize\.VecNormalize"
@@ -19,58 +18,64 @@ _NAMES = re.compile(
     r"|gym(nasium)?\.(spaces\.[\w.]+|utils\.seeding\.[\w.]+)"
     r"|numpy\.(dtype|ndarray|random\.[\w.]+"
     r"|_?core\.(multiarray\.(_reconstruct|scalar)|numeric\._frombuffer))"
-    r"|collections\.OrderedDict|builtins\.getattr"  # Python 3.7 names a method with getattr.
+    # Older protocols name what they have no opcode for, and Python 3.7 a method with getattr.
+    r"|collections\.(OrderedDict|deque)|builtins\.(getattr|set|frozenset|bytearray|slice|range)"
 )
 
 
-def normalized(policy: Policy, inputs: int, pickled: bytes) -> Policy:
-    """`policy` behind the statistics, or as it is if only rewards were normalised."""
+@dataclass(frozen=True)
+class Statistics:
+    """`moments` has the mean and then the variance of each key that is normalised, or of None."""
+
+    moments: dict[str | None, NDArray[np.float64]]
+    epsilon: float
+    clip: float
+
+    def stacked(self, frames: int) -> Self:
+        """For observations that were normalised first, and then stacked."""
+        tiled = {key: np.tile(both, frames) for key, both in self.moments.items()}
+        return replace(self, moments=tiled)
+
+    def joined(self, keys: tuple[str, ...]) -> Self:
+        """For these keys of a Dict as one vector."""
+        return replace(self, moments={None: np.hstack([self.moments[key] for key in keys])})
+
+    def fitted(self, parts: tuple[Part, ...]) -> Self:
+        """In the shapes that the model sees. Raises CheckpointError if they are another's."""
+        boxes = {part.key: part for part in parts if part.kind == "Box"}
+        if not self.moments.keys() <= boxes.keys():
+            own, given = (_named(keys) for keys in (boxes, self.moments))
+            raise CheckpointError(f"expected statistics of the model's {own}, got those of {given}")
+        shaped = {key: _in_shape(both, boxes[key]) for key, both in self.moments.items()}
+        return replace(self, moments=shaped)
+
+
+def read_statistics(pickled: bytes) -> Statistics | None:
+    """None if only rewards were normalised."""
     wrapper = pickles.read(io.BytesIO(pickled), _NAMES)
     if not getattr(wrapper, "name", "").endswith(".VecNormalize"):
         raise CheckpointError("expected what VecNormalize.save writes, got another pickle")
     state = wrapper.state
     if not state["norm_obs"]:
-        return policy
+        return None
+    running = state["obs_rms"] if isinstance(state["obs_rms"], dict) else {None: state["obs_rms"]}
+    moments = {
+        key: np.array([pickles.array(one.state[name]) for name in ("mean", "var")], np.float64)
+        for key, one in running.items()
+    }
     epsilon, clip = (float(pickles.array(state[name])) for name in ("epsilon", "clip_obs"))
-    if isinstance(state["obs_rms"], dict):
-        mean, var = _by_key(state["obs_rms"], state["observation_space"], epsilon, inputs)
-    else:
-        mean, var = _moments(state["obs_rms"])
-        _check_count(len(mean), inputs)
-    return Normalized(policy, mean.tolist(), var.tolist(), epsilon=epsilon, clip=clip)
+    return Statistics(moments, epsilon, clip)
 
 
-def _check_count(count: int, inputs: int) -> None:
-    if count != inputs:
+def _in_shape(both: NDArray[np.float64], part: Part) -> NDArray[np.float64]:
+    if both[0].size != part.size:
         raise CheckpointError(
-            f"expected statistics of the model's {inputs} inputs, got those of {count}"
+            f"expected statistics of the model's {part.size} inputs, got those of {both[0].size}"
         )
+    if both.ndim == 4 and both.shape[1:] != part.shape:  # The channels were moved afterwards.
+        both = both.transpose(0, 3, 1, 2)
+    return both.reshape(2, *part.shape)
 
 
-def _moments(running: Any) -> NDArray[np.float64]:
-    return np.array([pickles.array(running.state[name]).ravel() for name in ("mean", "var")], float)
-
-
-def _by_key(
-    running: dict[str, Any], space: Any, epsilon: float, inputs: int
-) -> NDArray[np.float64]:
-    """The statistics of a Dict, in its order. Those of a discrete key change nothing."""
-    parts = []
-    for key, part in pickles.mapping(space.state["spaces"]).items():
-        if key in running:
-            parts.append(_moments(running[key]))
-        elif part.name.endswith(".Box"):
-            # `Normalized` has one clip for all inputs, and would cut this key's large values.
-            raise CheckpointError(f"cannot represent norm_obs_keys that leave out the Box {key!r}")
-        else:
-            parts.append(np.broadcast_to([[0.0], [1 - epsilon]], (2, _bits(part))))
-    _check_count(sum(part.shape[1] for part in parts), inputs)
-    return np.concatenate(parts, axis=1)
-
-
-def _bits(space: Any) -> int:
-    """The inputs that a Discrete, MultiDiscrete or MultiBinary takes up."""
-    if "nvec" in space.state:
-        return int(pickles.array(space.state["nvec"]).sum())
-    n = space.state["n"]
-    return math.prod(int(pickles.array(size)) for size in (n if isinstance(n, tuple) else [n]))
+def _named(keys: Any) -> str:
+    return "one Box" if None in keys else f"keys {[*keys]!r:.200}" if keys else "discrete inputs"

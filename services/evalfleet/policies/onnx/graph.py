@@ -18,11 +18,15 @@ from evalfleet.spec.weights import Matrix
 _STANDARD = ("", "ai.onnx")
 _WEIGHT_TYPES = (TensorProto.FLOAT, TensorProto.FLOAT16)
 
+# An input whose name starts with the first is fed the last step's output of the matching name.
+STATE_IN, STATE_OUT = "state_in", "state_out"
+# An input of this name is fed what that method of the environment gives.
+MASKS = "env.action_masks"
+
 
 def split(model: ModelProto, output: str | None) -> tuple[Onnx, Matrix]:
     """The part of the model that computes one output, the first by default, and its weights."""
-    names = [one.name for one in model.graph.output]
-    if not names:
+    if not (names := action_outputs(model)):
         raise checks.invalid("the model", "a graph with an output", names)
     _check_tensors(model)
     if output is None:
@@ -46,11 +50,28 @@ def split(model: ModelProto, output: str | None) -> tuple[Onnx, Matrix]:
     return policy, row if len(row) else np.zeros(Graph(policy).num_params, np.float32)
 
 
+def action_outputs(model: ModelProto) -> list[str]:
+    """The outputs that are no state."""
+    states = _states(model).values()
+    return [one.name for one in model.graph.output if one.name not in states]
+
+
+def _states(model: ModelProto) -> dict[str, str]:
+    outputs = {one.name for one in model.graph.output}
+    names = (one.name for one in model.graph.input if one.name.startswith(STATE_IN))
+    pairs = ((name, STATE_OUT + name.removeprefix(STATE_IN)) for name in names)
+    return {name: output for name, output in pairs if output in outputs}
+
+
 class Graph:
     """A policy's model. Raises InvalidJobError if it is not one that may run.
 
     Attributes:
         places: Where each tensor of weights lies in a row.
+        inputs: Those that take the observation.
+        output: The name of the one that gives the action.
+        states: Each input that takes a state, with the name of the output that gives the next.
+        masks: The input that takes the environment's masks of actions, if there is one.
     """
 
     def __init__(self, policy: Onnx) -> None:
@@ -60,10 +81,13 @@ class Graph:
             raise InvalidJobError(f"policy.graph: expected an ONNX model, got: {error}") from None
         _check_tensors(model)
         _check_operators(model)
-        if len(model.graph.output) != 1:
-            raise checks.invalid("policy.graph", "one output", len(model.graph.output))
+        if len(outputs := action_outputs(model)) != 1:
+            raise checks.invalid("policy.graph", "one output", len(outputs))
         self.tensors = {tensor.name: tensor for tensor in model.graph.initializer}
-        self.inputs = [one for one in model.graph.input if one.name not in self.tensors]
+        fed = {one.name: one for one in model.graph.input if one.name not in self.tensors}
+        self.states = [(fed.pop(name), to) for name, to in _states(model).items() if name in fed]
+        self.masks = fed.pop(MASKS, None)
+        self.output, self.inputs = outputs[0], [*fed.values()]
         self.places, end = dict[str, slice](), 0
         for name, tensor in self.tensors.items():
             has_values = tensor.raw_data or tensor.float_data or tensor.int32_data
@@ -87,7 +111,7 @@ class Graph:
             inferred = onnx.shape_inference.infer_shapes(self.model, data_prop=True).graph
         except (onnx.shape_inference.InferenceError, onnx.checker.ValidationError) as error:
             raise InvalidJobError(f"the model is not valid ONNX: {error}") from None
-        for value in (*self.inputs, *inferred.value_info, *inferred.output):
+        for value in (*inferred.input, *inferred.value_info, *inferred.output):
             shape = [max(size, 1) for size in shape_of(value)]
             if value.name not in self.tensors and math.prod(shape) > limits.GRAPH_VALUES:
                 field = f"the model's tensor {value.name!r:.60}"
@@ -137,7 +161,8 @@ def _check_operators(model: ModelProto) -> None:
 
 
 def _keep_only(model: ModelProto, output: str) -> None:
-    graph, needed, nodes = model.graph, {output}, list[NodeProto]()
+    outputs = {output, *_states(model).values()}
+    graph, needed, nodes = model.graph, {*outputs}, list[NodeProto]()
     for node in reversed(graph.node):  # The format lists them in an order in which they can run.
         if needed.intersection(node.output):
             needed.update(filter(None, node.input))
@@ -146,7 +171,7 @@ def _keep_only(model: ModelProto, output: str) -> None:
         nodes[::-1],
         "policy",
         [one for one in graph.input if one.name in needed],
-        [one for one in graph.output if one.name == output],
+        [one for one in graph.output if one.name in outputs],
         [one for one in graph.initializer if one.name in needed],
     )
     graph.CopyFrom(kept)

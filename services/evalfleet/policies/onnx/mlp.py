@@ -37,6 +37,8 @@ class _Layer:
 
 def as_mlp(graph: Graph, interface: Interface) -> tuple[MLP, Network]:
     """The same network, which takes the graph's rows. Raises Unsupported if it is no plain MLP."""
+    if graph.states or graph.masks:
+        raise Unsupported("it has a state, or takes masks of actions")
     reader = _Reader(graph, interface)
     layers = reader.read()
     *hidden, last = layers

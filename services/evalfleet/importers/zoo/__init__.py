@@ -1,0 +1,1 @@
+"""The folders that the RL Zoo saves its runs in."""
