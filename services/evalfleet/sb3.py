@@ -8,8 +8,7 @@ from typing import Any
 from evalfleet.analysis import info
 from evalfleet.client import Fleet
 from evalfleet.importers.files import File, reading
-from evalfleet.importers.sb3.actor import convert
-from evalfleet.importers.sb3.vecnormalize import normalized
+from evalfleet.importers.sb3 import DATA_FIELDS, convert_live
 from evalfleet.spec import checks, errors
 from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix
@@ -31,15 +30,12 @@ __all__ = ["EvalCallback", "Evaluation", "snapshot"]
 
 def snapshot(model: BaseAlgorithm) -> tuple[Policy, Matrix]:
     """What `load_sb3` would give if the model and its `VecNormalize` were saved now."""
-    fields = ("policy_class", "policy_kwargs", "observation_space", "action_space")
-    data = json.loads(data_to_json({name: getattr(model, name) for name in fields}))
-    network = getattr(model.policy, "_orig_mod", model.policy)  # Inside `torch.compile`
-    tensors = {name: tensor.cpu().numpy() for name, tensor in network.state_dict().items()}
+    fields = {name: getattr(model, name) for name in DATA_FIELDS if hasattr(model, name)}
+    tensors = {name: tensor.cpu().numpy() for name, tensor in model.policy.state_dict().items()}
+    normalizer = model.get_vec_normalize_env()
+    statistics = None if normalizer is None else pickle.dumps(normalizer)
     with reading(type(model).__name__, "a Stable-Baselines3 model"):
-        policy, weights, inputs = convert(data, tensors)
-        if (statistics := model.get_vec_normalize_env()) is not None:
-            policy = normalized(policy, inputs, pickle.dumps(statistics))
-    return policy, weights
+        return convert_live(json.loads(data_to_json(fields)), tensors, statistics)
 
 
 class EvalCallback(BaseCallback):
