@@ -8,17 +8,13 @@ from datetime import datetime
 import click
 
 from evalfleet.spec.errors import how_to_install
+from evalfleet.spec.text import printable as printable
 
 json_flag = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 
 
 def echo(text: str = "", *, err: bool = False) -> None:
     click.echo(printable_lines(text), err=err)
-
-
-def printable(value: object) -> str:
-    """One line, with control characters written out as Python would."""
-    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in str(value))
 
 
 def printable_lines(text: str) -> str:
