@@ -6,7 +6,7 @@ from tests.support.scripts import run, script
 
 def test_a_second_process_compiles_nothing_and_loads_no_compiler(tmp_path):
     has_mujoco = importlib.util.find_spec("mujoco")
-    envs = [env for env in catalogue.BUILT_IN if has_mujoco or not env.endswith("-v5")]
+    envs = [env for env in catalogue.BUILT_IN if has_mujoco or not env.endswith(("-v4", "-v5"))]
     source = f"""
         import sys
         import numba

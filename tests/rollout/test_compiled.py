@@ -80,7 +80,7 @@ def in_step(fleet, env, policy, weights, **options):
 
 def test_these_tests_cover_all_of_classic_control_and_every_option():
     pytest.importorskip("mujoco", reason="needs the mujoco extra")
-    assert {env for env in catalogue.BUILT_IN if not env.endswith("-v5")} <= set(SKILLED)
+    assert {env for env in catalogue.BUILT_IN if not env.endswith(("-v4", "-v5"))} <= set(SKILLED)
     from evalfleet.envs.compiled.mujoco.task import COMMON_OPTIONS
 
     modelled = {env: catalogue.dynamics_of(env).options - COMMON_OPTIONS for env in SKILLED}
@@ -111,7 +111,7 @@ def test_nearly_all_whole_acrobot_episodes_stay_in_step(inline_fleet, kind):
 @pytest.mark.parametrize("kind", POLICIES)
 @pytest.mark.parametrize("env", SKILLED)
 def test_skilled_policies_stay_in_step_to_the_goal_or_the_time_limit(inline_fleet, env, kind):
-    episodes = 2 if env.endswith("-v5") else 12
+    episodes = 2 if env.endswith(("-v4", "-v5")) else 12
     result = in_step(inline_fleet, env, *as_policy(kind, SKILLED[env]), episodes=episodes)
     assert set(result.truncated.flat) == {env not in HAVE_A_GOAL}
 
@@ -141,7 +141,7 @@ def test_each_modelled_option_has_gymnasiums_effect(inline_fleet, env, name, val
         return population(inline_fleet, env, policy, 2, env_kwargs=env_kwargs)
 
     policy, env_kwargs = ef.MLP(output="tanh"), {name: value}
-    options = {"episodes": 3, "max_steps": 60 if env.endswith("-v5") else 200}
+    options = {"episodes": 3, "max_steps": 60 if env.endswith(("-v4", "-v5")) else 200}
     changed = in_step(
         inline_fleet, env, policy, weights(env_kwargs), env_kwargs=env_kwargs, **options
     )

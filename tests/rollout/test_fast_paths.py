@@ -23,7 +23,7 @@ from tests.support.training_envs import Stand
 pytest.importorskip("mujoco", reason="needs the mujoco extra")
 
 ASSETS = Path(gymnasium.__file__).parent / "envs/mujoco/assets"
-TASKS = [env for env in catalogue.BUILT_IN if env.endswith("-v5")]
+TASKS = [env for env in catalogue.BUILT_IN if env.endswith(("-v4", "-v5"))]
 EVERYTHING = {"moments": True, "final_observations": True, "squared_actions": True}
 
 

@@ -17,7 +17,7 @@ pytest.importorskip("mujoco", reason="needs the mujoco extra")
 
 POLICY = ef.MLP((8,))
 TASKS = [env for env, module in catalogue.BUILT_IN.items() if module.startswith("mujoco.")]
-NEVER_END = {"HalfCheetah-v5", "Reacher-v5", "Swimmer-v5"}
+NEVER_END = {"HalfCheetah-v4", "HalfCheetah-v5", "Reacher-v5", "Swimmer-v4", "Swimmer-v5"}
 
 # No two are alike, so that a mix-up shows.
 NUMBERS = {
@@ -63,7 +63,8 @@ def test_modelled_options_have_gymnasiums_effect(inline_fleet, env):
 
     options = catalogue.dynamics_of(env).options - COMMON_OPTIONS - {"main_body"}
     numbers = {name: NUMBERS[name] for name in options & NUMBERS.keys()}
-    for env_kwargs in [numbers, *({flag: False} for flag in sorted(options - numbers.keys()))]:
+    flags = [{flag: flag == "use_contact_forces"} for flag in sorted(options - numbers.keys())]
+    for env_kwargs in [numbers, *flags]:
         weights = population(inline_fleet, env, POLICY, 1, env_kwargs=env_kwargs)
         in_step(inline_fleet, env, POLICY, weights, env_kwargs=env_kwargs, max_steps=25)
 

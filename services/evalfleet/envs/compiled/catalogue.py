@@ -21,6 +21,12 @@ BUILT_IN = {
     "Reacher-v5": "mujoco.reacher:DYNAMICS",
     "Swimmer-v5": "mujoco.running:SWIMMER",
     "Walker2d-v5": "mujoco.walking:WALKER",
+    "Ant-v4": "mujoco.ant_v4:DYNAMICS",
+    "HalfCheetah-v4": "mujoco.running:HALF_CHEETAH_V4",
+    "Hopper-v4": "mujoco.walking:HOPPER_V4",
+    "Humanoid-v4": "mujoco.humanoid_v4:DYNAMICS",
+    "Swimmer-v4": "mujoco.running:SWIMMER_V4",
+    "Walker2d-v4": "mujoco.walking:WALKER_V4",
 }
 
 

@@ -35,7 +35,7 @@ SHOW_CINERT, SHOW_CVEL, SHOW_ACTUATORS, SHOW_FORCES, LEAST_COST, MOST_COST, Z_RA
 
 
 @inline
-def _centre(world: World, axis: int) -> float:
+def centre(world: World, axis: int) -> float:
     moment, total = 0.0, 0.0
     for body, mass in enumerate(array(world, BODY_MASS)):
         moment += mass * array(world, XIPOS)[3 * body + axis]
@@ -46,11 +46,11 @@ def _centre(world: World, axis: int) -> float:
 @inline
 def advance(world: World) -> tuple[float, bool]:
     qpos, c = array(world, QPOS), world.constants
-    x, y = _centre(world, 0), _centre(world, 1)
+    x, y = centre(world, 0), centre(world, 1)
     simulate(world)
     find_contact_forces(world)
     healthy = within(world, Z_RANGE, qpos[2])
-    speed, drift = (_centre(world, 0) - x) / c[DT], (_centre(world, 1) - y) / c[DT]
+    speed, drift = (centre(world, 0) - x) / c[DT], (centre(world, 1) - y) / c[DT]
     pay, alive = c[FORWARD] * speed, c[ALIVE] if healthy else 0.0
     contact = clip(c[CONTACT] * squares(array(world, CFRC_EXT)), c[LEAST_COST], c[MOST_COST])
     cost, distance = c[EFFORT] * squares(array(world, CTRL)), math.hypot(qpos[0], qpos[1])

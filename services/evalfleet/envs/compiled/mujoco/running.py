@@ -1,4 +1,4 @@
-"""HalfCheetah-v5 and Swimmer-v5: paid for speed, charged for effort, and never terminated."""
+"""HalfCheetah and Swimmer: paid for speed, charged for effort, and never terminated."""
 
 import math
 from functools import partial
@@ -10,11 +10,7 @@ from evalfleet.envs.compiled.mujoco.task import effort, from_task, report, show
 from evalfleet.jit import inline
 
 DT, FORWARD, EFFORT, HIDE_POSITION, POSITION_AXES = range(5)
-# The cheetah gives the first four.
-_INFO = [
-    *("x_position", "x_velocity", "reward_forward", "reward_ctrl"),
-    *("y_position", "y_velocity", "distance_from_origin"),
-]
+_SWIMMER_INFO = "y_position", "y_velocity", "distance_from_origin"
 
 
 @inline
@@ -24,7 +20,7 @@ def advance(world: World) -> tuple[float, bool]:
     simulate(world)
     speed, drift = (qpos[0] - x) / c[DT], (qpos[1] - y) / c[DT]
     pay, cost = c[FORWARD] * speed, effort(world, c[EFFORT])
-    report(world, (qpos[0], speed, pay, -cost, qpos[1], drift, math.hypot(qpos[0], qpos[1])))
+    report(world, (qpos[0], speed, pay, -cost, qpos[1], drift, math.hypot(qpos[0], qpos[1]), pay))
     return pay - cost, False
 
 
@@ -44,6 +40,19 @@ _task = partial(
         "exclude_current_positions_from_observation",
     ],
 )
-HALF_CHEETAH = _task("half_cheetah_v5:HalfCheetahEnv", info=_INFO[:4], from_model=lambda env: [1])
+_cheetah = partial(_task, from_model=lambda env: [1])
 # Scattered much faster, its simulation is unstable.
-SWIMMER = _task("swimmer_v5:SwimmerEnv", info=_INFO, from_model=lambda env: [2], speed=4.0)
+_swimmer = partial(_task, from_model=lambda env: [2], speed=4.0)
+
+
+def _info(pay: str, *more: str) -> list[str]:
+    """The versions differ only in these names."""
+    return ["x_position", "x_velocity", pay, "reward_ctrl", *more]
+
+
+HALF_CHEETAH = _cheetah("half_cheetah_v5:HalfCheetahEnv", info=_info("reward_forward"))
+HALF_CHEETAH_V4 = _cheetah("half_cheetah_v4:HalfCheetahEnv", info=_info("reward_run"))
+SWIMMER = _swimmer("swimmer_v5:SwimmerEnv", info=_info("reward_forward", *_SWIMMER_INFO))
+SWIMMER_V4 = _swimmer(
+    "swimmer_v4:SwimmerEnv", info=_info("reward_fwd", *_SWIMMER_INFO, "forward_reward")
+)

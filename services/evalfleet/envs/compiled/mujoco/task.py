@@ -87,6 +87,12 @@ def within(world: World, bounds: int, value: float) -> bool:
 
 
 @inline
+def v4_pay_for_health(world: World, alive: int, fall_ends: int, healthy: bool) -> float:
+    """The places are those of two constants. A v4 task also pays for the step that ends it."""
+    return float(world.constants[alive]) if healthy or world.constants[fall_ends] else 0.0
+
+
+@inline
 def effort(world: World, weight: float) -> float:
     """The weighted sum of the squared actions, in float32 and in NumPy's order."""
     count, total = len(world.actions), f32(0)

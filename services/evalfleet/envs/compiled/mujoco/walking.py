@@ -1,11 +1,18 @@
-"""Hopper-v5 and Walker2d-v5: paid for speed and for staying upright, charged for effort."""
+"""Hopper and Walker2d: paid for speed and for staying upright, charged for effort."""
 
 from functools import partial
 
 from evalfleet.envs.compiled.dynamics import World
 from evalfleet.envs.compiled.foreign import array
 from evalfleet.envs.compiled.mujoco.physics import QPOS, QVEL, simulate
-from evalfleet.envs.compiled.mujoco.task import effort, from_task, report, show, within
+from evalfleet.envs.compiled.mujoco.task import (
+    effort,
+    from_task,
+    report,
+    show,
+    v4_pay_for_health,
+    within,
+)
 from evalfleet.jit import inline
 
 DT, FORWARD, EFFORT, ALIVE, FALL_ENDS, HIDE_X = range(6)
@@ -17,7 +24,8 @@ _CONSTANTS = [
 
 
 @inline
-def _advance(world: World, bounds_state: bool) -> tuple[float, bool]:
+def _move(world: World, bounds_state: bool) -> tuple[float, bool]:
+    """Gives the speed, and whether it is healthy."""
     qpos, qvel, c = array(world, QPOS), array(world, QVEL), world.constants
     before = qpos[0]
     simulate(world)
@@ -25,7 +33,14 @@ def _advance(world: World, bounds_state: bool) -> tuple[float, bool]:
     for values in (qpos[2:], qvel):
         for k in range(len(values) if bounds_state else 0):
             healthy &= within(world, STATE_RANGE, values[k])
-    speed, alive = (qpos[0] - before) / c[DT], c[ALIVE] if healthy else 0.0
+    return (qpos[0] - before) / c[DT], healthy
+
+
+@inline
+def _advance(world: World, bounds_state: bool) -> tuple[float, bool]:
+    qpos, c = array(world, QPOS), world.constants
+    speed, healthy = _move(world, bounds_state)
+    alive = c[ALIVE] if healthy else 0.0
     pay, cost = c[FORWARD] * speed, effort(world, c[EFFORT])
     report(world, (qpos[0], qpos[1] - c[FIRST_Z], speed, pay, -cost, alive))
     return pay + alive - cost, not healthy and c[FALL_ENDS] != 0
@@ -39,6 +54,25 @@ def hop(world: World) -> tuple[float, bool]:
 @inline
 def walk(world: World) -> tuple[float, bool]:
     return _advance(world, False)
+
+
+@inline
+def _advance_v4(world: World, bounds_state: bool) -> tuple[float, bool]:
+    qpos, c = array(world, QPOS), world.constants
+    speed, healthy = _move(world, bounds_state)
+    report(world, (qpos[0], speed))
+    pay = c[FORWARD] * speed + v4_pay_for_health(world, ALIVE, FALL_ENDS, healthy)
+    return pay - effort(world, c[EFFORT]), not healthy and c[FALL_ENDS] != 0
+
+
+@inline
+def hop_v4(world: World) -> tuple[float, bool]:
+    return _advance_v4(world, True)
+
+
+@inline
+def walk_v4(world: World) -> tuple[float, bool]:
+    return _advance_v4(world, False)
 
 
 @inline
@@ -56,5 +90,9 @@ _task = partial(
         *("reward_forward", "reward_ctrl", "reward_survive"),
     ],
 )
-HOPPER = _task("hopper_v5:HopperEnv", advance=hop, constants=[*_CONSTANTS, "healthy_state_range"])
-WALKER = _task("walker2d_v5:Walker2dEnv", advance=walk, constants=_CONSTANTS, reach=1.1)
+_hopper = partial(_task, constants=[*_CONSTANTS, "healthy_state_range"])
+_walker = partial(_task, constants=_CONSTANTS, reach=1.1)
+HOPPER = _hopper("hopper_v5:HopperEnv", advance=hop)
+WALKER = _walker("walker2d_v5:Walker2dEnv", advance=walk)
+HOPPER_V4 = _hopper("hopper_v4:HopperEnv", advance=hop_v4, info=["x_position", "x_velocity"])
+WALKER_V4 = _walker("walker2d_v4:Walker2dEnv", advance=walk_v4, info=["x_position", "x_velocity"])
