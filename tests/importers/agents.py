@@ -6,38 +6,50 @@ import zipfile
 
 import numpy as np
 import torch
+from gymnasium import spaces
 from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from tests.importers.probe import Probe
 
 
-def agent(algorithm, sees="box", acts="box", normalize=None, policy=None, **settings):
+def agent(
+    algorithm, sees="box", acts="box", normalize=None, policy=None, steps=1, learn=0, **settings
+):
     """Its weights are large, so that clipping, clamping and squashing all matter."""
-    env = DummyVecEnv([lambda: Probe(sees, acts)])
+    env = DummyVecEnv([lambda: Probe(sees, acts, steps)])
     if normalize is not None:
         env = VecNormalize(env, **normalize)
-    if "buffer_size" in inspect.signature(algorithm).parameters:
-        settings["buffer_size"] = 1
-    policy = policy or ("MultiInputPolicy" if sees in ("dict", "mixed") else "MlpPolicy")
-    model = algorithm(policy, env, seed=0, device="cpu", **settings)
+    small = {"buffer_size": 50, "learning_starts": 4, "batch_size": 4, "n_steps": 8, "n_epochs": 1}
+    small |= {"n_delta": 1, "n_critic_updates": 1, "cg_max_steps": 1}
+    taken = inspect.signature(algorithm).parameters
+    if "buffer_size" in taken:  # There it is the length of a return, and not of a rollout.
+        del small["n_steps"]
+    settings = {name: value for name, value in small.items() if name in taken} | settings
+    kind = "MultiInput" if isinstance(env.observation_space, spaces.Dict) else "Mlp"
+    memory = "Lstm" if algorithm.__name__ == "RecurrentPPO" else ""
+    model = algorithm(policy or f"{kind}{memory}Policy", env, seed=0, device="cpu", **settings)
     for _ in range(10):
         env.reset()
     with torch.no_grad():
         for tensor in model.policy.parameters():
-            tensor.normal_(0, 1.5 / tensor.shape[1] ** 0.5 if tensor.ndim == 2 else 0.2)
-    return model
+            tensor.normal_(0, 1.5 / tensor[0].numel() ** 0.5 if tensor.ndim > 1 else 0.2)
+    return model.learn(learn) if learn else model
 
 
-def rewards_of(model, seeds, deterministic=True):
+def rewards_of(model, seeds, deterministic=True, env=None):
     """What the agent earns when Stable-Baselines3 itself chooses the actions."""
-    env, statistics = model.get_env().unwrapped.envs[0], model.get_vec_normalize_env()
-    rewards = []
-    for seed in seeds:
-        observation, _ = env.reset(seed=seed)
-        if statistics:
-            observation = statistics.normalize_obs(observation)
-        rewards.append(env.step(model.predict(observation, deterministic=deterministic)[0])[1])
-    return np.array(rewards)
+    env, statistics = env or model.get_env().unwrapped.envs[0], model.get_vec_normalize_env()
+    is_masked = "action_masks" in inspect.signature(model.predict).parameters
+    returns = np.zeros(len(seeds))
+    for place, seed in enumerate(seeds):
+        (observation, _), state, done = env.reset(seed=seed), None, False
+        while not done:
+            seen = statistics.normalize_obs(observation) if statistics else observation
+            masks = {"action_masks": env.action_masks()} if is_masked else {}
+            action, state = model.predict(seen, state, deterministic=deterministic, **masks)
+            observation, reward, done, *_ = env.step(action)
+            returns[place] += reward
+    return returns
 
 
 def save(model, folder):

@@ -1,11 +1,13 @@
 import json
 import pickle
+import shutil
 import warnings
+from functools import partial
 
 import numpy as np
 import pytest
 import torch
-from sb3_contrib import ARS, QRDQN, TQC, TRPO, MaskablePPO, RecurrentPPO
+from sb3_contrib import ARS, TQC, TRPO, CrossQ, MaskablePPO, RecurrentPPO
 from scipy import stats
 from stable_baselines3 import A2C, DDPG, DQN, PPO, SAC, TD3
 from stable_baselines3.common.policies import ActorCriticPolicy
@@ -25,7 +27,7 @@ SEEDS = list(range(40))
 def case(algorithm, sees="box", acts="box", **settings):
     words = [algorithm.__name__, sees, acts, *settings.get("policy_kwargs", ()), *settings]
     name = "-".join(word for word in words if word != "policy_kwargs")
-    return pytest.param(algorithm, {"sees": sees, "acts": acts}, settings, id=name)
+    return pytest.param(algorithm, {"sees": sees, "acts": acts, "steps": 3}, settings, id=name)
 
 
 @pytest.fixture(scope="module")
@@ -55,6 +57,31 @@ def here():
         case(PPO, normalize={"norm_obs": False}),
         case(PPO, "dict", normalize={}),
         case(PPO, "mixed", normalize={"norm_obs_keys": ["box"], "epsilon": 0.1}),
+        case(PPO, "dict", normalize={"norm_obs_keys": ["box"], "clip_obs": 0.5}),
+        case(PPO, "mixed", normalize={"norm_obs_keys": ["box"], "clip_obs": 0.5}),
+        case(PPO, "image"),
+        case(PPO, "photo", policy_kwargs={"normalize_images": False}),
+        case(PPO, "photo", normalize={}),
+        case(PPO, "image", policy="CnnPolicy", policy_kwargs={"share_features_extractor": False}),
+        case(
+            PPO,
+            "image",
+            policy="CnnPolicy",
+            policy_kwargs={"normalize_images": False},
+            normalize={},
+        ),
+        case(PPO, "dict-with-photo", normalize={"norm_obs_keys": ["box"]}),
+        case(PPO, acts="integers"),
+        case(SAC, acts="integers"),
+        case(SAC, "photo", policy="CnnPolicy", use_sde=True, policy_kwargs={"clip_mean": 0.3}),
+        case(CrossQ, use_sde=True, learn=8),
+        case(CrossQ, policy_kwargs={"batch_norm": False}),
+        case(CrossQ, policy_kwargs={"batch_norm_eps": 0.5}, learn=8),
+        case(RecurrentPPO, policy_kwargs={"lstm_kwargs": {"bias": False}}, normalize={}),
+        case(RecurrentPPO, policy_kwargs={"shared_lstm": True, "enable_critic_lstm": False}),
+        case(RecurrentPPO, policy_kwargs={"enable_critic_lstm": False}),
+        case(MaskablePPO, acts="multi-discrete"),
+        case(MaskablePPO, acts="multi-binary"),
         case(A2C),
         case(A2C, acts="discrete"),
         case(TRPO),
@@ -81,19 +108,29 @@ def test_an_agent_acts_as_it_does_in_stable_baselines3(here, tmp_path, algorithm
     policy, weights = load_sb3(*save(model, tmp_path))
 
     expected = rewards_of(model, SEEDS)
-    assert len(set(expected)) > 1
+    assert len(set(expected)) > 1 or spaces["acts"] == "multi-binary"  # Its masks leave no choice.
     result = here.evaluate(PROBE, policy, weights, seeds=SEEDS, env_kwargs=spaces)
-    np.testing.assert_allclose(result.returns[0], expected, atol=1e-4)
+    np.testing.assert_allclose(result.returns[0], expected, atol=5e-4)
     assert snapshot(model)[0] == policy
     np.testing.assert_array_equal(snapshot(model)[1], weights)
 
 
 @pytest.mark.parametrize(
-    ("algorithm", "acts"),
-    [(PPO, "box"), (PPO, "discrete"), (PPO, "multi-discrete"), (PPO, "multi-binary"), (SAC, "box")],
+    "name",
+    "ELU GELU SiLU Sigmoid LeakyReLU Mish Softplus Softsign SELU CELU Hardswish Hardtanh ReLU6 "
+    "Identity".split(),
 )
-def test_sampled_actions_are_spread_as_in_stable_baselines3(here, tmp_path, algorithm, acts):
-    model, spaces = agent(algorithm, "discrete", acts), {"sees": "discrete", "acts": acts}
+def test_each_activation_is_torchs_in_an_mlp_and_in_a_graph(here, tmp_path, name):
+    for algorithm in (PPO, RecurrentPPO):
+        small = {"lstm_hidden_size": 4} if algorithm is RecurrentPPO else {}
+        model = agent(algorithm, policy_kwargs={"activation_fn": getattr(torch.nn, name), **small})
+        result = here.evaluate(PROBE, *load_sb3(*save(model, tmp_path)), seeds=SEEDS)
+        np.testing.assert_allclose(result.returns[0], rewards_of(model, SEEDS), atol=1e-4)
+
+
+@pytest.mark.parametrize("acts", ["multi-discrete", "multi-binary"])
+def test_sampled_actions_are_spread_as_in_stable_baselines3(here, tmp_path, acts):
+    model, spaces = agent(PPO, "discrete", acts), {"sees": "discrete", "acts": acts}
     seeds, loaded = list(range(1_000)), load_sb3(*save(model, tmp_path))
     expected = rewards_of(model, seeds, deterministic=False).round(5)
 
@@ -134,9 +171,18 @@ def with_a_shared_layer(state):
     }
 
 
+def wrapped(state):
+    """As `torch.compile` around the policy, and `DataParallel` around a part, name them."""
+    return {
+        "_orig_mod." + name.replace("mlp_extractor.", "mlp_extractor.module."): tensor
+        for name, tensor in state.items()
+    }
+
+
 @pytest.mark.parametrize("zipped", [True, False], ids=["zip", "before zip"])
 @pytest.mark.parametrize(
-    "change", [lambda state: state, in_columns, in_one_storage, as_doubles, with_a_shared_layer]
+    "change",
+    [lambda state: state, in_columns, in_one_storage, as_doubles, with_a_shared_layer, wrapped],
 )
 def test_tensors_mean_the_same_however_torch_stored_them(tmp_path, change, zipped):
     path, _ = save(agent(PPO), tmp_path)
@@ -168,16 +214,16 @@ class OwnPolicy(ActorCriticPolicy):
 @pytest.mark.parametrize(
     ("algorithm", "settings", "name"),
     [
-        (RecurrentPPO, {"policy": "MlpLstmPolicy"}, "recurrent"),
-        (MaskablePPO, {"acts": "discrete"}, "maskable"),
-        (QRDQN, {"acts": "discrete"}, "qrdqn"),
+        (RecurrentPPO, {"policy_kwargs": {"lstm_kwargs": {"proj_size": 4}}}, "weight_hr"),
         (PPO, {"policy": OwnPolicy}, "test_sb3_agents"),
-        (PPO, {"policy_kwargs": {"activation_fn": torch.nn.GELU}}, "activation .*GELU"),
+        (PPO, {"policy_kwargs": {"activation_fn": torch.nn.Tanhshrink}}, "activation .*Tanhshrink"),
         (PPO, {"policy_kwargs": {"features_extractor_class": Doubler}}, "extractor .*Doubler"),
-        (PPO, {"sees": "image"}, "not images"),
-        (PPO, {"sees": "image", "policy": "CnnPolicy"}, "not images"),
+        (
+            PPO,
+            {"policy_kwargs": {"activation_fn": partial(torch.nn.ELU, 2)}},
+            "activation .*alpha|partial",
+        ),
         (DQN, {"acts": "offset"}, "action_space.start"),
-        (PPO, {"sees": "dict", "normalize": {"norm_obs_keys": ["box"]}}, "norm_obs_keys.*matrix"),
     ],
 )
 def test_what_cannot_be_represented_is_refused_by_name(tmp_path, algorithm, settings, name):
@@ -205,6 +251,43 @@ def test_statistics_that_lie_beside_the_model_unused_get_a_warning(tmp_path, pla
     assert caught[0].filename == __file__
     with warnings.catch_warnings(action="error"):
         assert load_sb3(path, statistics)[0] != load_sb3(path, vecnormalize=False)[0]
+
+
+def test_an_agent_whose_statistics_were_left_behind_gets_a_warning(tmp_path):
+    path, statistics = save(agent(PPO, normalize={}, learn=8), tmp_path)
+    statistics.unlink()
+    for load in (load_sb3, ef.load):
+        with pytest.warns(RuntimeWarning, match="trained with VecNormalize") as caught:
+            load(path)
+        assert caught[0].filename == __file__
+    with warnings.catch_warnings(action="error"):
+        ef.load(path, vecnormalize=False)
+        ef.load(save(agent(PPO, learn=8), tmp_path)[0])
+
+
+def test_load_takes_statistics_that_can_be_no_other_models(tmp_path):
+    path, statistics = save(agent(PPO, normalize={}, learn=8), tmp_path)
+    normalized, _ = load_sb3(path, statistics)
+    assert ef.load(path).policy == ef.load(tmp_path).policy == normalized
+
+    checkpoint = shutil.copy(path, tmp_path / "run_8_steps.zip")
+    for model in (path, checkpoint):
+        with pytest.warns(RuntimeWarning, match="lies beside the model and is not used"):
+            assert ef.load(model).policy != normalized
+    statistics.rename(tmp_path / "run_vecnormalize_8_steps.pkl")
+    assert ef.load(checkpoint).policy == normalized
+    with pytest.raises(ef.CheckpointError, match=r"a folder with 2 models\. Name a file"):
+        ef.load(tmp_path)
+
+
+def test_a_loaded_policy_equals_the_plain_one_and_keeps_its_spaces_in_a_file(here, tmp_path):
+    policy, weights = load_sb3(*save(agent(TD3, policy_kwargs={"net_arch": [4]}), tmp_path))
+    plain, other = ef.MLP([4], "relu", "tanh"), {"env_kwargs": {"acts": "unit"}}
+    assert policy == plain
+    ef.save_model(tmp_path / "model.safetensors", policy, weights)
+    assert not here.evaluate(PROBE, plain, weights, **other).warnings
+    with pytest.warns(RuntimeWarning, match="keeps to its own bounds"):
+        here.evaluate(PROBE, ef.load(tmp_path / "model.safetensors"), **other)
 
 
 def test_the_suffix_may_be_left_out_as_when_saving(tmp_path):

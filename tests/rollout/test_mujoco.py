@@ -62,6 +62,7 @@ def test_modelled_options_have_gymnasiums_effect(inline_fleet, env):
     from evalfleet.envs.compiled.mujoco.task import COMMON_OPTIONS
 
     options = catalogue.dynamics_of(env).options - COMMON_OPTIONS - {"main_body"}
+    options -= {"frame_skip"} if env.endswith("-v4") else set()  # It is fixed there.
     numbers = {name: NUMBERS[name] for name in options & NUMBERS.keys()}
     flags = [{flag: flag == "use_contact_forces"} for flag in sorted(options - numbers.keys())]
     for env_kwargs in [numbers, *flags]:

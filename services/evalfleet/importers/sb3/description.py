@@ -69,8 +69,7 @@ def _part(field: str, space: Data) -> Part:
     match kind := _checked_kind(field, _kind(space)):
         case "Box":
             shape = space["_shape" if "_shape" in space else "shape"]
-            low, high = (_known(space, end) for end in ("low", "high"))
-            return _box(shape, space["dtype"], low, high)
+            return _box(shape, space["dtype"], str(space["low"]), str(space["high"]))
         case "MultiDiscrete":
             return Part(kind, _integers(space["nvec"]))
     return Part(kind, _integers(space["n"]))
@@ -85,12 +84,6 @@ def _printed_part(field: str, kind: str, text: str) -> Part:
     sizes, _, start = text.partition("start=")
     _check_start(field, start)
     return Part(kind, _integers(sizes.partition("dtype=")[0]))
-
-
-def _known(space: Data, end: str) -> str:
-    """Gymnasium also notes a bound as one number, where all values have it."""
-    whole = str(space[end])
-    return str(space.get(f"{end}_repr", whole)) if "..." in whole else whole
 
 
 def _box(shape: Any, dtype: str, *bounds: str) -> Part:
