@@ -13,7 +13,7 @@ OLDEST_PYTEST := PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" PYTHONDONTWRITEBYTECOD
 # An old MuJoCo sets no timers.
 OLDEST_SKIPS := --deselect tests/rollout/test_mujoco.py::test_mujocos_own_timers_are_left_running
 
-.PHONY: demo redis grpcurl test test-all test-oldest lint format protos docs chaos bench test-gpu bench-gpu clean
+.PHONY: demo redis grpcurl test test-all test-oldest test-rllib lint format protos docs chaos bench test-gpu bench-gpu clean
 
 demo: .venv/.product  ## Evolve a controller, with no server
 	@$(BIN)/evalfleet demo
@@ -34,6 +34,9 @@ test-all: .venv/.dev redis grpcurl  ## Run all that `make test` leaves out: the 
 test-oldest: .venv-oldest/.oldest redis  ## Run the tests that lean on dependencies, with each at its floor
 	$(OLDEST_PYTEST) -m "not slow" $(addprefix tests/,$(OLDEST_TESTS)) $(OLDEST_SKIPS) $(ARGS)
 	$(OLDEST_PYTEST) tests/own $(ARGS)
+
+test-rllib: .venv/.dev .venv-rllib/.rllib  ## Train with RLlib, which pins another Gymnasium, in a network namespace
+	EVALFLEET_TEST_RLLIB_PYTHON=$(CURDIR)/.venv-rllib/bin/python $(BIN)/pytest tests/examples/test_training_loops.py -k rllib $(ARGS)
 
 lint: .venv/.dev .venv-protoc/.protoc  ## Check style, types, the direction of imports and the generated code
 	$(BIN)/ruff check
@@ -66,7 +69,7 @@ bench-gpu: .venv-gpu/.gpu  ## Time CUDA rollouts beside gymnax, and the torch en
 	.venv-gpu/bin/python -m benchmarks.gpu $(ARGS)
 
 clean:
-	rm -rf .venv .venv-gpu .venv-oldest .venv-peers .venv-protoc .tools build
+	rm -rf .venv .venv-gpu .venv-oldest .venv-peers .venv-protoc .venv-rllib .tools build
 
 -include deploy.mk
 
@@ -90,6 +93,11 @@ $(BIN)/python:
 	.venv-oldest/bin/pip install --quiet --no-compile --constraint .venv-oldest/floors.txt \
 	  --editable ".[mujoco,box2d,atari,kubernetes,onnx,sb3,video,teams,torch]" \
 	  hypothesis pytest pytest-timeout pytest-xdist pyyaml sb3-contrib trustme
+	@touch $@
+
+.venv-rllib/.rllib: pyproject.toml
+	$(PYTHON) -m venv .venv-rllib
+	.venv-rllib/bin/pip install --quiet --editable . "ray[rllib]~=2.61.0" torch==2.13.0
 	@touch $@
 
 .venv-protoc/.protoc: Makefile

@@ -1,5 +1,12 @@
 """Scores policies on Gymnasium environments: fast, and the same numbers whatever fails."""
 
+from evalfleet.analysis.aggregates import (
+    Estimate,
+    Profile,
+    aggregate,
+    performance_profile,
+    probability_of_improvement,
+)
 from evalfleet.analysis.racing import Race
 from evalfleet.analysis.scores import Score
 from evalfleet.analysis.statistics import Comparison, Summary, compare, summarize
@@ -65,6 +72,7 @@ from evalfleet.spec.result import EvaluationError, Failure, Result
 from evalfleet.spec.samples import Samples
 from evalfleet.spec.spaces import Spaces
 from evalfleet.spec.status import EvaluatorStatus, FleetStatus, JobStatus, PoolStatus
+from evalfleet.training import BackgroundScorer, Evaluation
 
 __all__ = [
     "CNN",
@@ -77,6 +85,7 @@ __all__ = [
     "AsyncJob",
     "AsyncModels",
     "Atari",
+    "BackgroundScorer",
     "Bookmark",
     "CheckpointError",
     "Comparison",
@@ -86,7 +95,9 @@ __all__ = [
     "Custom",
     "DeadlineExceededError",
     "Elman",
+    "Estimate",
     "EvalfleetError",
+    "Evaluation",
     "EvaluationError",
     "EvaluatorStatus",
     "Failure",
@@ -113,6 +124,7 @@ __all__ = [
     "Policy",
     "PoolStatus",
     "Population",
+    "Profile",
     "Race",
     "Result",
     "ResultTimeoutError",
@@ -124,6 +136,7 @@ __all__ = [
     "TorchModule",
     "TrainedAgent",
     "UnavailableError",
+    "aggregate",
     "as_completed",
     "compare",
     "connect",
@@ -134,6 +147,8 @@ __all__ = [
     "load_sb3",
     "local",
     "noise",
+    "performance_profile",
+    "probability_of_improvement",
     "register_compiled",
     "register_module",
     "register_wrapper",

@@ -33,6 +33,9 @@ def agent(
     with torch.no_grad():
         for tensor in model.policy.parameters():
             tensor.normal_(0, 1.5 / tensor[0].numel() ** 0.5 if tensor.ndim > 1 else 0.2)
+            if tensor.ndim > 1 and tensor[0].numel() > 15:  # Or an image's mean would decide all.
+                tensor -= tensor.mean(tuple(range(1, tensor.ndim)), keepdim=True)
+                tensor *= 1.3
     return model.learn(learn) if learn else model
 
 

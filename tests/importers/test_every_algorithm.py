@@ -52,7 +52,7 @@ def check_greedy(fleet, folder, model, spaces):
     [
         (algorithm, sees)
         for algorithm in NAMES
-        for sees in ("box", "photo", "mixed", "dict-with-photo")
+        for sees in ("box", "photo", "dict", "dict-with-photo")
         if sees == "box" or algorithm not in ONLY_VECTORS
     ],
 )

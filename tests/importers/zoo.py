@@ -2,7 +2,6 @@
 
 from collections import OrderedDict
 
-import numpy as np
 import yaml
 
 
@@ -19,17 +18,16 @@ def save_run(root, model, env, config, **arguments):
     return folder
 
 
-def zoo_returns(model, seeds, most_steps=np.inf):
+def zoo_returns(model, seeds):
     """Greedy, on the model's own vector environment, and as its `Monitor` counts an episode."""
     env, returns = model.get_env(), []
     if statistics := model.get_vec_normalize_env():
         statistics.training = False
     for seed in seeds:
         env.seed(seed)
-        observation, state, starts, info, steps = env.reset(), None, None, {}, 0
-        while "episode" not in info and steps < most_steps:
+        observation, state, starts, info = env.reset(), None, None, {}
+        while "episode" not in info:
             action, state = model.predict(observation, state, starts, deterministic=True)
             observation, _, starts, (info,) = env.step(action)
-            steps += 1
         returns.append(info["episode"]["r"])
     return returns

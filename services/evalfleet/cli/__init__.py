@@ -21,6 +21,7 @@ from evalfleet.cli import (
     replay,
     scoring,
     services,
+    suite,
     top,
     up,
 )
@@ -64,6 +65,7 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         evolve.evolve,
         scoring.evaluate,
         scoring.compare,
+        suite.suite,
         replay.replay,
         plot.plot,
         models.models,

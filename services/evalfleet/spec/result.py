@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, fields
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +17,6 @@ from evalfleet.spec.options import JobSpec
 from evalfleet.spec.report import Outcomes, shortened
 from evalfleet.spec.samples import AGENT, FINAL, INFO, SUMS, Columns, Samples, trimmed, with_prefix
 from evalfleet.spec.status import JobStatus
-
-if TYPE_CHECKING:
-    import pandas
 
 
 @dataclass(frozen=True)
@@ -92,14 +89,14 @@ class Result:
     squared_actions: NDArray[np.float64] | None = field(default=None, repr=False, metadata=_COLUMN)
     bookmarks: tuple[Bookmark, ...] = field(default=(), repr=False)
 
-    def to_frame(self) -> pandas.DataFrame:
-        """A pandas table with a row for each episode, in order. It needs the `pandas` extra.
+    def to_frame(self) -> Any:
+        """A `pandas.DataFrame` with a row for each episode. It needs the `pandas` extra.
 
         The columns are `candidate`, `episode`, `seed`, `return`, `length`, `truncated` and `ok`,
         and then what the job recorded, such as `info.NAME`, `agent.NAME` and `squared_actions`.
         A vector has a column for each number, as `info.NAME.0`.
         """
-        candidate, episode = np.indices(self.returns.shape)
+        candidate, episode = map(np.asarray, np.indices(self.returns.shape))
         return as_frame(
             {
                 "candidate": candidate,
