@@ -25,7 +25,7 @@ from benchmarks import machine
 
 TARGET = 5
 ALGORITHMS = "ppo", "sac", "a2c", "td3"
-MUJOCO = [*itertools.product(("Hopper-v4", "HalfCheetah-v4", "Swimmer-v4"), ALGORITHMS)]
+MUJOCO = [*itertools.product(("Hopper-v5", "HalfCheetah-v5", "Swimmer-v5"), ALGORITHMS)]
 CLASSIC = [
     *itertools.product(("Pendulum-v1", "MountainCarContinuous-v0"), ALGORITHMS),
     *itertools.product(("CartPole-v1", "Acrobot-v1"), ("ppo", "a2c")),

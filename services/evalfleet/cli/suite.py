@@ -98,13 +98,13 @@ def suite(
                 by_path=group_by == "path",
                 on_row=show,
             )
-            try:
-                if watch:
-                    _watch(study.watch, out / folder.REPORT)
-                else:
-                    study.run()
-            finally:
-                summary = study.write()
+            if watch:
+                _watch(study.watch, out / folder.REPORT)
+            else:
+                study.run()
+        if not study.has_rows:  # Ctrl-C came first, and the files of an earlier call stay.
+            return
+        summary = study.write()
     _print(summary)
     output.echo(f"\nSaved {folder.EPISODES}, {folder.SUMMARY} and {folder.REPORT} in {out}.")
     if not watch and all(agent["error"] for agent in summary["agents"]):

@@ -49,7 +49,7 @@ def intervals(algorithms: Sequence[Plain], colours: Mapping[str, str]) -> bytes:
         axes.scatter(value, range(count), 130, "black", marker="|", zorder=3)
         axes.set(ylim=(count - 0.5, -0.5), yticks=[])
         axes.set_title(title, y=1)
-        axes.xaxis.set_major_locator(MaxNLocator(3))
+        axes.xaxis.set_major_locator(_ticks(4))
     figure.axes[0].set_yticks(range(count), [_label(one["algorithm"]) for one in algorithms])
     return _svg(figure)
 
@@ -71,8 +71,8 @@ def curves(runs: Iterable[Sequence[Plain]], colours: Mapping[str, str]) -> bytes
         steps = [agent["step"] for agent in agents]
         columns = ([a["summary"][key] for a in agents] for key in ("mean", "mean_low", "mean_high"))
         _band(axes, steps, *columns, colour=colours[agents[0]["algorithm"]], marker=".")
-    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=MaxNLocator(4, integer=True))
-    axes.yaxis.set_major_locator(MaxNLocator(4))
+    axes.xaxis.set(major_formatter=EngFormatter(sep=""), major_locator=_ticks(5, integer=True))
+    axes.yaxis.set_major_locator(_ticks(5))
     return _svg(figure)
 
 
@@ -89,6 +89,10 @@ def _figure(
     figure = Figure((width, height))
     figure.subplots_adjust(left / width, bottom / height, 1 - 0.2 / width, 1 - top / height)
     return figure
+
+
+def _ticks(most: int, integer: bool = False) -> Any:
+    return MaxNLocator(most, steps=[1, 2, 5, 10], integer=integer)
 
 
 def _label(name: str) -> str:

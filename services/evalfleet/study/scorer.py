@@ -13,13 +13,12 @@ from evalfleet.client.interrupts import cancel_briefly
 from evalfleet.importers import load
 from evalfleet.spec.agent import TrainedAgent
 from evalfleet.spec.errors import (
+    AccessDeniedError,
     CheckpointError,
-    DeadlineExceededError,
     EvalfleetError,
     FleetFullError,
-    InvalidJobError,
     JobCancelledError,
-    JobNotFoundError,
+    UnavailableError,
     describe,
 )
 from evalfleet.spec.options import JobSpec
@@ -33,8 +32,8 @@ from evalfleet.study.rows import Episodes, Row
 FEWEST_AT_ONCE, MOST_AT_ONCE = 6, 256
 RANDOM_EPISODES = 20
 _NO_STATISTICS = "name their file as vecnormalize"  # How the loader's warning ends
-# Any other error is the whole study's, such as a scheduler that is away.
-_ONE_JOBS = (InvalidJobError, JobCancelledError, JobNotFoundError, DeadlineExceededError)
+# These end the study. Any other error is one agent's.
+_OF_THE_FLEET = (UnavailableError, AccessDeniedError, FleetFullError)
 
 
 class Scorer:
@@ -57,7 +56,7 @@ class Scorer:
         self._fleet, self._folder, self._env = fleet, folder, env
         self.options, self.played_by = dict(options), played_by
         self._jobs: set[Job] = set()
-        self._thread = threading.local()
+        self._thread, self._is_open = threading.local(), False
 
     def each(
         self, score: Callable[[Checkpoint], Row], checkpoints: Iterable[Checkpoint]
@@ -65,12 +64,14 @@ class Scorer:
         """Yield rows as they come. Leaving early cancels the jobs that are under way."""
         workers = sum(evaluator.workers for evaluator in self._fleet.status().evaluators)
         at_once = min(max(workers, FEWEST_AT_ONCE), MOST_AT_ONCE)
+        self._is_open = True
         try:
             # Its threads are daemons, so Ctrl-C does not wait for a scheduler that is away.
             with warnings.catch_warnings(action="always"), ThreadPool(at_once) as pool:
                 warnings.showwarning = self._note_warning
                 yield from pool.imap_unordered(lambda one: (one, score(one)), checkpoints)
         finally:
+            self._is_open = False
             cancel_briefly(lambda: [job.cancel() for job in self._jobs.copy()])
 
     def score(self, checkpoint: Checkpoint) -> Row:
@@ -118,13 +119,16 @@ class Scorer:
     def _play(self, row: Row, agent: TrainedAgent, **more: Any) -> Row:
         options = agent.options | self.options | more
         key = conditions.key(agent, row.env, options, self.played_by)
-        kept = self._folder.kept(key)
+        kept, of_loading = self._folder.kept(key), len(row.warnings)
         try:
             episodes = kept or self._evaluate(row.env, agent, options)
-        except _ONE_JOBS as error:
+        except _OF_THE_FLEET:
+            raise
+        except EvalfleetError as error:
             return replace(row, error=str(error))
         if not kept and not episodes.error:  # What failed is tried again by the next call.
-            self._folder.keep(key, episodes)
+            of_playing = row.warnings[of_loading:] + episodes.warnings
+            self._folder.keep(key, replace(episodes, warnings=of_playing))
         said = list(dict.fromkeys(row.warnings + episodes.warnings))
         return replace(
             row, episodes=episodes, was_kept=bool(kept), error=episodes.error, warnings=said
@@ -132,6 +136,8 @@ class Scorer:
 
     def _evaluate(self, env: str, agent: TrainedAgent, options: dict[str, Any]) -> Episodes:
         while True:
+            if not self._is_open:
+                raise JobCancelledError("the study was stopped")
             try:
                 self._jobs.add(job := self._fleet.submit(env, agent, **options))
                 break

@@ -40,6 +40,10 @@ class Study:
     _rows: dict[Checkpoint, Row] = field(default_factory=dict)
     _random: dict[str, Row] = field(default_factory=dict)
 
+    @property
+    def has_rows(self) -> bool:
+        return bool(self._rows)
+
     def run(self) -> None:
         self._found = discovery.find(self.roots)
         self._score(self._found, self.scorer.score)

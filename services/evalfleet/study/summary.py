@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -38,7 +39,10 @@ def document(
         "format_version": FORMAT_VERSION,
         **about,
         "confidence": confidence,
-        "notes": [*_notes(scales, algorithms, sorted(unused), bool(references))],
+        "notes": [
+            *_notes_on_runs(rows, runs, algorithms),
+            *_notes_on_scales(scales, algorithms, sorted(unused), bool(references)),
+        ],
         "agents": [_agent(row, row.name in counted, confidence) for row in rows],
         "scales": scales,
         "algorithms": algorithms,
@@ -81,10 +85,7 @@ def _agent(row: Row, stands_for_run: bool, confidence: float) -> Plain:
     }
 
 
-def _notes(
-    scales: list[Plain], algorithms: list[Plain], unused: list[str], has_references: bool
-) -> Iterator[str]:
-    """What a reader must know before trusting the aggregates."""
+def _notes_on_runs(rows: Sequence[Row], runs: list[Row], algorithms: list[Plain]) -> Iterator[str]:
     if alone := [one["algorithm"] for one in algorithms if one["interval_over"] != "runs"]:
         yield (
             f"On some or all environments there is only one training run of {', '.join(alone)}. "
@@ -101,6 +102,21 @@ def _notes(
         yield (
             f"Some environments have more runs of {', '.join(uneven)} than others. They weigh more "
             "in the IQM, the optimality gap and the profile."
+        )
+    unscored = [row for row in rows if row.error]
+    for final in runs:
+        if any(row.run == final.run and row.rank > final.rank for row in unscored):
+            yield f"{final.name} stands for its run, since a later checkpoint has no score."
+
+
+def _notes_on_scales(
+    scales: list[Plain], algorithms: list[Plain], unused: list[str], has_references: bool
+) -> Iterator[str]:
+    played = Counter(task for one in algorithms for task in one["runs"])
+    if own := [s["task"] for s in scales if s["source"] != "given" and played[s["task"]] == 1]:
+        yield (
+            f"Only one algorithm played {', '.join(own)}. Its best run is the reference there, and "
+            "so scores 1 however good it is. Give references of your own with --reference."
         )
     for scale in scales:
         if scale["error"]:
