@@ -12,7 +12,10 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 from PIL import Image, ImageSequence
+from sb3_contrib.common.wrappers import TimeFeatureWrapper
 from stable_baselines3 import PPO
+from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.vec_env import VecNormalize
 
 import evalfleet as ef
 from evalfleet.analysis.statistics import compare, summarize
@@ -20,6 +23,7 @@ from evalfleet.cli import main, plot
 from evalfleet.importers import load_model, load_sb3, save_model
 from tests.importers.agents import agent, rewards_of, save
 from tests.importers.probe import PROBE
+from tests.importers.zoo import save_run
 from tests.support.cluster import ENVS, evalfleet_command
 from tests.support.scripts import run
 
@@ -301,3 +305,55 @@ def test_a_scheduler_that_is_not_there_is_reported(evalfleet):
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
         assert address in evalfleet(f"evaluate a@1 --env {ENV} --connect {address}", 1).stderr
+
+
+def test_a_model_is_scored_as_it_was_saved_unless_a_flag_says_otherwise(evalfleet, name):
+    saved = {"max_steps": 7, "env_kwargs": {"g": 2.0}}
+    model = ef.MLP(), [0.5, 1, -1, 0]
+    save_model("m.safetensors", *model, {"env": "Pendulum-v1", "options": saved})
+    evalfleet(f"models import m.safetensors {name}")
+    for source in ("m.safetensors", f"{name}@latest"):
+        document = json.loads(evalfleet(f"evaluate {source} --episodes 2 --json").stdout)
+        assert (document["env"], document["options"]) == ("Pendulum-v1", saved)
+        assert document["lengths"] == [7, 7]
+    shorter = json.loads(evalfleet("evaluate m.safetensors --max-steps 3 --json").stdout)
+    assert shorter["options"] == saved | {"max_steps": 3}
+    assert "expected --env" in evalfleet("evaluate good.safetensors", 2).stderr
+
+
+def test_options_saved_for_another_environment_are_named_and_left_out(evalfleet):
+    noted = {"env": "Pendulum-v1", "options": {"env_kwargs": {"g": 2.0}}}
+    save_model("m.safetensors", POLICY, GOOD, noted)
+    done = evalfleet(f"evaluate m.safetensors --env {ENV} --episodes 2")
+    assert f"do not apply to {ENV}: env_kwargs" in done.stderr
+
+
+def test_a_run_of_the_zoo_needs_no_flag_and_its_result_replays(evalfleet, tmp_path):
+    env = VecNormalize(make_vec_env(ENV, wrapper_class=TimeFeatureWrapper))
+    config = {"normalize": True, "env_wrapper": "sb3_contrib.common.wrappers.TimeFeatureWrapper"}
+    run = save_run(tmp_path, PPO("MlpPolicy", env), ENV, config)
+    Path("result.json").write_text(evalfleet(f"evaluate {run} --episodes 3 --json").stdout)
+    document = json.loads(Path("result.json").read_text())
+    assert document["options"] == {"wrappers": ["TimeFeature"]}
+    assert document["vecnormalize"] == str(run / ENV / "vecnormalize.pkl")
+    assert "as recorded" in evalfleet("replay result.json --episode best").stdout
+
+
+@pytest.mark.parametrize("as_json", ["", "--json"])
+@pytest.mark.parametrize(
+    ("candidate", "baseline", "status"), [("bad", "good", 1), ("good", "bad", 0), ("bad", "bad", 0)]
+)
+def test_compare_fails_only_if_the_first_is_worse(evalfleet, candidate, baseline, status, as_json):
+    line = f"compare {candidate}.safetensors {baseline}.safetensors --env {ENV} --episodes 10"
+    ungated = evalfleet(f"{line} {as_json}")
+    done = evalfleet(f"{line} {as_json} --fail-if-worse", status)
+    assert done.stdout == ungated.stdout
+    assert ("bad.safetensors is worse than good" in done.stderr) == bool(status)
+
+
+def test_compare_takes_the_environment_that_both_models_name(evalfleet):
+    for file, env in (("a", ENV), ("b", "Acrobot-v1")):
+        save_model(f"{file}.safetensors", POLICY, GOOD, {"env": env})
+    assert evalfleet("compare a.safetensors bad.safetensors --episodes 2").stdout.startswith(ENV)
+    said = evalfleet("compare a.safetensors b.safetensors", 2).stderr
+    assert f"the models name {ENV} and Acrobot-v1" in said

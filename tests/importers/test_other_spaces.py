@@ -82,8 +82,9 @@ def test_spaces_that_do_not_fit_are_refused_with_both(here, tmp_path, own, other
     "printed",
     [
         """{'a, b': Box(-inf, inf, (3,), float32), "it's": Discrete(5)}""",
-        """OrderedDict([('a, b', Box([-inf -inf\n -inf], inf, (3,), float32)), ("it's", Discrete(5))])""",
-        """OrderedDict({'a, b': Box(-inf, inf, (3,), float32), "it's": Discrete(5, dtype=int32)})""",
+        """OrderedDict([('a, b', Box([-inf -inf\n -inf], inf, (3,), float32)), """
+        """("it's", Discrete(5))])""",
+        """OrderedDict({'a, b': Box(-inf, inf, (3,), half), "it's": Discrete(5, dtype=int32)})""",
     ],
 )
 def test_a_dict_is_read_however_its_release_printed_it(printed):

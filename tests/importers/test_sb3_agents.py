@@ -117,8 +117,22 @@ def test_an_agent_acts_as_it_does_in_stable_baselines3(here, tmp_path, algorithm
 
 @pytest.mark.parametrize(
     "name",
-    "ELU GELU SiLU Sigmoid LeakyReLU Mish Softplus Softsign SELU CELU Hardswish Hardtanh ReLU6 "
-    "Identity".split(),
+    [
+        "ELU",
+        "GELU",
+        "SiLU",
+        "Sigmoid",
+        "LeakyReLU",
+        "Mish",
+        "Softplus",
+        "Softsign",
+        "SELU",
+        "CELU",
+        "Hardswish",
+        "Hardtanh",
+        "ReLU6",
+        "Identity",
+    ],
 )
 def test_each_activation_is_torchs_in_an_mlp_and_in_a_graph(here, tmp_path, name):
     for algorithm in (PPO, RecurrentPPO):

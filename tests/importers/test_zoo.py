@@ -145,11 +145,11 @@ def test_an_atari_agent_with_no_settings_gets_the_usual_frames(here, tmp_path):
     folder = save_run(tmp_path, model, name, {})
     config = shared_file("reference/zoo/pieces/ppo-PongNoFrameskip-v4-config.yml")
     shutil.copy(config, folder / name / "config.yml")
-    job = {"max_steps": 70, "actions": "sampled", "final_observations": True}
+    job = {"max_steps": 70, "actions": "sampled", "moments": True}
     expected = here.evaluate(name, ef.load(folder), **job)
     with pytest.warns(RuntimeWarning, match="gets the usual wrappers"):
         alone = here.evaluate(name, ef.load(shutil.copy(folder / f"{name}.zip", tmp_path)), **job)
-    np.testing.assert_array_equal(alone.final_observations, expected.final_observations)
+    np.testing.assert_array_equal(alone.moments.mean, expected.moments.mean)
     assert alone.fitness == expected.fitness < 0
 
 

@@ -263,3 +263,18 @@ def test_the_command_line_scores_a_file(tmp_path):
     (tmp_path / "result.json").write_text(run(command, tmp_path).stdout)
     replay = evalfleet_command("replay", "result.json", "--out", "film.gif")
     assert "as recorded" in run(replay, tmp_path).stdout
+
+
+def test_a_state_is_carried_from_step_to_step_and_starts_each_episode_at_zero(
+    inline_fleet, tmp_path
+):
+    model = of_text(
+        """counter (float[N, 3] seen, float[N, 1] state_in)
+        => (float[N, 1] state_out, float[N, 1] push)
+        <float[3, 1] nothing = {0, 0, 0}, float[1] step = {0.25}> {
+            state_out = Add(state_in, step)
+            push = Gemm(seen, nothing, state_out)
+        }"""
+    )
+    samples = inline_fleet.collect("Pendulum-v1", loaded(model, tmp_path), episodes=2, max_steps=3)
+    assert samples.actions.ravel().tolist() == [0.25, 0.5, 0.75] * 2

@@ -21,6 +21,7 @@ _MODELS = (
     "a Stable-Baselines3 model.zip, a safetensors file from save_model, an ONNX model, the "
     "folder of a run, or NAME@VERSION"
 )
+_NOTED_OF_A_ZIP = "step", "env", "trained_on", "options"
 
 
 def vecnormalize_flag(flag: str = "--vecnormalize") -> options.Decorator[Any]:
@@ -88,7 +89,10 @@ def find(name: str, vecnormalize: str | Literal[False] | None) -> ModelSource:
     if statistics and not vecnormalize and Path(statistics).parent == path.parent:
         output.echo(f"Warning: {statistics} lies beside the model, so it is used.", err=True)
     name = str(path) if os.path.isdir(name) else name
-    return ModelSource(name, (agent.policy, agent.weights), agent.metadata, statistics)
+    metadata = agent.metadata
+    if kind == Kind.ZIP:
+        metadata = {key: metadata[key] for key in _NOTED_OF_A_ZIP if key in metadata}
+    return ModelSource(name, (agent.policy, agent.weights), metadata, statistics)
 
 
 def is_run_folder(path: Path) -> bool:
