@@ -1,7 +1,11 @@
 """The model that a command works on: a file, or a published version."""
 
+import contextlib
+import importlib
 import os
 import re
+import sys
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal, Self
@@ -14,6 +18,7 @@ from evalfleet.importers import load
 from evalfleet.importers.kinds import Kind, kind_of, wrong_kind
 from evalfleet.importers.loading import model_at
 from evalfleet.importers.zoo.atari import usual_wrappers
+from evalfleet.importers.zoo.run import Run
 from evalfleet.spec.agent import noted_conditions
 from evalfleet.spec.errors import CheckpointError
 
@@ -74,7 +79,17 @@ class ModelSource:
         return job if self.is_version else job | usual_wrappers(env, self.arguments[0], job)
 
 
-def find(name: str, vecnormalize: str | Literal[False] | None) -> ModelSource:
+def import_wrappers(modules: Sequence[str]) -> None:
+    """A run's settings may name a wrapper that one of these registers."""
+    for module in modules:
+        # The workers say what is wrong with one, and what it prints must not spoil the JSON.
+        with contextlib.suppress(Exception), contextlib.redirect_stdout(sys.stderr):
+            importlib.import_module(module)
+
+
+def find(
+    name: str, vecnormalize: str | Literal[False] | None, modules: Sequence[str] = ()
+) -> ModelSource:
     """Whatever `evalfleet.load` reads, or NAME@VERSION."""
     if not os.path.exists(name) and re.fullmatch(r"[^@]+@(\d+|latest)", name):
         _refuse_statistics(name, vecnormalize)
@@ -84,6 +99,8 @@ def find(name: str, vecnormalize: str | Literal[False] | None) -> ModelSource:
         raise wrong_kind(path, _MODELS, kind)
     if kind != Kind.ZIP:
         _refuse_statistics(name, vecnormalize)
+    elif Run.around(path):
+        import_wrappers(modules)
     agent = load(path, vecnormalize=vecnormalize)
     statistics = agent.metadata.get("statistics") if kind == Kind.ZIP else None
     if statistics and not vecnormalize and Path(statistics).parent == path.parent:

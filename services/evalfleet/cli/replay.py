@@ -57,7 +57,9 @@ def replay(
     if out and out.suffix.lower() not in FORMATS:
         raise checks.invalid("--out", "a name that ends in " + " or ".join(FORMATS), out.name)
     if kind_of(path := Path(result)) in (Kind.SAFETENSORS, Kind.FOLDER):
-        record = _scored(model_source.find(result, vecnormalize), env, pool, flags)
+        record = _scored(
+            model_source.find(result, vecnormalize, flags["env_module"]), env, pool, flags
+        )
     elif env:
         raise click.UsageError(f"--env goes with a safetensors file; {result} has its own.")
     else:
@@ -66,7 +68,7 @@ def replay(
     index = _choose(episode, record.returns)
     seed, recorded = record.seeds[index], record.returns[index]
     statistics: Any = vecnormalize or (None if model else record.vecnormalize or False)
-    found = model_source.find(model or record.model, statistics)
+    found = model_source.find(model or record.model, statistics, flags["env_module"])
     # Scored by its weights, so that one episode does not become a version's score.
     job: dict[str, Any] = record.options | {"seeds": [seed], "pool": pool, "engine": record.engine}
     with fleets.open_fleet(flags | {"workers": flags["workers"] or 1}, found) as fleet:

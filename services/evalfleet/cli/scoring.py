@@ -115,7 +115,7 @@ def evaluate(
     if as_json and as_csv:
         raise click.UsageError("expected either --json or --csv, got both")
     job = _take_job(flags, "steps", "info")
-    scored = model_source.find(model, vecnormalize)
+    scored = model_source.find(model, vecnormalize, flags["env_module"])
     with fleets.open_fleet(flags, scored) as fleet:
         scored = scored.resolved(fleet)
         job = scored.job(env := scored.env(env), job)
@@ -165,7 +165,10 @@ def compare(
     To gate a release, name the candidate first and the baseline second.
     """
     job = _take_job(flags)
-    pair = [model_source.find(a, vecnormalize_a), model_source.find(b, vecnormalize_b)]
+    pair = [
+        model_source.find(*one, flags["env_module"])
+        for one in ((a, vecnormalize_a), (b, vecnormalize_b))
+    ]
     with fleets.open_fleet(flags, *pair) as fleet:
         pair = [one.resolved(fleet) for one in pair]
         env = env or _common_env(*pair)
