@@ -1,6 +1,7 @@
 """A real Redis, schedulers and evaluators, as processes on loopback that a test owns."""
 
 import contextlib
+import itertools
 import json
 import os
 import signal
@@ -112,11 +113,20 @@ class Cluster:
     def __init__(self, folder, *redis_flags):
         self.folder, self.schedulers, self.evaluators = Path(folder), [], []
         self._cleanup = contextlib.ExitStack()
-        self.redis_port = free_port()
-        self.redis_url = f"redis://127.0.0.1:{self.redis_port}"
-        place = ["--bind", "127.0.0.1", "--port", str(self.redis_port), "--dir", str(folder)]
-        command = [redis_program(), *place, "--save", "", *map(str, redis_flags)]
-        self.redis = self._start("redis", command, "ready to accept connections")
+        self._servers = itertools.count()
+        self.redis = self.add_redis(*redis_flags)
+        self.redis_port = int(self.redis.address.rpartition(":")[2])
+        self.redis_url = f"redis://{self.redis.address}"
+
+    def add_redis(self, *flags):
+        """Each but the first keeps its files in a folder of its own."""
+        number, port = next(self._servers), free_port()
+        name = f"redis-{number}" if number else "redis"
+        folder = self.folder / name if number else self.folder
+        folder.mkdir(exist_ok=True)
+        place = ["--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder)]
+        command = [redis_program(), *place, "--save", "", *map(str, flags)]
+        return self._start(name, command, "ready to accept connections", f"127.0.0.1:{port}")
 
     def add_scheduler(self, *flags, wait=True, variables=None):
         address = f"127.0.0.1:{free_port()}"
@@ -145,8 +155,9 @@ class Cluster:
     def connect(self, **options):
         return self._cleanup.enter_context(ef.connect(self.address, **options))
 
-    def redis_client(self):
-        return self._cleanup.enter_context(redis.Redis.from_url(self.redis_url, protocol=2))
+    def redis_client(self, server=None):
+        url = f"redis://{server.address}" if server else self.redis_url
+        return self._cleanup.enter_context(redis.Redis.from_url(url, protocol=2))
 
     def __enter__(self):
         return self
