@@ -1,7 +1,7 @@
 """The scores that are kept for a model's versions, and its learning curve."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 
 from evalfleet.analysis.statistics import Summary, summarize
@@ -20,6 +20,7 @@ class Score(VersionLabel):
     summary: Summary
     job_id: str
     create_time: datetime
+    software: str = field(default="", repr=False)
 
 
 def score_of(job: AcceptedJob, version: ModelVersion, result: Result, at: datetime) -> Score | None:
@@ -34,6 +35,7 @@ def score_of(job: AcceptedJob, version: ModelVersion, result: Result, at: dateti
         summary=summarize(result.returns[0]),
         job_id=job.id,
         create_time=at,
+        software=result.software,
     )
 
 

@@ -91,6 +91,10 @@ class Dispatcher:
             self._metrics.retries.labels("lease_expired").inc()
             log.warning("a lease ran out", extra={"job": job.id, "losses": task.losses + 1})
 
+    def tend(self, job: AcceptedJob, progress: Progress) -> None:
+        """What an unfinished job needs now and then."""
+        self.refill(job, progress)
+
     def refill(self, job: AcceptedJob, progress: Progress) -> None:
         workers = self.workers_of(job.spec.pool)
         for _ in range(MOST_REFILLS):

@@ -61,6 +61,10 @@ class ModelNotFoundError(InvalidJobError):
     OPENING = "there is no model"  # tells it from a missing job, whose status code it shares
 
 
+class EarlierReleaseError(InvalidJobError):
+    """The scheduler is of a release that does not know one of the job's fields."""
+
+
 def how_to_install(extra: str) -> str:
     return f'In a clone of evalfleet: pip install ".[{extra}]"'
 

@@ -53,6 +53,8 @@ class Result:
         seeds: `(candidates, episodes)`, what `env.reset` was given.
         engine: The engine that ran every episode.
         device: The kind of device that it ran on, `"cpu"` or `"cuda"`.
+        software: What decided the numbers besides the job: an id, a colon, and the versions of
+            evalfleet, the libraries, the `env_modules` and the processor that the id stands for.
         fallback: None, or why a faster way to run the job did not apply.
         warnings: What may make these numbers other than you expect. Each is also raised as a
             `RuntimeWarning`.
@@ -81,6 +83,7 @@ class Result:
     device: str
     weights_digest: str
     model: str = ""
+    software: str = field(default="", repr=False)
     fallback: str | None = None
     warnings: tuple[str, ...] = ()
     failures: tuple[Failure, ...] = ()
@@ -173,6 +176,7 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
         seeds=table(seeds),
         engine=status.engine,
         device=status.device,
+        software=status.software,
         fallback=status.fallback or None,
         warnings=tuple(filter(None, [status.warning, *_absent_info(spec, outcomes)])),
         weights_digest=job.digest,

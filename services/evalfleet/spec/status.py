@@ -21,7 +21,8 @@ class JobStatus:
     """A job at one moment.
 
     Attributes:
-        message: Why it waits, or why it is invalid.
+        message: Why it waits, why it has failed, or why episodes of it have.
+        software: What runs it, as in `Result.software`.
         warning: What its owner should know, such as that a compiled form was found to differ.
         fallback: Why a faster engine did not apply, if one did not.
         spaces_json: The environment's spaces, if it is a dry run that asked for them.
@@ -47,6 +48,7 @@ class JobStatus:
     warning: str = ""
     fallback: str = ""
     spaces_json: str = field(default="", repr=False)
+    software: str = field(default="", repr=False)
 
     @property
     def finished(self) -> bool:
@@ -60,6 +62,7 @@ class EvaluatorStatus:
     pools: tuple[str, ...] = ()
     workers: int = 0
     tasks: int = 0
+    software: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

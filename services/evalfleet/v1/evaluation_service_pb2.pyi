@@ -622,6 +622,7 @@ class Evaluator(_message.Message):
     WORKERS_FIELD_NUMBER: _builtins.int
     TASKS_FIELD_NUMBER: _builtins.int
     HOST_FIELD_NUMBER: _builtins.int
+    SOFTWARE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Its host's name and a random suffix."""
     workers: _builtins.int
@@ -630,6 +631,8 @@ class Evaluator(_message.Message):
     """The tasks that it holds."""
     host: _builtins.str
     """Its host, which in Kubernetes is its pod."""
+    software: _builtins.str
+    """Its software, as in Result.software."""
     @_builtins.property
     def pools(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
         """The pools that it serves."""
@@ -642,10 +645,11 @@ class Evaluator(_message.Message):
         workers: _builtins.int = ...,
         tasks: _builtins.int = ...,
         host: _builtins.str = ...,
+        software: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "id", b"id", "pools", b"pools", "tasks", b"tasks", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["host", b"host", "id", b"id", "pools", b"pools", "software", b"software", "tasks", b"tasks", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

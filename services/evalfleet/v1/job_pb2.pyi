@@ -248,6 +248,7 @@ class JobSpec(_message.Message):
     ENV_FACTORY_FIELD_NUMBER: _builtins.int
     ENV_MODULES_FIELD_NUMBER: _builtins.int
     SPACES_ONLY_FIELD_NUMBER: _builtins.int
+    WRAPPED_FIELD_NUMBER: _builtins.int
     env: _builtins.str
     """A Gymnasium id with its version, such as "CartPole-v1"."""
     env_kwargs_json: _builtins.str
@@ -296,6 +297,10 @@ class JobSpec(_message.Message):
     """
     spaces_only: _builtins.bool
     """For a dry run: report job.spaces_json, and do not fit the policy to the environment."""
+    wrapped: _builtins.bytes
+    """A whole JobSpec, serialized, which takes the place of this one. The first release ignores fields
+    that it does not know. It refuses a spec that is wrapped like this, and has no valid env.
+    """
     @_builtins.property
     def policy(self) -> _policy_pb2.Policy:
         """The architecture that each row of weights fills in."""
@@ -391,10 +396,11 @@ class JobSpec(_message.Message):
         env_factory: _policy_pb2.Code | None = ...,
         env_modules: _policy_pb2.Code | None = ...,
         spaces_only: _builtins.bool = ...,
+        wrapped: _builtins.bytes = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "atari", b"atari", "deadline", b"deadline", "env_factory", b"env_factory", "env_modules", b"env_modules", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed", "steps", b"steps", "stint", b"stint", "sweep", b"sweep"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_factory", b"env_factory", "env_kwargs_json", b"env_kwargs_json", "env_modules", b"env_modules", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "final_observations", b"final_observations", "independent_seeds", b"independent_seeds", "info", b"info", "lineages", b"lineages", "max_batch", b"max_batch", "max_steps", b"max_steps", "moments", b"moments", "policy", b"policy", "pool", b"pool", "priority", b"priority", "recorders", b"recorders", "reset_options_json", b"reset_options_json", "resume", b"resume", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "spaces_only", b"spaces_only", "steps", b"steps", "stint", b"stint", "supersede", b"supersede", "sweep", b"sweep", "until_stopped", b"until_stopped", "wrappers", b"wrappers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_factory", b"env_factory", "env_kwargs_json", b"env_kwargs_json", "env_modules", b"env_modules", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "final_observations", b"final_observations", "independent_seeds", b"independent_seeds", "info", b"info", "lineages", b"lineages", "max_batch", b"max_batch", "max_steps", b"max_steps", "moments", b"moments", "policy", b"policy", "pool", b"pool", "priority", b"priority", "recorders", b"recorders", "reset_options_json", b"reset_options_json", "resume", b"resume", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "spaces_only", b"spaces_only", "steps", b"steps", "stint", b"stint", "supersede", b"supersede", "sweep", b"sweep", "until_stopped", b"until_stopped", "wrapped", b"wrapped", "wrappers", b"wrappers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__episodes: _TypeAlias = _typing.Literal["episodes"]  # noqa: Y015
     _WhichOneofArgType__episodes: _TypeAlias = _typing.Literal["_episodes", b"_episodes"]  # noqa: Y015
@@ -744,6 +750,7 @@ class Job(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
     SPACES_JSON_FIELD_NUMBER: _builtins.int
+    SOFTWARE_FIELD_NUMBER: _builtins.int
     id: _builtins.str
     """Names the job to any scheduler."""
     state: Global___JobState.ValueType
@@ -771,7 +778,7 @@ class Job(_message.Message):
     weights_digest: _builtins.str
     """The name of its weights."""
     message: _builtins.str
-    """Why it waits, or why it is invalid."""
+    """Why it waits, why it has failed, or why episodes of it have."""
     warning: _builtins.str
     """What its owner should know, such as that a compiled form was found to differ."""
     device: _builtins.str
@@ -784,6 +791,8 @@ class Job(_message.Message):
     """After a dry run with spaces_only: the observation space and the action space, as a JSON list.
     docs/reference/formats.md describes it.
     """
+    software: _builtins.str
+    """The software that runs it, as in Result.software, once a task has been reported."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When it was accepted."""
@@ -811,10 +820,11 @@ class Job(_message.Message):
         model: _builtins.str = ...,
         fallback: _builtins.str = ...,
         spaces_json: _builtins.str = ...,
+        software: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "device", b"device", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "fallback", b"fallback", "id", b"id", "message", b"message", "model", b"model", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "spaces_json", b"spaces_json", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["candidates", b"candidates", "create_time", b"create_time", "device", b"device", "engine", b"engine", "env", b"env", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "episodes_total", b"episodes_total", "fallback", b"fallback", "id", b"id", "message", b"message", "model", b"model", "num_params", b"num_params", "pool", b"pool", "priority", b"priority", "software", b"software", "spaces_json", b"spaces_json", "state", b"state", "steps", b"steps", "warning", b"warning", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -952,6 +962,7 @@ class Result(_message.Message):
     FALLBACK_FIELD_NUMBER: _builtins.int
     WARNINGS_FIELD_NUMBER: _builtins.int
     COLUMNS_FIELD_NUMBER: _builtins.int
+    SOFTWARE_FIELD_NUMBER: _builtins.int
     returns: _builtins.bytes
     """Each episode's return as a little-endian float64. NaN if it failed."""
     lengths: _builtins.bytes
@@ -970,6 +981,10 @@ class Result(_message.Message):
     """The version that was scored, as "NAME@NUMBER", if the job named one."""
     fallback: _builtins.str
     """Why a faster engine did not apply, if one did not."""
+    software: _builtins.str
+    """The software that ran every episode: an id, a colon, and the versions that the id stands for.
+    It is empty if the evaluators did not state theirs. Join only parts that agree on it.
+    """
     @_builtins.property
     def fitness(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]:
         """Each candidate's mean return."""
@@ -1038,10 +1053,11 @@ class Result(_message.Message):
         fallback: _builtins.str = ...,
         warnings: _abc.Iterable[_builtins.str] | None = ...,
         columns: _abc.Mapping[_builtins.str, Global___Array] | None = ...,
+        software: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_returns", b"agent_returns", "bookmarks", b"bookmarks", "columns", b"columns", "device", b"device", "engine", b"engine", "failures", b"failures", "fallback", b"fallback", "fitness", b"fitness", "info", b"info", "lengths", b"lengths", "model", b"model", "observations", b"observations", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "transitions", b"transitions", "truncated", b"truncated", "warnings", b"warnings", "weights_digest", b"weights_digest"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["agent_returns", b"agent_returns", "bookmarks", b"bookmarks", "columns", b"columns", "device", b"device", "engine", b"engine", "failures", b"failures", "fallback", b"fallback", "fitness", b"fitness", "info", b"info", "lengths", b"lengths", "model", b"model", "observations", b"observations", "ok", b"ok", "returns", b"returns", "seeds", b"seeds", "software", b"software", "transitions", b"transitions", "truncated", b"truncated", "warnings", b"warnings", "weights_digest", b"weights_digest"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

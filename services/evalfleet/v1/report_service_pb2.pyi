@@ -66,6 +66,7 @@ class ReportTaskRequest(_message.Message):
     STOP_FIELD_NUMBER: _builtins.int
     REPORT_FIELD_NUMBER: _builtins.int
     REJECTION_FIELD_NUMBER: _builtins.int
+    SOFTWARE_FIELD_NUMBER: _builtins.int
     job_id: _builtins.str
     """The task's job."""
     attempt: _builtins.str
@@ -75,7 +76,9 @@ class ReportTaskRequest(_message.Message):
     stop: _builtins.int
     """The index after its last."""
     rejection: _builtins.str
-    """The job cannot run at all, for this reason."""
+    """The job cannot run on this software, for this reason."""
+    software: _builtins.str
+    """The software that ran the task or refused it, as in Result.software."""
     @_builtins.property
     def report(self) -> Global___Report:
         """The episodes were run."""
@@ -89,10 +92,11 @@ class ReportTaskRequest(_message.Message):
         stop: _builtins.int = ...,
         report: Global___Report | None = ...,
         rejection: _builtins.str = ...,
+        software: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["ending", b"ending", "rejection", b"rejection", "report", b"report"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "ending", b"ending", "job_id", b"job_id", "rejection", b"rejection", "report", b"report", "start", b"start", "stop", b"stop"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["attempt", b"attempt", "ending", b"ending", "job_id", b"job_id", "rejection", b"rejection", "report", b"report", "software", b"software", "start", b"start", "stop", b"stop"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_ending: _TypeAlias = _typing.Literal["report", "rejection"]  # noqa: Y015
     _WhichOneofArgType_ending: _TypeAlias = _typing.Literal["ending", b"ending"]  # noqa: Y015
@@ -143,14 +147,16 @@ class Report(_message.Message):
     warning: _builtins.str
     """What the job's owner should know."""
     device: _builtins.str
-    """The kind of device that ran them."""
+    """The kind of device that ran them, a hyphen, and the id of the software. A scheduler of any
+    release keeps reports that differ in this out of one job.
+    """
     fallback: _builtins.str
     """Why a faster engine did not apply, if one did not."""
     spaces_json: _builtins.str
     """The environment's spaces, if the job is a dry run that asks for them."""
     @_builtins.property
     def outcomes(self) -> Global___Outcomes:
-        """The episodes, in order."""
+        """The episodes, in order. If the task overran they are only its first, and the rest go back."""
 
     @_builtins.property
     def run_time(self) -> _duration_pb2.Duration:

@@ -162,6 +162,7 @@ def _setters(descriptor: Any) -> list[tuple[str, Setter, object]]:
     return [
         (field.name, _setter(field), () if _is_repeated(field) else None)
         for field in descriptor.fields
+        if field.full_name != "evalfleet.v1.JobSpec.wrapped"
     ]
 
 

@@ -7,7 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from evalfleet.spec import software
 from evalfleet.spec.bookmark import Bookmark
+from evalfleet.spec.errors import UnavailableError
 from evalfleet.spec.moments import Moments
 from evalfleet.spec.result import COLUMN_FIELDS, Result
 from evalfleet.spec.samples import Columns, Samples
@@ -62,6 +64,7 @@ def encode_result(result: Result) -> Iterator[job_pb2.Result]:
             ok=piece(result.ok).tolist(),
             engine=result.engine,
             device=result.device,
+            software=result.software,
             weights_digest=result.weights_digest,
             model=result.model,
             fallback=result.fallback or "",
@@ -81,6 +84,9 @@ def encode_result(result: Result) -> Iterator[job_pb2.Result]:
 
 def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
     parts = list(messages)
+    if len({(part.engine, part.device, part.software) for part in parts}) > 1:
+        raise UnavailableError("the job began again while its result was fetched. Ask for it again")
+    device, software_id = software.from_tag(parts[0].device)
     fitness = np.array([value for part in parts for value in part.fitness[:]], np.float64)
 
     def joined(name: str, dtype: type) -> NDArray[Any]:
@@ -105,7 +111,8 @@ def decode_result(messages: Iterable[job_pb2.Result]) -> Result:
         truncated=joined("truncated", np.bool_),
         seeds=joined("seeds", np.int64),
         engine=parts[0].engine,
-        device=parts[0].device,
+        device=device,
+        software=parts[0].software or software_id,
         weights_digest=parts[0].weights_digest,
         model=parts[0].model,
         fallback=parts[0].fallback or None,
