@@ -102,6 +102,14 @@ class Embedded:
             return run.status, None
         return run.status, run.result()
 
+    def on_finish(self, job_id: str, wake: Callable[[], None]) -> None:
+        run = self._find(job_id)
+        with self._lock:
+            if run.status.finished:
+                wake()
+            else:
+                run.watchers.append(wake)
+
     def get_job(self, job_id: str) -> JobStatus:
         return self._find(job_id).status
 
@@ -206,6 +214,8 @@ class Embedded:
             if run.alarm:
                 run.alarm.cancel()
             run.finished.set()
+            while run.watchers:
+                run.watchers.pop()()
 
     def _note_delivery(self, job_id: str) -> None:
         with self._lock:

@@ -2,6 +2,7 @@
 
 import math
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -42,6 +43,7 @@ class Run:
         self.parts: dict[int, Outcomes] = {}
         self.enough = False
         self.finished = threading.Event()
+        self.watchers: list[Callable[[], None]] = []
         self.alarm: threading.Timer | None = None
         self.expiry = math.inf
         self._gapless = self._gapless_steps = 0
