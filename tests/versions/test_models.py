@@ -147,7 +147,7 @@ def test_a_job_keeps_the_version_that_was_latest_when_it_was_accepted(fleet, nam
     assert job.status().model == f"{name}@1"
     job.stop()
     assert (job.result().model, job.result().fitness[0]) == (f"{name}@1", 50)
-    assert fleet.models.scores(name) == []
+    assert [score.job_id for score in fleet.models.scores(name)] == [job.id]
 
 
 def test_a_score_is_there_as_soon_as_its_result_is(fleet, name):

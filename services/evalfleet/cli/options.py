@@ -23,6 +23,12 @@ class _Names(click.types.StringParamType):
         return rv.replace(",", " ").split()
 
 
+class _Tokens(click.types.StringParamType):
+    def split_envvar_value(self, rv: str) -> list[str]:
+        """A token may hold a comma. A blank one is kept, so that it is refused."""
+        return rv.split() or [rv]
+
+
 class _Bytes(click.ParamType):  # type: ignore[type-arg]  # Not generic in click 8.2.
     name = "size"
 
@@ -66,8 +72,14 @@ def variable_of(flag: str) -> str:
 
 def option(flag: str, help: str, **settings: Any) -> Decorator[Any]:
     if settings.get("multiple"):
-        settings["type"] = _Names()
+        settings.setdefault("type", _Names())
     return click.option(flag, help=help, envvar=variable_of(flag), show_envvar=True, **settings)
+
+
+def tokens(flag: str, holders: str) -> Decorator[Any]:
+    return option(
+        flag, f"A token that {holders} may send. Repeatable.", multiple=True, type=_Tokens()
+    )
 
 
 def together(*decorators: Decorator[Any]) -> Decorator[Any]:
@@ -80,7 +92,15 @@ def together(*decorators: Decorator[Any]) -> Decorator[Any]:
 
 
 redis = option(
-    "--redis", "redis://, rediss:// or unix://, with any password.", metavar="URL", required=True
+    "--redis",
+    "redis://, rediss://, unix:// or redis+sentinel://HOST:PORT,HOST:PORT/NAME, with any password.",
+    metavar="URL",
+    required=True,
+)
+blobs = option(
+    "--blobs",
+    "Keep weights and large results in s3://BUCKET/PREFIX or a shared folder, and not in Redis.",
+    metavar="URL",
 )
 log_level = option(
     "--log-level",
@@ -93,7 +113,7 @@ metrics = option("--metrics", "Where to serve /metrics, /healthz and /readyz.", 
 device = option(
     "--device", "Where policies run: cpu, cuda, or cuda:N,M for some GPUs.", default="cpu"
 )
-client_token = option("--client-token", "The token that clients must send.")
+client_token = tokens("--client-token", "clients")
 allow_unauthenticated = option(
     "--allow-unauthenticated", "Listen beyond loopback with no tokens.", is_flag=True
 )

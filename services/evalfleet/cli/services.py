@@ -15,7 +15,7 @@ from evalfleet.spec.options import DEFAULT_POOL
 @options.redis
 @options.listen
 @options.client_token
-@option("--evaluator-token", "The token that evaluators must send.")
+@options.tokens("--evaluator-token", "evaluators")
 @option("--tls-cert", "The certificate to serve TLS with.", type=FILE)
 @option("--tls-key", "The certificate's private key.", type=FILE)
 @option("--tls-client-ca", "Require a certificate that this authority signed.", type=FILE)
@@ -71,9 +71,10 @@ def scheduler(**flags: Any) -> None:
 @options.redis
 @option(
     "--scheduler",
-    "Where to report. Put commas between several.",
+    "Where to report. Repeatable, or with commas between several.",
     metavar="HOST:PORT",
-    default=DEFAULT_ADDRESS,
+    multiple=True,
+    default=[DEFAULT_ADDRESS],
 )
 @options.worker_count
 @options.env_module
@@ -96,7 +97,7 @@ def evaluator(**flags: Any) -> None:
 
     config = EvaluatorConfig(
         redis=flags["redis"],
-        scheduler=flags["scheduler"],
+        scheduler=",".join(flags["scheduler"]),
         token=flags["evaluator_token"],
         tls=Tls.if_any(flags["tls_ca"], flags["tls_cert"], flags["tls_key"], forced=flags["tls"]),
         pools=options.pools(flags["pool"] or [DEFAULT_POOL if flags["device"] == "cpu" else "gpu"]),

@@ -4,7 +4,6 @@ import contextlib
 import os
 import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
@@ -41,6 +40,12 @@ def up(listen: str, metrics: str | None, **flags: Any) -> None:
 
     Jobs and results last only as long as the command does.
     """
+    from evalfleet.wire.endpoint import bearer
+
+    for token in flags[
+        "client_token"
+    ]:  # In the children's variable, one with a space would be two.
+        bearer("--client-token", token)
     stopping = lifecycle.stop_on_signals()
     listen, address = _addresses(listen)
     with contextlib.ExitStack() as stack:
@@ -67,7 +72,8 @@ def up(listen: str, metrics: str | None, **flags: Any) -> None:
 
         exported = ["--metrics", metrics] if metrics else []
         start("Redis", _redis_command(redis_socket), redis_socket.exists)
-        with connect(address, token=flags["client_token"], patience=0) as fleet:
+        token = next(iter(flags["client_token"]), None)
+        with connect(address, token=token, patience=0) as fleet:
             start("scheduler", [*service("scheduler"), *exported], lambda: True)
             start("evaluator", service("evaluator"), lambda: bool(fleet.status().evaluators))
         if not stopping.is_set():
@@ -77,15 +83,12 @@ def up(listen: str, metrics: str | None, **flags: Any) -> None:
 
 def _addresses(listen: str) -> tuple[str, str]:
     """Where to listen, with a free port in place of 0, and where that is from this machine."""
+    from evalfleet.metrics.http import listening
     from evalfleet.wire.endpoint import split_address
 
-    host, port = split_address("--listen", listen)
-    family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
-    try:
-        with socket.create_server((host.strip("[]"), port), family=family) as probe:
-            port = probe.getsockname()[1]
-    except OSError as error:
-        raise ConfigurationError(f"--listen: cannot listen on {listen}: {error}") from None
+    host, _ = split_address("--listen", listen)
+    with listening("--listen", listen) as probe:
+        port = probe.getsockname()[1]
     return f"{host}:{port}", f"{_WILDCARDS.get(host, host)}:{port}"
 
 

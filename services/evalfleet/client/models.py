@@ -34,7 +34,10 @@ class Models:
         self._registry().delete(reference)
 
     def prune(self, name: str, *, keep_last: int) -> list[int]:
-        """Delete all but the newest versions. Gives the numbers of those deleted."""
+        """Drop all but the newest versions, and give their numbers. Their scores stay in `curve`.
+
+        `keep_last=0` deletes the whole model, with its scores.
+        """
         keep_last = checks.integer("keep_last", keep_last, 0, models.MOST_VERSIONS)
         return self._registry().prune(checked_name(name), keep_last)
 
@@ -51,7 +54,11 @@ class Models:
         return curve(self.scores(name), conditions)
 
     def best(self, name: str, conditions: str | None = None) -> Score:
-        """The point of `curve` with the highest mean, and of equal ones the first."""
-        if not (points := self.curve(name, conditions)):
+        """The point of `curve` with the highest mean, of the versions that can still be fetched.
+
+        Of equal ones it is the first.
+        """
+        stored = {version.version for version in self.versions(name)}
+        if not (points := [one for one in self.curve(name, conditions) if one.version in stored]):
             raise ModelNotFoundError(f"no version of {name!r} has a score yet")
         return max(points, key=lambda score: score.summary.mean)

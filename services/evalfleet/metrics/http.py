@@ -14,7 +14,6 @@ from evalfleet.wire.endpoint import split_address
 
 def serve(address: str, ready: Callable[[], bool]) -> None:
     """Serve until the process ends. Raises ConfigurationError if the address cannot be had."""
-    host, port = split_address("--metrics", address)
 
     class Handler(MetricsHandler):
         timeout = 30
@@ -34,13 +33,25 @@ def serve(address: str, ready: Callable[[], bool]) -> None:
             self.wfile.write(f"{status.phrase}\n".encode())
 
     class Server(ThreadingHTTPServer):
-        address_family = socket.AF_INET6 if host.startswith("[") else socket.AF_INET
-
         def handle_error(self, *_: object) -> None:
             """A scraper that hangs up is not worth a traceback in a structured log."""
 
-    try:
-        server = Server((host.strip("[]"), port), Handler)
-    except OSError as error:
-        raise ConfigurationError(f"--metrics: cannot listen on {address}: {error}") from None
+    server = Server(("", 0), Handler, bind_and_activate=False)
+    server.socket.close()
+    server.socket = listening("--metrics", address)
     threading.Thread(target=server.serve_forever, args=(60,), daemon=True).start()
+
+
+def listening(flag: str, address: str) -> socket.socket:
+    """As with gRPC, either of the two wildcards stands for IPv4 and IPv6 alike."""
+    host, port = split_address(flag, address)
+    try:
+        if host in ("0.0.0.0", "[::]"):
+            both = socket.has_dualstack_ipv6()
+            family = socket.AF_INET6 if both else socket.AF_INET
+            return socket.create_server(("", port), family=family, dualstack_ipv6=both)
+        found = socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM)
+        family, *_, place = min(found)  # IPv4, if the name has both.
+        return socket.create_server((str(place[0]), port), family=family)
+    except OSError as error:
+        raise ConfigurationError(f"{flag}: cannot listen on {address}: {error}") from None

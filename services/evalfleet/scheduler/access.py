@@ -1,9 +1,10 @@
 """Who may call what."""
 
+import functools
 import hmac
 import ipaddress
 import socket
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -25,16 +26,19 @@ ROLES: dict[str, Role] = {
 
 @dataclass(frozen=True)
 class Access:
-    """Raises ConfigurationError for tokens that would let a client report fitness."""
+    """A role may have several tokens, so that one can be replaced while it is in use.
 
-    client_token: str | None = field(default=None, repr=False)
-    evaluator_token: str | None = field(default=None, repr=False)
+    Raises ConfigurationError for tokens that would let a client report fitness.
+    """
+
+    client_token: Sequence[str] = field(default=(), repr=False)
+    evaluator_token: Sequence[str] = field(default=(), repr=False)
     tls: Tls | None = None
     allow_unauthenticated: bool = False
 
     def __post_init__(self) -> None:
-        client, evaluator = self._header("client"), self._header("evaluator")
-        if client and evaluator in (None, client):
+        client, evaluator = self._headers["client"], self._headers["evaluator"]
+        if client and (not evaluator or client & evaluator):
             raise ConfigurationError(
                 "--evaluator-token: expected one that differs from --client-token, or clients "
                 "could report fitness"
@@ -52,18 +56,22 @@ class Access:
 
     def refusal(self, role: Role, given: str | bytes) -> tuple[grpc.StatusCode, str] | None:
         """Why a call with this `authorization` header may not act in this role, if it may not."""
-        expected = self._header(role)
-        if not expected or _same(given, expected):
+        expected = self._headers[role]
+        if not expected or _is_among(given, expected):
             return None
-        other = self._header("client" if role == "evaluator" else "evaluator")
-        if other and _same(given, other):
+        if _is_among(given, self._headers["client" if role == "evaluator" else "evaluator"]):
             return grpc.StatusCode.PERMISSION_DENIED, f"this call needs the {role} token"
         got = "another" if given else "none"
         return grpc.StatusCode.UNAUTHENTICATED, f"expected the {role} token, got {got}"
 
-    def _header(self, role: Role) -> str | None:
-        token = self.client_token if role == "client" else self.evaluator_token
-        return None if token is None else endpoint.bearer(f"--{role}-token", token)
+    @functools.cached_property
+    def _headers(self) -> dict[Role, set[str]]:
+        return {
+            "client": {endpoint.bearer("--client-token", one) for one in self.client_token},
+            "evaluator": {
+                endpoint.bearer("--evaluator-token", one) for one in self.evaluator_token
+            },
+        }
 
 
 class TokenInterceptor(grpc.ServerInterceptor):
@@ -90,5 +98,6 @@ def is_loopback(host: str) -> bool:
     return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)
 
 
-def _same(given: str | bytes, expected: str) -> bool:
-    return hmac.compare_digest(str(given).encode(errors="replace"), expected.encode())
+def _is_among(given: str | bytes, headers: set[str]) -> bool:
+    encoded = str(given).encode(errors="replace")
+    return any(hmac.compare_digest(encoded, header.encode()) for header in headers)

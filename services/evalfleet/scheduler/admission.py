@@ -1,5 +1,6 @@
 """Turns a request into a job, or refuses it."""
 
+import contextlib
 import hashlib
 import json
 import re
@@ -12,7 +13,7 @@ import numpy as np
 from evalfleet.policies import TorchModule
 from evalfleet.spec import checks, weights
 from evalfleet.spec.code import not_allowed
-from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.errors import FleetFullError, InvalidJobError
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.models import Reference
 from evalfleet.spec.options import JobSpec
@@ -24,6 +25,9 @@ from evalfleet.v1 import job_pb2
 from evalfleet.wire import arrays, specs
 
 Request = pb.EvaluateRequest | pb.SubmitJobRequest
+
+# From the upload of weights that came in a request to the script that takes hold of them.
+INLINE_LIFETIME = 10.0
 
 _FILE_KEY = re.compile(r"(file|filename|path|dir|directory|folder|url|uri|xml|module)s?$", re.I)
 _FILE_VALUE = re.compile(r"[/\\]|^~|^\.\.?$|\w\.[A-Za-z]\w*$|^\.[a-z]\w+$|\w:[A-Za-z_]")
@@ -41,7 +45,8 @@ class Allowed(NamedTuple):
 
 
 def admit(request: Request, store: Store, allowed: Allowed) -> tuple[AcceptedJob, Matrix | None]:
-    """The job, and its weights if they came with it."""
+    """The job, and its weights unless they are stored already."""
+    specs.unwrap(request.spec)
     model, matrix = "", None
     if request.model:
         stored = _pin_model(request, store)
@@ -62,7 +67,14 @@ def admit(request: Request, store: Store, allowed: Allowed) -> tuple[AcceptedJob
         named, matrix = weights_of(request.weights, store)
     content = hashlib.sha256(packed)
     content.update(f"{named.digest} {model} {request.request_id or secrets.token_hex(16)}".encode())
-    return AcceptedJob(content.hexdigest()[:20], spec, named, model), matrix
+    job = AcceptedJob(content.hexdigest()[:20], spec, named, model)
+    if matrix is not None and store.weights.belong_in_blobs(matrix):
+        with contextlib.suppress(FleetFullError):  # A repeated request needs no room.
+            store.weights.upload(
+                (len(matrix), named.num_params), [matrix.reshape(-1)], INLINE_LIFETIME
+            )
+            return job, None
+    return job, matrix
 
 
 def _arguments(spec: JobSpec) -> Iterator[tuple[str, str]]:

@@ -1,19 +1,33 @@
 """The duties that no call prompts. Every scheduler does them, and doing one twice is harmless."""
 
 import contextlib
+import functools
 import logging
 import random
 import threading
 import time
+from collections.abc import Callable
+
+from prometheus_client import REGISTRY, Counter
 
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.scores import keep_scores
-from evalfleet.spec.errors import EvalfleetError, InvalidJobError, JobNotFoundError
+from evalfleet.spec.errors import (
+    EvalfleetError,
+    InvalidJobError,
+    JobNotFoundError,
+    UnavailableError,
+)
 from evalfleet.spec.planning import split
 from evalfleet.spec.report import Outcomes, Rejection, Report
-from evalfleet.store import Store, Task
+from evalfleet.store import Store, Task, metrics
+from evalfleet.store.blob_sweeper import BlobSweeper
 
 log = logging.getLogger(__name__)
+
+FAILURES = Counter("evalfleet_maintenance_failures", "Duties of a scheduler's upkeep that failed.")
+for metric in metrics.OF_SCHEDULERS:
+    REGISTRY.register(metric)
 
 INTERVAL = 0.5
 JOBS_A_ROUND = 200
@@ -30,33 +44,39 @@ MOST_LOSSES = 10
 
 
 class Maintenance:
+    """`healthy` is whether the last round did all of its duties."""
+
     def __init__(self, store: Store, dispatcher: Dispatcher, lease: float) -> None:
         self._store = store
         self._dispatcher = dispatcher
         self._lease = lease
         self._next_job = 0
         self._next_count = 0.0
+        self._grace_ends = 0.0
+        self._failures: dict[Callable[[], None], str] = {}
         self.healthy = True
 
     def run(self, stopping: threading.Event) -> None:
-        last_round = time.monotonic()
-        grace_ends = last_round + RENEWAL_GRACE
+        threading.Thread(target=self._run_beside, args=(stopping,), daemon=True).start()
+        duties = self.check_store, self.count_workers, self.check_jobs, self.expire_leases
+        last_round = -RENEWAL_GRACE
         while not stopping.wait(INTERVAL):
-            try:
-                self.count_workers()
-                if (now := time.monotonic()) - last_round > RENEWAL_GRACE:
-                    grace_ends = now + RENEWAL_GRACE
-                self.check_jobs()
-                if now >= grace_ends:
-                    self.expire_leases()
-            except EvalfleetError as error:
-                if self.healthy:
-                    log.warning(str(error))
-                self.healthy = False
-            except Exception:
-                log.exception("a round of upkeep failed")
+            if (now := time.monotonic()) - last_round > RENEWAL_GRACE:
+                self._grace_ends = now + RENEWAL_GRACE
+            for duty in duties:
+                if error := self._attempt(duty):
+                    self.healthy = False
+                    if isinstance(error, UnavailableError):
+                        last_round = -RENEWAL_GRACE
+                        break
             else:
-                self.healthy, last_round = True, time.monotonic()
+                last_round = time.monotonic()
+                self.healthy = not any(duty in self._failures for duty in duties)
+
+    def check_store(self) -> None:
+        self._store.replicas.count()
+        self._store.blobs.check()
+        self._store.room.keep_some()
 
     def count_workers(self) -> None:
         if (now := time.monotonic()) >= self._next_count:
@@ -74,13 +94,14 @@ class Maintenance:
                 job = jobs.get(progress.status.id)
                 if job.spec.deadline or random.random() < SHARE_CHECKED:
                     self._dispatcher.poll(job)
-                self._dispatcher.refill(job, progress)
-        keep_scores(self._store)
+                self._dispatcher.tend(job, progress)
         if delivered := self._dispatcher.delivered:
             jobs.note_delivery(*(delivered.popleft() for _ in range(len(delivered))))
         jobs.forget_expired()
 
     def expire_leases(self) -> None:
+        if time.monotonic() < self._grace_ends:
+            return
         queue = self._store.queue
         for pool in queue.pools():
             for task in queue.sweep(pool, self._lease):
@@ -90,6 +111,30 @@ class Maintenance:
                     queue.discard(task)
                 except InvalidJobError:
                     continue
+
+    def _run_beside(self, stopping: threading.Event) -> None:
+        """The duties that may wait for blobs. No lease should wait with them."""
+        sweeper = BlobSweeper(self._store.connection, self._store.blobs)
+        duties = functools.partial(keep_scores, self._store), sweeper.sweep_if_due
+        while not stopping.wait(INTERVAL):
+            for duty in duties:
+                self._attempt(duty)
+
+    def _attempt(self, duty: Callable[[], None]) -> Exception | None:
+        """Gives the duty's error, and logs it unless it is the same as last time."""
+        try:
+            duty()
+        except Exception as error:
+            FAILURES.inc()
+            if self._failures.get(duty) != str(error):
+                if isinstance(error, EvalfleetError):
+                    log.warning(str(error))
+                else:
+                    log.exception("a round of upkeep failed")
+            self._failures[duty] = str(error)
+            return error
+        self._failures.pop(duty, None)
+        return None
 
     def _recover(self, task: Task) -> None:
         job = self._store.jobs.get(task.job_id)

@@ -18,9 +18,6 @@ from evalfleet.v1 import model_service_pb2 as pb
 from evalfleet.v1.model_service_pb2_grpc import ModelServiceServicer
 from evalfleet.wire import records
 
-# From the upload of inline weights to the script that publishes them.
-INLINE_LIFETIME = 5.0
-
 
 class ModelService(Service, ModelServiceServicer):
     def __init__(self, metrics: Metrics, store: Store) -> None:
@@ -41,7 +38,7 @@ class ModelService(Service, ModelServiceServicer):
         row, matrix = admission.weights_of(request.weights, self._store)
         models.check_one_row((row.candidates, row.num_params))
         if matrix is not None:
-            self._store.weights.upload((1, row.num_params), [matrix[0]], INLINE_LIFETIME)
+            self._store.weights.upload((1, row.num_params), [matrix[0]], admission.INLINE_LIFETIME)
         request_id = request.request_id or secrets.token_hex(16)
         number = self._models.publish(name, policy, row, metadata_json, request_id)
         return pb.PublishVersionResponse(version=number)
@@ -81,13 +78,14 @@ class ModelService(Service, ModelServiceServicer):
         match request.WhichOneof("which"):
             case "version":
                 number = checks.integer("version", request.version, 1, models.MOST_VERSIONS)
-                chosen = [self._models.get(Reference(name, number))]
+                chosen, pruning = [self._models.even_if_pruned(Reference(name, number))], False
             case "keep_last":
                 keep = checks.integer("keep_last", request.keep_last, 0, models.MOST_VERSIONS)
                 chosen = list(self._models.versions(self._known(name)))[: -keep or None]
+                pruning = True
             case _:
                 raise checks.invalid("which", "a version or keep_last", None)
-        deleted = [stored.version.version for stored in chosen if self._models.delete(stored)]
+        deleted = [one.version.version for one in chosen if self._models.delete(one, pruning)]
         return pb.DeleteVersionsResponse(versions=deleted)
 
     @rpc

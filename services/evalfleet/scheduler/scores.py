@@ -4,6 +4,7 @@ from evalfleet.analysis.scores import score_of
 from evalfleet.spec.errors import InvalidJobError, JobNotFoundError, ModelNotFoundError
 from evalfleet.spec.models import Reference
 from evalfleet.store import Store
+from evalfleet.store.blobs import BlobLostError
 
 
 def keep_scores(store: Store) -> None:
@@ -11,11 +12,11 @@ def keep_scores(store: Store) -> None:
     for job_id in store.models.unscored_jobs():
         try:
             job = store.jobs.get(job_id)
-            version = store.models.get(Reference.parse(job.model)).version
+            version = store.models.even_if_pruned(Reference.parse(job.model)).version
             progress = store.jobs.poll(job)
             result = store.jobs.result(job, progress)
             score = score_of(job, version, result, progress.status.create_time)
-        except (JobNotFoundError, ModelNotFoundError):
+        except (JobNotFoundError, ModelNotFoundError, BlobLostError):
             score = None
         except InvalidJobError:
             continue  # A later release accepted it, and will score it.

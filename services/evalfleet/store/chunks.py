@@ -7,6 +7,7 @@ from typing import Self
 
 from evalfleet.spec.errors import UnavailableError
 from evalfleet.store import keys
+from evalfleet.store.blobs import GROUP_FIELD, OWNERS, WEIGHTS, Blobs, Pointer
 from evalfleet.store.connection import Connection
 from evalfleet.store.sockets import Argument
 
@@ -20,7 +21,8 @@ class Upload:
 
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
-        self._key = keys.upload(secrets.token_hex(16))
+        self._nonce = secrets.token_hex(16)
+        self._key = keys.upload(self._nonce)
         self.count = 0
 
     def __enter__(self) -> Self:
@@ -32,15 +34,44 @@ class Upload:
                 self._redis.command("UNLINK", self._key)
 
     def add(self, data: bytes | memoryview) -> None:
-        chunks = numbered(data, self.count)
-        self._redis.commands(
-            [("HSET", self._key, *chunks), ("PEXPIRE", self._key, ABANDONED_UPLOAD_MS)]
-        )
+        self._set(chunks := numbered(data, self.count))
         self.count += len(chunks) // 2
 
     def name(self, script: str, names: Sequence[str], *arguments: Argument) -> None:
         if not self._redis.script(script, [self._key, *names], *arguments):
             raise UnavailableError("Redis lost a part of the upload")
+
+    def _set(self, fields: Sequence[Argument]) -> None:
+        self._redis.commands(
+            [("HSET", self._key, *fields), ("PEXPIRE", self._key, ABANDONED_UPLOAD_MS)]
+        )
+
+
+class BlobUpload(Upload):
+    """The chunks go into blobs. The hash gets a pointer to each, and the name of their group."""
+
+    def __init__(self, connection: Connection, blobs: Blobs) -> None:
+        super().__init__(connection)
+        self._blobs = blobs
+        self._group = f"{blobs.folder()}/{WEIGHTS}/{self._nonce}"
+
+    def add(self, data: bytes | memoryview) -> None:
+        path, fields = f"{self._group}.{self.count}", list[Argument]((GROUP_FIELD, self._group))
+        for start in range(0, len(data), CHUNK_BYTES):
+            chunk = memoryview(data)[start : start + CHUNK_BYTES]
+            fields += [pointer_field(self.count), Pointer.to(path, start, chunk).packed()]
+            self.count += 1
+        self._set(fields)  # First, so that no blob is ever without an owner.
+        self._blobs.write(path, data)
+
+    def name(self, script: str, names: Sequence[str], *arguments: Argument) -> None:
+        self._redis.command("HSET", OWNERS, self._group, names[0])
+        super().name(script, names, *arguments)
+
+
+def pointer_field(number: int) -> str:
+    """Not the chunk's own field, where a release without blobs would take it for values."""
+    return f"blob:{number}"
 
 
 def numbered(data: bytes | memoryview, first: int = 0) -> list[Argument]:

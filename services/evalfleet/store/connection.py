@@ -6,10 +6,9 @@ import itertools
 import logging
 import re
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from importlib.resources import files
 from typing import Any
-from urllib.parse import urlsplit
 
 import redis
 
@@ -19,27 +18,34 @@ from evalfleet.spec.errors import (
     FleetFullError,
     UnavailableError,
 )
-from evalfleet.store.sockets import Argument, Command, Sockets
+from evalfleet.store.sockets import Argument, Command, Sockets, parse_info
 
 log = logging.getLogger(__name__)
 
+_DENIED = re.compile(r"ACL failure in script|The user executing the script")
+
 
 class Connection:
-    """`address` is the URL without its secrets, fit for logs."""
+    """Raises ConfigurationError for a malformed URL.
+
+    Attributes:
+        address: The URL without its secrets, fit for logs.
+        make_room: Called when Redis is full, after which the commands are sent again. It frees
+            some memory, or raises FleetFullError.
+    """
 
     def __init__(self, url: str) -> None:
         try:
-            parts = urlsplit(url)
-            if parts.scheme != "unix" and url.count("@") > parts.netloc.count("@"):
-                raise ValueError  # A password's special character has ended the host's part early.
-            self.address = f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path}"
+            self.address = _without_secrets(url)
             self._sockets = Sockets(url)
         except (ValueError, TypeError, redis.RedisError):
             # The library's message may quote the password.
             raise ConfigurationError(
-                "redis: expected a URL such as redis://:PASSWORD@HOST:6379/0, rediss://... or "
-                "unix:///PATH, with special characters percent-encoded"
+                "redis: expected a URL such as redis://:PASSWORD@HOST:6379/0, rediss://..., "
+                "unix:///PATH or redis+sentinel://HOST:26379,HOST:26379/NAME, with special "
+                "characters percent-encoded"
             ) from None
+        self.make_room: Callable[[], None] = _refuse
         self._known_scripts: set[str] = set()
 
     def command(self, *words: Argument) -> Any:
@@ -47,10 +53,16 @@ class Connection:
 
     def commands(self, lines: Iterable[Command]) -> list[Any]:
         """Several commands in one round trip."""
-        try:
-            return self._sockets.exchange(lines) if (lines := list(lines)) else []
-        except redis.RedisError as error:
-            raise self._translated(error) from None
+        lines = list(lines)
+        while True:
+            try:
+                return self._sockets.exchange(lines) if lines else []
+            except redis.RedisError as error:
+                if not isinstance(error, redis.OutOfMemoryError) and "OOM command" not in str(
+                    error
+                ):
+                    raise self._translated(error) from None
+            self.make_room()
 
     def script(
         self,
@@ -72,67 +84,94 @@ class Connection:
         return replies[len(before)]
 
     def messages(self, channel: str, stopping: threading.Event) -> Iterator[bytes]:
-        """What is published on a channel, until told to stop."""
-        connection = self._sockets.new()
+        """A channel's messages. Raises UnavailableError if the primary may have moved."""
+        generation = self._sockets.generation
         try:
-            connection.send_command("SUBSCRIBE", channel)
-            while not stopping.is_set():
-                if connection.can_read(0.5):
-                    kind, _, message = connection.read_response()
-                    if kind == b"message":
-                        yield message
+            connection = self._sockets.new()
+            try:
+                connection.send_command("SUBSCRIBE", channel)
+                while not stopping.is_set():
+                    if generation != self._sockets.generation:
+                        raise redis.ConnectionError("its other connections were given up")
+                    if connection.can_read(0.5):
+                        kind, _, message = connection.read_response()
+                        if kind == b"message":
+                            yield message
+            finally:
+                connection.disconnect()
         except redis.RedisError as error:
             raise self._translated(error) from None
-        finally:
-            connection.disconnect()
 
-    def wait_until_ready(self, stopping: threading.Event) -> bool:
-        """Gives False if told to stop first. Raises ConfigurationError if this Redis won't do."""
-        for attempt in itertools.count():
-            try:
-                info = self._info()
-                break
-            except UnavailableError as error:
-                if attempt % 100 == 0:
-                    log.warning(f"{error} Waiting for it.")
-                if stopping.wait(0.1):
-                    return False
-        if int(info["redis_version"].split(".")[0]) < 7 or info.get("cluster_enabled") == "1":
+    def check(self) -> None:
+        """Raises ConfigurationError if this Redis won't do."""
+        try:
+            info = self.info()
+        except redis.ResponseError as error:  # Such as for a database that it does not have.
+            raise ConfigurationError(f"redis: {self.address} answered: {error}") from None
+        version, mode = info["redis_version"], info.get("redis_mode") or info.get("server_mode")
+        if mode == "sentinel":
+            raise ConfigurationError(
+                f"redis: expected Redis at {self.address}, got a Sentinel. Name it as "
+                "redis+sentinel://HOST:PORT/NAME, where NAME is what it calls the primary"
+            )
+        if int(version.split(".")[0]) < 7 or info.get("cluster_enabled") == "1":
             raise ConfigurationError(
                 "redis: expected Redis 7.0 or later, or Valkey, not in cluster mode; "
-                f"got {info['redis_version']} in {info.get('redis_mode')} mode"
+                f"got {version} in {mode} mode"
             )
         if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
             log.warning(f"Redis may evict jobs: its maxmemory-policy is {policy}, not noeviction")
-        return True
+
+    def wait_until_ready(self, stopping: threading.Event) -> bool:
+        return wait_for(self.check, stopping)
 
     def memory(self) -> tuple[int, int]:
         """The bytes that Redis uses, and its limit or 0."""
-        info = self._info("memory")
+        info = self.info("memory")
         return int(info["used_memory"]), int(info.get("maxmemory", 0))
+
+    def info(self, *sections: str) -> dict[str, str]:
+        return parse_info(self.command("INFO", *sections))
 
     def close(self) -> None:
         self._sockets.close()
 
-    def _info(self, *sections: str) -> dict[str, str]:
-        text = self.command("INFO", *sections).decode(errors="replace")
-        return dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
-
     def _translated(self, error: redis.RedisError) -> Exception:
         if isinstance(error, redis.AuthenticationError):
             return AccessDeniedError(f"Redis at {self.address} refused the password")
-        if isinstance(error, redis.ConnectionError | redis.TimeoutError | redis.ReadOnlyError):
+        if isinstance(error, redis.ConnectionError | redis.TimeoutError):
             return UnavailableError(f"Redis at {self.address} is unavailable: {error}")
-        if isinstance(error, redis.OutOfMemoryError) or "OOM command" in str(error):
-            return FleetFullError(
-                "Redis is out of memory. Accepted jobs go on; submit again when some have "
-                "finished, or raise its maxmemory"
-            )
-        if isinstance(error, redis.exceptions.NoPermissionError):
-            return AccessDeniedError(f"Redis at {self.address} refused a command")
-        if state := re.search(r"\b(BUSY|MISCONF|MASTERDOWN|NOREPLICAS|UNBLOCKED) .*", str(error)):
+        if isinstance(error, redis.exceptions.NoPermissionError) or _DENIED.search(str(error)):
+            return AccessDeniedError(f"Redis at {self.address} refused a command: {error}")
+        if state := re.search(r"\b(BUSY|MISCONF|NOREPLICAS) .*", str(error)):
             return UnavailableError(f"Redis at {self.address} is unavailable: {state[0]}")
         return error
+
+
+def wait_for(check: Callable[[], None], stopping: threading.Event) -> bool:
+    """Repeat `check` while it raises UnavailableError. Gives False if told to stop first."""
+    for attempt in itertools.count():
+        try:
+            check()
+            break
+        except UnavailableError as error:
+            if attempt % 100 == 0:
+                log.warning(f"{str(error).rstrip('.')}. Waiting for it.")
+            if stopping.wait(0.1):
+                return False
+    return True
+
+
+def _without_secrets(url: str) -> str:
+    parts = re.fullmatch(r"([\w+]+)://([^/?#]*)([^?#]*)(.*)", url, re.DOTALL)
+    # A later @ means that a password's special character has ended the host's part early.
+    if not parts or (parts[1] != "unix" and "@" in parts[3] + parts[4]):
+        raise ValueError
+    return f"{parts[1]}://{parts[2].rpartition('@')[2]}{parts[3]}"
+
+
+def _refuse() -> None:
+    raise FleetFullError("Redis is out of memory")
 
 
 @functools.cache

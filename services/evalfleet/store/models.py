@@ -12,6 +12,7 @@ from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import WeightsRef
 from evalfleet.store import keys, weights
 from evalfleet.store.connection import Connection
+from evalfleet.store.replicas import Replicas
 from evalfleet.v1 import model_service_pb2, policy_pb2
 from evalfleet.wire import records
 
@@ -31,18 +32,20 @@ class Stored:
 class Models:
     """A call that names a version which is not stored raises ModelNotFoundError."""
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, replicas: Replicas) -> None:
         self._redis = connection
+        self._replicas = replicas
 
     def publish(
         self, name: str, policy: Policy, row: WeightsRef, metadata_json: str, request_id: str
     ) -> int:
         digest = policy.digest_with(row.digest)
+        request = _request_key(name, digest, metadata_json, request_id)
         number: int = self._redis.script(
             "publish",
             [
                 keys.MODELS,
-                _request_key(name, digest, metadata_json, request_id),
+                request,
                 keys.versions(name),
                 keys.policies(name),
                 keys.weights(row.digest),
@@ -55,6 +58,7 @@ class Models:
         )
         if not number:
             raise weights.expired(row.digest)
+        self._replicas.confirm(request, REQUEST_MS)  # Or a failover could give its number again.
         return number
 
     def names(self) -> list[str]:
@@ -94,12 +98,22 @@ class Models:
             return stored, policy
         return self.with_policy(Reference(reference.name, int(pinned)))
 
-    def delete(self, stored: Stored) -> bool:
+    def even_if_pruned(self, reference: Reference) -> Stored:
+        """A numbered version, whose weights and policy may be gone."""
+        name, where = reference.name, (reference.version or 0, reference.version or 0, "BYSCORE")
+        stored, pruned = self._redis.commands(
+            ("ZRANGE", key, *where) for key in (keys.versions(name), _pruned_key(name))
+        )
+        if not stored + pruned:
+            raise no_such_model(reference)
+        return _stored(name, (stored + pruned)[0])
+
+    def delete(self, stored: Stored, keep_scores: bool = False) -> bool:
         name, digest = stored.version.name, stored.weights.digest
-        names = [keys.versions(name), keys.policies(name), keys.scores(name)]
+        names = [keys.versions(name), _pruned_key(name), keys.policies(name), keys.scores(name)]
         names += [keys.weights(digest), keys.weights_users(digest)]
-        number = stored.version.version
-        return bool(self._redis.script("delete_version", names, name, number, GRACE_MS))
+        arguments = name, stored.version.version, GRACE_MS, int(keep_scores)
+        return bool(self._redis.script("delete_version", names, *arguments))
 
     def scores(self, name: str) -> Iterator[model_service_pb2.Score]:
         return map(model_service_pb2.Score.FromString, self._in_order(keys.scores(name)))
@@ -110,7 +124,8 @@ class Models:
 
     def keep_score(self, job_id: str, score: Score | None) -> None:
         if score:
-            names = [keys.versions(score.name), keys.scores(score.name), keys.UNSCORED]
+            name = score.name
+            names = [keys.versions(name), _pruned_key(name), keys.scores(name), keys.UNSCORED]
             packed = records.encode(score, model_service_pb2.Score()).SerializeToString()
             self._redis.script("add_score", names, score.version, packed, job_id)
         self._redis.command("SREM", keys.UNSCORED, job_id)
@@ -141,6 +156,10 @@ def _stored(name: str, member: bytes) -> Stored:
         create_time=datetime.fromtimestamp(int(created) / 1000, UTC),
     )
     return Stored(version, WeightsRef(weights_digest, 1, num_params))
+
+
+def _pruned_key(name: str) -> str:
+    return keys.versions(name).removesuffix("versions") + "pruned"
 
 
 def _request_key(*parts: str) -> str:

@@ -2,7 +2,7 @@
 
 import secrets
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 from cachetools import LRUCache
@@ -10,7 +10,16 @@ from cachetools import LRUCache
 from evalfleet.spec.errors import WeightsExpiredError
 from evalfleet.spec.weights import FLOAT, Matrix, WeightsHasher, WeightsRef
 from evalfleet.store import keys
-from evalfleet.store.chunks import ABANDONED_UPLOAD_MS, CHUNK_BYTES, CHUNKS_A_CALL, Upload, numbered
+from evalfleet.store.blobs import Blobs, Pointer
+from evalfleet.store.chunks import (
+    ABANDONED_UPLOAD_MS,
+    CHUNK_BYTES,
+    CHUNKS_A_CALL,
+    BlobUpload,
+    Upload,
+    numbered,
+    pointer_field,
+)
 from evalfleet.store.connection import Connection
 from evalfleet.store.sockets import Command
 
@@ -18,8 +27,9 @@ CACHE_BYTES = 128 * 2**20
 
 
 class Weights:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, blobs: Blobs) -> None:
         self._redis = connection
+        self._blobs = blobs
         self.cache_hits = self.cache_misses = 0
         self._lock = threading.Lock()
         self._cache: LRUCache[tuple[str, int], bytes] = LRUCache(CACHE_BYTES // CHUNK_BYTES)
@@ -27,13 +37,18 @@ class Weights:
     def upload(self, shape: tuple[int, int], pieces: Iterable[Matrix], keep: float) -> WeightsRef:
         """Store flat pieces of a matrix as they come, and keep it for `keep` seconds unused."""
         hasher = WeightsHasher(*shape)
-        with Upload(self._redis) as upload:
+        upload = BlobUpload(self._redis, self._blobs) if self._blobs.url else Upload(self._redis)
+        with upload:
             for run in _runs_of_whole_chunks(pieces, hasher):
                 upload.add(run)
             named = hasher.finish()
             names = [keys.weights(named.digest), keys.weights_users(named.digest)]
             upload.name("name_upload", names, *shape, upload.count, round(keep * 1000))
         return named
+
+    def belong_in_blobs(self, matrix: Matrix) -> bool:
+        """Whether weights that come with a job should be uploaded. A few are quicker in Redis."""
+        return bool(self._blobs.url) and matrix.nbytes > CHUNK_BYTES
 
     def describe(self, digest: str) -> WeightsRef:
         shape = self._redis.command("HMGET", keys.weights(digest), "candidates", "num_params")
@@ -60,11 +75,14 @@ class Weights:
         for first in range(0, len(numbers), CHUNKS_A_CALL // 2):
             yield b"".join(self._get(weights.digest, numbers[first : first + CHUNKS_A_CALL // 2]))
 
-    def _get(self, digest: str, numbers: Iterable[int]) -> list[bytes]:
-        fetched = self._redis.command("HMGET", keys.weights(digest), *numbers)
-        if None in fetched:
+    def _get(self, digest: str, numbers: Sequence[int]) -> list[bytes]:
+        chunks = self._redis.command("HMGET", key := keys.weights(digest), *numbers)
+        if None not in chunks:
+            return list(chunks)
+        pointers = self._redis.command("HMGET", key, *map(pointer_field, numbers))
+        if None in pointers:
             raise expired(digest)
-        return list(fetched)
+        return self._blobs.read(map(Pointer.unpacked, pointers))
 
     def _fetch(self, digest: str, numbers: range) -> list[bytes]:
         with self._lock:

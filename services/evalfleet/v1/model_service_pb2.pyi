@@ -74,6 +74,7 @@ class Score(_message.Message):
     SUMMARY_FIELD_NUMBER: _builtins.int
     JOB_ID_FIELD_NUMBER: _builtins.int
     CREATE_TIME_FIELD_NUMBER: _builtins.int
+    SOFTWARE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The model's name."""
     version: _builtins.int
@@ -84,6 +85,8 @@ class Score(_message.Message):
     """The environment, and each option that changes what its returns mean."""
     job_id: _builtins.str
     """The job, which may have expired."""
+    software: _builtins.str
+    """The software that ran it, as in Result.software."""
     @_builtins.property
     def summary(self) -> Global___Summary:
         """The returns."""
@@ -102,10 +105,11 @@ class Score(_message.Message):
         summary: Global___Summary | None = ...,
         job_id: _builtins.str = ...,
         create_time: _timestamp_pb2.Timestamp | None = ...,
+        software: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "summary", b"summary"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "create_time", b"create_time", "job_id", b"job_id", "metadata_json", b"metadata_json", "name", b"name", "summary", b"summary", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conditions", b"conditions", "create_time", b"create_time", "job_id", b"job_id", "metadata_json", b"metadata_json", "name", b"name", "software", b"software", "summary", b"summary", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -378,9 +382,9 @@ class DeleteVersionsRequest(_message.Message):
     name: _builtins.str
     """The model's name."""
     version: _builtins.int
-    """This version."""
+    """This version, with its scores."""
     keep_last: _builtins.int
-    """All but this many of the newest."""
+    """All but this many of the newest. Their scores stay."""
     def __init__(
         self,
         *,

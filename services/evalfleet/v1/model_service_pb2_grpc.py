@@ -74,7 +74,7 @@ class ModelServiceServicer(object):
     """
 
     def PublishVersion(self, request, context):
-        """Stores the next version of a name. No number is ever given twice.
+        """Stores the next version of a name. The number of a deleted version is not given again.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -102,7 +102,7 @@ class ModelServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def DeleteVersions(self, request, context):
-        """Deletes versions and their scores. Jobs that use them go on.
+        """Deletes versions. Jobs that use them go on. A model's scores go with its last version.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -36,7 +36,7 @@ class ModelServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> ModelServiceAsyncStub: ...
     PublishVersion: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.PublishVersionRequest, _model_service_pb2.PublishVersionResponse]
-    """Stores the next version of a name. No number is ever given twice."""
+    """Stores the next version of a name. The number of a deleted version is not given again."""
     ListModels: _grpc.UnaryStreamMultiCallable[_model_service_pb2.ListModelsRequest, _model_service_pb2.ListModelsResponse]
     """Sends the names that have versions, in order."""
     ListVersions: _grpc.UnaryStreamMultiCallable[_model_service_pb2.ListVersionsRequest, _model_service_pb2.ListVersionsResponse]
@@ -44,7 +44,7 @@ class ModelServiceStub:
     FetchVersion: _grpc.UnaryStreamMultiCallable[_model_service_pb2.FetchVersionRequest, _model_service_pb2.FetchVersionResponse]
     """Sends a version with its policy, and then its weights in pieces."""
     DeleteVersions: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.DeleteVersionsRequest, _model_service_pb2.DeleteVersionsResponse]
-    """Deletes versions and their scores. Jobs that use them go on."""
+    """Deletes versions. Jobs that use them go on. A model's scores go with its last version."""
     ListScores: _grpc.UnaryStreamMultiCallable[_model_service_pb2.ListScoresRequest, _model_service_pb2.ListScoresResponse]
     """Sends a model's scores, in the order of their versions."""
 
@@ -56,7 +56,7 @@ class ModelServiceAsyncStub(ModelServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     PublishVersion: _aio.UnaryUnaryMultiCallable[_model_service_pb2.PublishVersionRequest, _model_service_pb2.PublishVersionResponse]  # type: ignore[assignment]
-    """Stores the next version of a name. No number is ever given twice."""
+    """Stores the next version of a name. The number of a deleted version is not given again."""
     ListModels: _aio.UnaryStreamMultiCallable[_model_service_pb2.ListModelsRequest, _model_service_pb2.ListModelsResponse]  # type: ignore[assignment]
     """Sends the names that have versions, in order."""
     ListVersions: _aio.UnaryStreamMultiCallable[_model_service_pb2.ListVersionsRequest, _model_service_pb2.ListVersionsResponse]  # type: ignore[assignment]
@@ -64,7 +64,7 @@ class ModelServiceAsyncStub(ModelServiceStub):
     FetchVersion: _aio.UnaryStreamMultiCallable[_model_service_pb2.FetchVersionRequest, _model_service_pb2.FetchVersionResponse]  # type: ignore[assignment]
     """Sends a version with its policy, and then its weights in pieces."""
     DeleteVersions: _aio.UnaryUnaryMultiCallable[_model_service_pb2.DeleteVersionsRequest, _model_service_pb2.DeleteVersionsResponse]  # type: ignore[assignment]
-    """Deletes versions and their scores. Jobs that use them go on."""
+    """Deletes versions. Jobs that use them go on. A model's scores go with its last version."""
     ListScores: _aio.UnaryStreamMultiCallable[_model_service_pb2.ListScoresRequest, _model_service_pb2.ListScoresResponse]  # type: ignore[assignment]
     """Sends a model's scores, in the order of their versions."""
 
@@ -79,7 +79,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _model_service_pb2.PublishVersionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_model_service_pb2.PublishVersionResponse, _abc.Awaitable[_model_service_pb2.PublishVersionResponse]]:
-        """Stores the next version of a name. No number is ever given twice."""
+        """Stores the next version of a name. The number of a deleted version is not given again."""
 
     @_abc_1.abstractmethod
     def ListModels(
@@ -111,7 +111,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _model_service_pb2.DeleteVersionsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_model_service_pb2.DeleteVersionsResponse, _abc.Awaitable[_model_service_pb2.DeleteVersionsResponse]]:
-        """Deletes versions and their scores. Jobs that use them go on."""
+        """Deletes versions. Jobs that use them go on. A model's scores go with its last version."""
 
     @_abc_1.abstractmethod
     def ListScores(

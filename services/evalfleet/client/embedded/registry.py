@@ -17,7 +17,8 @@ class MemoryRegistry:
         self._lock = threading.RLock()
         self._last_numbers: Counter[str] = Counter()
         self._models: defaultdict[str, dict[int, Model]] = defaultdict(dict)
-        self._scores: dict[str, list[Score]] = {}  # by reference
+        # By name and number, for pruned versions too.
+        self._scores: defaultdict[str, dict[int, list[Score]]] = defaultdict(dict)
 
     def publish(self, name: str, policy: Policy, row: Matrix, metadata_json: str) -> int:
         digest = policy.digest_with(spec_weights.name(row).digest)
@@ -32,7 +33,7 @@ class MemoryRegistry:
                 policy=policy,
                 weights=row[0],
             )
-            self._models[name][model.version], self._scores[model.reference] = model, []
+            self._models[name][model.version], self._scores[name][model.version] = model, []
         return model.version
 
     def names(self) -> list[str]:
@@ -52,25 +53,33 @@ class MemoryRegistry:
         return replace(model, weights=model.weights.copy())
 
     def delete(self, reference: Reference) -> None:
+        name, number = reference.name, reference.version or 0
         with self._lock:
-            if self._scores.pop(str(reference), None) is None:
+            if self._scores.get(name, {}).pop(number, None) is None:
                 raise no_such_model(reference)
-            del self._models[reference.name][reference.version or 0]
+            self._drop(name, number)
 
     def prune(self, name: str, keep_last: int) -> list[int]:
         with self._lock:
             numbers = [model.version for model in self._all(name)][: -keep_last or None]
             for number in numbers:
-                self.delete(Reference(name, number))
+                self._drop(name, number)
         return numbers
 
     def scores(self, name: str) -> list[Score]:
         with self._lock:
-            return [score for model in self._all(name) for score in self._scores[model.reference]]
+            self._all(name)
+            return [score for scores in self._scores[name].values() for score in scores]
 
     def add_score(self, score: Score) -> None:
         with self._lock:
-            self._scores.get(score.reference, []).append(score)
+            self._scores[score.name].get(score.version, []).append(score)
+
+    def _drop(self, name: str, number: int) -> None:
+        """A model's scores go with its last version."""
+        self._models[name].pop(number, None)
+        if not self._models[name]:
+            del self._scores[name]
 
     def _all(self, name: str) -> list[Model]:
         with self._lock:

@@ -1,8 +1,11 @@
 #!lua flags=allow-oom
 -- Keeps a score with its version, unless that has been deleted, and marks its job as scored.
--- KEYS: the model's versions, its scores, the unscored jobs
+-- KEYS: the model's versions, its pruned versions, its scores, the unscored jobs
 -- ARGV: number, score, job id
 
-if redis.call('ZCOUNT', KEYS[1], ARGV[1], ARGV[1]) == 1 and redis.call('SREM', KEYS[3], ARGV[3]) == 1 then
-  redis.call('ZADD', KEYS[2], ARGV[1], ARGV[2])
+local versions, pruned, scores, unscored = unpack(KEYS)
+local number, score, id = unpack(ARGV)
+local known = redis.call('ZCOUNT', versions, number, number) + redis.call('ZCOUNT', pruned, number, number)
+if known > 0 and redis.call('SREM', unscored, id) == 1 then
+  redis.call('ZADD', scores, number, score)
 end

@@ -1,16 +1,27 @@
 #!lua flags=allow-oom
--- Deletes a version and its scores. Its weights stay while a job or another version uses them.
--- KEYS: the model's versions, its policies, its scores, the weights, their users
--- ARGV: name, number, how long to keep the weights in any case (ms)
+-- Deletes a version. Its weights stay while a job or another version uses them. If its scores are
+-- kept, it is listed as pruned. All scores go with a model's last version.
+-- KEYS: the model's versions, its pruned versions, its policies, its scores, the weights, their users
+-- ARGV: name, number, how long to keep the weights in any case (ms), 1 to keep the scores
 -- Reply: 1, or 0 if there was no such version
 
-local versions, policies, scores, weights, users = unpack(KEYS)
-local name, number, grace = unpack(ARGV)
+local versions, pruned, policies, scores, weights, users = unpack(KEYS)
+local name, number, grace, keep_scores = unpack(ARGV)
+local version = redis.call('ZRANGE', versions, number, number, 'BYSCORE')[1]
+local deleted = redis.call('ZREMRANGEBYSCORE', versions, number, number)
 redis.call('HDEL', policies, number)
-redis.call('ZREMRANGEBYSCORE', scores, number, number)
+if keep_scores == '0' then
+  deleted = deleted + redis.call('ZREMRANGEBYSCORE', pruned, number, number)
+  redis.call('ZREMRANGEBYSCORE', scores, number, number)
+elseif version then
+  redis.call('ZADD', pruned, number, version)
+end
+if redis.call('EXISTS', versions) == 0 then
+  redis.call('UNLINK', pruned, scores)
+end
 if redis.call('SREM', users, name .. '@' .. number) == 1 and redis.call('EXISTS', weights) == 1 then
   local asked_before = tonumber(redis.call('HGET', weights, 'keep_until') or 0)
-  redis.call('HSET', weights, 'keep_until', math.max(asked_before, now() + grace))
+  redis.call('HSET', weights, 'keep_until', whole(math.max(asked_before, now() + grace)))
   release_weights(weights, users)
 end
-return redis.call('ZREMRANGEBYSCORE', versions, number, number)
+return deleted

@@ -4,6 +4,11 @@
 
 local GROUP = 'evaluators'
 
+-- Redis 7.2 would take the number 100000000 as '1e+8'.
+local function whole(number)
+  return string.format('%d', number)
+end
+
 local function now()
   local time = redis.call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)

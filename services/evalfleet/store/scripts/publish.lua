@@ -8,10 +8,10 @@ local repeated = redis.call('GET', request)
 if repeated or redis.call('EXISTS', weights) == 0 then
   return tonumber(repeated or 0)
 end
-local number = redis.call('HINCRBY', numbers, ARGV[1], 1)
+local number = whole(redis.call('HINCRBY', numbers, ARGV[1], 1))
 redis.call('SET', request, number, 'PX', ARGV[4])
 redis.call('ZADD', versions, number, string.format('%d %d ', number, now()) .. ARGV[2])
 redis.call('HSET', policies, number, ARGV[3])
 redis.call('SADD', users, string.format('%s@%d', ARGV[1], number))
 redis.call('PERSIST', weights)
-return number
+return tonumber(number)
