@@ -102,7 +102,7 @@ class Result:
         and then what the job recorded, such as `info.NAME`, `agent.NAME` and `squared_actions`.
         A vector has a column for each number, as `info.NAME.0`.
         """
-        candidate, episode = np.indices(self.returns.shape)
+        candidate, episode = map(np.asarray, np.indices(self.returns.shape))
         return as_frame(
             {
                 "candidate": candidate,

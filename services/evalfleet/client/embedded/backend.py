@@ -97,18 +97,14 @@ class Embedded:
             if (left := give_up - time.monotonic()) <= 0 and not (now := run.status).finished:
                 return now, None
             run.finished.wait(min(left, PROGRESS_INTERVAL))
-        self._note_delivery(job_id)
-        if run.status.state != "done" or not run.job.total:
-            return run.status, None
-        return run.status, run.result()
+        return self._ending(run)
 
-    def on_finish(self, job_id: str, wake: Callable[[], None]) -> None:
+    def watch(self, job_id: str, on_end: Callable[[tuple[JobStatus, Result | None]], None]) -> None:
         run = self._find(job_id)
         with self._lock:
-            if run.status.finished:
-                wake()
-            else:
-                run.watchers.append(wake)
+            if not run.status.finished:
+                return run.watchers.append(lambda: on_end(self._ending(run)))
+        return on_end(self._ending(run))
 
     def get_job(self, job_id: str) -> JobStatus:
         return self._find(job_id).status
@@ -154,6 +150,12 @@ class Embedded:
             for run in list(self._active.values()):
                 self._finish(run, "cancelled")
         self._pool.close()
+
+    def _ending(self, run: Run) -> tuple[JobStatus, Result | None]:
+        self._note_delivery(run.job.id)
+        if run.status.state != "done" or not run.job.total:
+            return run.status, None
+        return run.status, run.result()
 
     def _find(self, job_id: str) -> Run:
         with self._lock:
