@@ -41,3 +41,17 @@ local function release_code(code, users)
     redis.call('PEXPIRE', code, 30000)
   end
 end
+
+local UNSTATED = 'unstated' -- the software of the first release's evaluators
+
+-- The id of the software that a job must run on, from its fields. A scheduler of the first release
+-- heeds no pin, so once a task has been committed, the id in its device is the truth.
+local function software_of(device, pin)
+  return device and (string.match(device, '%-(.+)') or UNSTATED) or pin
+end
+
+-- Wakes one idle evaluator that has this software.
+local function wake_software(wakeup, software)
+  wake(wakeup .. ':' .. software)
+  redis.call('PEXPIRE', wakeup .. ':' .. software, 5000)
+end
