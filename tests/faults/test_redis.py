@@ -37,7 +37,7 @@ def test_a_waiting_client_is_told_when_redis_comes_back_empty(cluster, stage):
     cluster.add_evaluator()
     fleet = cluster.connect()
     with ThreadPoolExecutor() as threads:
-        waiting = threads.submit(stage.submit(fleet).result, 120)
+        waiting = threads.submit(cluster.connect().job(stage.submit(fleet).id).result, 120)
         stage.wait_for_start()
         cluster.redis.restart()
         with pytest.raises(ef.JobNotFoundError, match="lost"):
@@ -114,7 +114,8 @@ def test_no_client_is_left_waiting_whichever_key_is_evicted(cluster):
     }
     jobs = {}
     for number, (pool, victim) in enumerate(victims.items()):
-        jobs[pool] = fleet.submit(PACED, LINEAR, [number, 0], episodes=5, pool=pool)
+        job = fleet.submit(PACED, LINEAR, [number, 0], episodes=5, pool=pool)
+        jobs[pool] = cluster.connect().job(job.id)  # The first client would submit it again.
         assert redis.delete(victim(jobs[pool].status()))
     cluster.add_evaluator(*(f"--pool={pool}" for pool in victims))
     for job in jobs.values():
