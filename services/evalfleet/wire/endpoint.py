@@ -1,5 +1,6 @@
 """Addresses, tokens and the channel settings that both sides must agree on."""
 
+import ipaddress
 import re
 
 from evalfleet.spec.errors import ConfigurationError
@@ -36,6 +37,20 @@ SERVER_OPTIONS = [
     ("grpc.max_receive_message_length", 32 * 2**20),
     ("grpc.so_reuseport", 0),
 ]
+
+
+def client_options(address: str) -> list[tuple[str, object]]:
+    """gRPC would send even a call to this machine through the proxy that `https_proxy` names."""
+    host, _ = split_address("address", address)
+    return [*CLIENT_OPTIONS, ("grpc.enable_http_proxy", int(not _is_this_machine(host)))]
+
+
+def _is_this_machine(host: str) -> bool:
+    try:
+        address = ipaddress.ip_address(host.strip("[]").removeprefix("::ffff:"))
+    except ValueError:
+        return host.lower().rstrip(".").rpartition(".")[2] == "localhost"
+    return address.is_loopback or address.is_unspecified
 
 
 def split_address(field: str, address: object) -> tuple[str, int]:

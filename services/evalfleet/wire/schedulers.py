@@ -18,9 +18,6 @@ Answer = TypeVar("Answer")
 # A scheduler that has never answered is more likely a wrong address than an outage.
 FIRST_PATIENCE = 5.0
 
-# CANCELLED is what a scheduler that is shutting down answers.
-_TRY_ANOTHER = {codes.Code.UNAVAILABLE, codes.Code.DEADLINE_EXCEEDED, codes.Code.CANCELLED}
-
 
 class Schedulers(Generic[Stub]):
     """One or more schedulers, with commas between their addresses.
@@ -33,21 +30,24 @@ class Schedulers(Generic[Stub]):
         self, addresses: str, stub: Callable[[Any], Stub], token: str | None, tls: Tls | None
     ) -> None:
         targets = [part.strip() for part in str(addresses).split(",")]
-        for target in targets:
-            endpoint.split_address("address", target)
         self.addresses = addresses
         self.metadata = (
             () if token is None else (("authorization", endpoint.bearer("token", token)),)
         )
         self._answered = 0.0
         self._channels = [
-            grpc.secure_channel(target, tls.for_client(), endpoint.CLIENT_OPTIONS)
+            grpc.secure_channel(target, tls.for_client(), endpoint.client_options(target))
             if tls
-            else grpc.insecure_channel(target, endpoint.CLIENT_OPTIONS)
+            else grpc.insecure_channel(target, endpoint.client_options(target))
             for target in targets
         ]
         self._stubs = [stub(channel) for channel in self._channels]
         self._current = 0
+
+    @property
+    def current(self) -> Stub:
+        """The one that `call` would try first."""
+        return self._stubs[self._current]
 
     def call(
         self, attempt: Callable[[Stub], Answer], patience: float, give_up: float = math.inf
@@ -58,22 +58,29 @@ class Schedulers(Generic[Stub]):
         `patience` seconds or the monotonic clock has reached `give_up`. Otherwise raises the error
         that a scheduler's status stands for.
         """
-        began = time.monotonic()
+        began, too_old = time.monotonic(), set()
         for failures in itertools.count(1):
             current = self._current
             try:
                 answer = attempt(self._stubs[current])
                 break
             except grpc.RpcError as error:
-                if error.code() not in _TRY_ANOTHER:
-                    raise codes.error_of(error.code(), error.details()) from None
+                code, details = error.code(), error.details()
+                if codes.is_from_an_earlier_release(code, details):
+                    too_old.add(current)  # During a rollout, another may know better.
+                    is_final = len(too_old) == len(self._stubs)
+                else:
+                    too_old.discard(current)
+                    is_final = not codes.is_passing(code, details)
+                if is_final:
+                    raise codes.error_of(code, details) from None
                 self._current = (current + 1) % len(self._stubs)
                 if failures % len(self._stubs):
                     continue
                 allowed = patience if self._answered else min(patience, FIRST_PATIENCE)
                 if time.monotonic() >= min(max(began, self._answered) + allowed, give_up):
                     raise UnavailableError(
-                        f"no scheduler at {self.addresses} could serve: {error.details()}"
+                        f"no scheduler at {self.addresses} could serve: {details}"
                     ) from None
                 time.sleep(min(0.02 * failures, 0.5))
         self.note_answer()
