@@ -56,11 +56,11 @@ class AsyncJob:
         """Call `callback(job)` on the running event loop when the job ends in any way."""
         loop = asyncio.get_running_loop()
 
-        def schedule(_: Job) -> None:
+        def schedule(_: object) -> None:
             with contextlib.suppress(RuntimeError):  # The loop has closed.
                 loop.call_soon_threadsafe(callback, self)
 
-        self._job.add_done_callback(schedule)
+        self._job._watched().add_done_callback(schedule)
 
     async def stop(self) -> None:
         await asyncio.to_thread(self._job.stop)

@@ -13,6 +13,8 @@ from evalfleet.spec.weights import Matrix
 
 # A job's state, with its result if it has one.
 Ending = tuple[JobStatus, Result | None]
+# It gets None if the job can no longer be followed. It must not block.
+OnEnd = Callable[[Ending | None], None]
 
 
 class ModelRegistry(Protocol):
@@ -65,6 +67,9 @@ class Backend(Protocol):
         self, job_id: str, timeout: float | None, on_status: Callable[[JobStatus], None]
     ) -> Ending:
         """Until the job finishes or the time is up, with calls of `on_status` meanwhile."""
+
+    def watch(self, job_id: str, on_end: OnEnd) -> None:
+        """Call `on_end` once, when the job has finished. That takes no thread for each job."""
 
     def get_job(self, job_id: str) -> JobStatus: ...
 

@@ -25,11 +25,12 @@ class Job:
         self, job_id: str, backend: Callable[[], Backend], ending: Ending | None = None
     ) -> None:
         self.id = job_id
-        self._unshown = ending
+        self._ending = ending
         self._backend = backend
-        self._ending: Ending | None = None
+        self._shown = False
         self._warns = True
         self._watches: dict[int, Future[None]] = {}  # By process, since a fork copies no thread
+        self._callbacks: dict[int, Future[None]] = {}
 
     def __repr__(self) -> str:
         return f"Job({self.id!r})"
@@ -68,7 +69,14 @@ class Job:
 
         It runs on another thread, or at once if that is already known. What it raises is logged.
         """
-        self._watched().add_done_callback(lambda _: callback(self))
+        new: Future[None] = Future()
+        if (turn := self._callbacks.setdefault(os.getpid(), new)) is new:
+            if (watch := self._watched()).done():
+                turn.set_result(None)
+            else:  # A callback may block, so it does not run on the thread that follows all jobs.
+                caller = threading.Thread(target=turn.set_result, args=(None,), daemon=True)
+                watch.add_done_callback(lambda _: caller.start())
+        turn.add_done_callback(lambda _: callback(self))
 
     def stop(self) -> None:
         """End a job that has `until_stopped` or `steps`. `result` then gives what it has.
@@ -89,7 +97,7 @@ class Job:
         return self.result(progress=progress)
 
     def _finish(self, timeout: float | None, progress: bool | None) -> Ending:
-        ending = self._ending or self._wait(timeout, progress)
+        ending = self._ending if self._ending and self._shown else self._wait(timeout, progress)
         if ending[0].state != "done":
             raise why_no_result(ending[0])
         return ending
@@ -97,7 +105,7 @@ class Job:
     def _wait(self, timeout: float | None, progress: bool | None) -> Ending:
         try:
             with contextlib.closing(ProgressDisplay(progress)) as display:
-                status, result = self._unshown or self._backend().wait(
+                status, result = self._ending or self._backend().wait(
                     self.id, timeout, display.show
                 )
                 display.show(status)
@@ -105,22 +113,28 @@ class Job:
             cancel_briefly(self.cancel)
             raise
         if status.finished:
-            self._ending = status, result
+            self._ending, self._shown = (status, result), True
             if self._warns:
                 warn(result.warnings if result else [status.warning])
         return status, result
 
     def _watched(self) -> Future[None]:
+        """It is done when the job has ended or cannot be followed. Its callbacks must not block."""
+
+        def end(ending: Ending | None) -> None:
+            self._ending = self._ending or ending
+            watch.set_result(None)
+
         new: Future[None] = Future()
         if (watch := self._watches.setdefault(os.getpid(), new)) is new:
-            threading.Thread(target=self._follow, args=(watch,), daemon=True).start()
+            try:
+                if self._ending:
+                    end(None)
+                else:
+                    self._backend().watch(self.id, end)
+            except EvalfleetError:  # Whoever asks for the result meets it again.
+                end(None)
         return watch
-
-    def _follow(self, watch: Future[None]) -> None:
-        with contextlib.suppress(Exception):  # Whoever asks for the result meets it again.
-            if not self._ending:
-                self._wait(None, progress=False)
-        watch.set_result(None)
 
 
 def as_completed(jobs: Iterable[Job], timeout: float | None = None) -> Iterator[Job]:

@@ -46,9 +46,15 @@ class ProgressDisplay:
             self._bar.update(status.episodes_done - self._bar.n)
         elif is_long and waiting != self._said:
             self._said = waiting
-            if waiting:
-                log.warning("job %s is %s", status.id, waiting)
+            say_why_it_waits(status)
 
     def close(self) -> None:
         if self._bar is not None:
             self._bar.close()
+
+
+def say_why_it_waits(status: JobStatus) -> None:
+    if status.message:
+        is_ordinary = status.message.startswith("waiting behind")
+        level = logging.INFO if is_ordinary else logging.WARNING
+        log.log(level, "job %s is %s", status.id, status.message)

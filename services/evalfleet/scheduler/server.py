@@ -13,20 +13,27 @@ from evalfleet.metrics import http
 from evalfleet.processes.allocator import keep_buffers
 from evalfleet.scheduler.access import ROLES, Access, TokenInterceptor, is_loopback
 from evalfleet.scheduler.admission import Allowed
+from evalfleet.scheduler.calls import add_service
 from evalfleet.scheduler.dispatcher import Dispatcher
-from evalfleet.scheduler.evaluation_service import MOST_WAITERS, EvaluationService
+from evalfleet.scheduler.evaluation_service import EvaluationService
 from evalfleet.scheduler.maintenance import INTERVAL, Maintenance
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.model_service import ModelService
 from evalfleet.scheduler.report_service import ReportService
+from evalfleet.scheduler.turns import Turns
+from evalfleet.scheduler.waiters import Waiters
+from evalfleet.scheduler.waiting_service import WaitingService
 from evalfleet.spec.errors import ConfigurationError
 from evalfleet.store import Store
-from evalfleet.v1.evaluation_service_pb2_grpc import add_EvaluationServiceServicer_to_server
+from evalfleet.v1 import evaluation_service_pb2
 from evalfleet.v1.model_service_pb2_grpc import add_ModelServiceServicer_to_server
 from evalfleet.v1.report_service_pb2_grpc import add_ReportServiceServicer_to_server
 from evalfleet.wire import endpoint
 
 log = logging.getLogger(__name__)
+
+# For calls at work, some of which are slow transfers. A call that waits for a job takes none.
+MOST_THREADS = 256
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +49,7 @@ class SchedulerConfig:
     pools: tuple[str, ...]
     metrics: str | None
     allow_code: bool = False
+    blobs: str | None = None
 
 
 class Scheduler:
@@ -54,19 +62,28 @@ class Scheduler:
         access.check_listener(host)
         if access.evaluator_token and not access.tls and not is_loopback(host):
             log.warning("tokens cross the network in clear text: set --tls-cert and --tls-key")
-        self._store = store = Store(config.redis)
+        self._store = store = Store(config.redis, config.blobs)
         metrics = Metrics(store, config.pools)
         dispatcher = Dispatcher(store, metrics, config.retention)
         self._maintenance = Maintenance(store, dispatcher, config.lease)
         self._health = health.HealthServicer()
+        threads = ThreadPoolExecutor(MOST_THREADS, "call")
+        waiters, turns = Waiters(store.events), Turns(threads)
+        self._duties = [
+            *(self._maintenance.run, store.events.listen),
+            *(waiters.keep_time, waiters.check_jobs, turns.relieve),
+        ]
         self._server = server = grpc.server(
-            ThreadPoolExecutor(MOST_WAITERS + 500, "call"),
+            threads,
             interceptors=[TokenInterceptor(access, metrics.count_refusal)],
             options=endpoint.SERVER_OPTIONS,
         )
         allowed = Allowed(config.allowed_env_kwargs, config.allow_code)
-        add_EvaluationServiceServicer_to_server(
-            EvaluationService(metrics, store, dispatcher, allowed), server
+        add_service(
+            server,
+            evaluation_service_pb2.DESCRIPTOR.services_by_name["EvaluationService"],
+            EvaluationService(metrics, store, dispatcher, allowed, config.retention),
+            WaitingService(metrics, store, dispatcher, allowed, waiters, turns),
         )
         add_ModelServiceServicer_to_server(ModelService(metrics, store), server)
         add_ReportServiceServicer_to_server(ReportService(metrics, store, dispatcher), server)
@@ -80,14 +97,10 @@ class Scheduler:
             http.serve(config.metrics, lambda: self._ready)
 
     def serve(self, stopping: threading.Event) -> None:
-        if not self._store.connection.wait_until_ready(stopping):
+        if not self._store.wait_until_ready(stopping, writes_blobs=True):
             return
-        duties = [
-            threading.Thread(target=duty, args=(stopping,), daemon=True)
-            for duty in (self._maintenance.run, self._store.events.listen)
-        ]
-        for duty in duties:
-            duty.start()
+        for duty in self._duties:
+            threading.Thread(target=duty, args=(stopping,), daemon=True).start()
         self._set_health(True)
         self._server.start()
         log.info("scheduler ready", extra={"address": self.address})

@@ -206,6 +206,7 @@ class SubmitJobRequest(_message.Message):
     DRY_RUN_FIELD_NUMBER: _builtins.int
     MODEL_FIELD_NUMBER: _builtins.int
     LINGER_FIELD_NUMBER: _builtins.int
+    AGE_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Requests with the same id and content make one job."""
     dry_run: _builtins.bool
@@ -222,6 +223,12 @@ class SubmitJobRequest(_message.Message):
     def weights(self) -> _job_pb2.Weights:
         """What to score."""
 
+    @_builtins.property
+    def age(self) -> _duration_pb2.Duration:
+        """Set when a request is repeated because its job is no longer found: the time since it was first
+        sent. If the job could have finished and expired in that time, the call fails with NOT_FOUND.
+        """
+
     def __init__(
         self,
         *,
@@ -231,10 +238,11 @@ class SubmitJobRequest(_message.Message):
         dry_run: _builtins.bool = ...,
         model: _builtins.str = ...,
         linger: _builtins.bool = ...,
+        age: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec", "weights", b"weights"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["age", b"age", "spec", b"spec", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["dry_run", b"dry_run", "linger", b"linger", "model", b"model", "request_id", b"request_id", "spec", b"spec", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["age", b"age", "dry_run", b"dry_run", "linger", b"linger", "model", b"model", "request_id", b"request_id", "spec", b"spec", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -371,6 +379,90 @@ class WatchJobResponse(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___WatchJobResponse: _TypeAlias = WatchJobResponse  # noqa: Y015
+
+@_typing.final
+class AwaitJobsRequest(_message.Message):
+    """Names jobs to wait for."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Their ids: from 1 to 1,000."""
+
+    def __init__(
+        self,
+        *,
+        ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["ids", b"ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AwaitJobsRequest: _TypeAlias = AwaitJobsRequest  # noqa: Y015
+
+@_typing.final
+class AwaitJobsResponse(_message.Message):
+    """News of some jobs. Ask again for the others."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOBS_FIELD_NUMBER: _builtins.int
+    UNKNOWN_IDS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def jobs(self) -> _containers.RepeatedCompositeFieldContainer[Global___AwaitedJob]:
+        """Those that have finished, as many as fit. If none has, the first job that was named."""
+
+    @_builtins.property
+    def unknown_ids(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """Those that this scheduler cannot find or read. GetJob fails for each with the reason."""
+
+    def __init__(
+        self,
+        *,
+        jobs: _abc.Iterable[Global___AwaitedJob] | None = ...,
+        unknown_ids: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["jobs", b"jobs", "unknown_ids", b"unknown_ids"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AwaitJobsResponse: _TypeAlias = AwaitJobsResponse  # noqa: Y015
+
+@_typing.final
+class AwaitedJob(_message.Message):
+    """A job at one moment."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JOB_FIELD_NUMBER: _builtins.int
+    RESULT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def job(self) -> _job_pb2.Job:
+        """Its state."""
+
+    @_builtins.property
+    def result(self) -> _job_pb2.Result:
+        """Its whole result, if it has one that fits in one part."""
+
+    def __init__(
+        self,
+        *,
+        job: _job_pb2.Job | None = ...,
+        result: _job_pb2.Result | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AwaitedJob: _TypeAlias = AwaitedJob  # noqa: Y015
 
 @_typing.final
 class FetchResultRequest(_message.Message):

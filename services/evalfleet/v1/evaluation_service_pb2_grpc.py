@@ -66,6 +66,11 @@ class EvaluationServiceStub(object):
                 request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.WatchJobRequest.SerializeToString,
                 response_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.WatchJobResponse.FromString,
                 _registered_method=True)
+        self.AwaitJobs = channel.unary_unary(
+                '/evalfleet.v1.EvaluationService/AwaitJobs',
+                request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.AwaitJobsRequest.SerializeToString,
+                response_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.AwaitJobsResponse.FromString,
+                _registered_method=True)
         self.FetchResult = channel.unary_stream(
                 '/evalfleet.v1.EvaluationService/FetchResult',
                 request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.FetchResultRequest.SerializeToString,
@@ -138,7 +143,15 @@ class EvaluationServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def WatchJob(self, request, context):
-        """Sends a job's progress now, a few times a second, and once more when it finishes.
+        """Sends a job's progress now, a few times a second, and once more when it finishes. Progress
+        comes less often while many calls wait.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AwaitJobs(self, request, context):
+        """Returns as soon as any of some jobs has finished, or else after five seconds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -211,6 +224,11 @@ def add_EvaluationServiceServicer_to_server(servicer, server):
                     servicer.WatchJob,
                     request_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.WatchJobRequest.FromString,
                     response_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.WatchJobResponse.SerializeToString,
+            ),
+            'AwaitJobs': grpc.unary_unary_rpc_method_handler(
+                    servicer.AwaitJobs,
+                    request_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.AwaitJobsRequest.FromString,
+                    response_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.AwaitJobsResponse.SerializeToString,
             ),
             'FetchResult': grpc.unary_stream_rpc_method_handler(
                     servicer.FetchResult,
@@ -402,6 +420,33 @@ class EvaluationService(object):
             '/evalfleet.v1.EvaluationService/WatchJob',
             evalfleet_dot_v1_dot_evaluation__service__pb2.WatchJobRequest.SerializeToString,
             evalfleet_dot_v1_dot_evaluation__service__pb2.WatchJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AwaitJobs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/evalfleet.v1.EvaluationService/AwaitJobs',
+            evalfleet_dot_v1_dot_evaluation__service__pb2.AwaitJobsRequest.SerializeToString,
+            evalfleet_dot_v1_dot_evaluation__service__pb2.AwaitJobsResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -53,7 +53,11 @@ class EvaluationServiceStub:
     GetJob: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.GetJobRequest, _evaluation_service_pb2.GetJobResponse]
     """Returns a job's progress."""
     WatchJob: _grpc.UnaryStreamMultiCallable[_evaluation_service_pb2.WatchJobRequest, _evaluation_service_pb2.WatchJobResponse]
-    """Sends a job's progress now, a few times a second, and once more when it finishes."""
+    """Sends a job's progress now, a few times a second, and once more when it finishes. Progress
+    comes less often while many calls wait.
+    """
+    AwaitJobs: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.AwaitJobsRequest, _evaluation_service_pb2.AwaitJobsResponse]
+    """Returns as soon as any of some jobs has finished, or else after five seconds."""
     FetchResult: _grpc.UnaryStreamMultiCallable[_evaluation_service_pb2.FetchResultRequest, _evaluation_service_pb2.FetchResultResponse]
     """Sends a finished job's result in parts. Fails with FAILED_PRECONDITION before it has finished."""
     ListJobs: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.ListJobsRequest, _evaluation_service_pb2.ListJobsResponse]
@@ -90,7 +94,11 @@ class EvaluationServiceAsyncStub(EvaluationServiceStub):
     GetJob: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.GetJobRequest, _evaluation_service_pb2.GetJobResponse]  # type: ignore[assignment]
     """Returns a job's progress."""
     WatchJob: _aio.UnaryStreamMultiCallable[_evaluation_service_pb2.WatchJobRequest, _evaluation_service_pb2.WatchJobResponse]  # type: ignore[assignment]
-    """Sends a job's progress now, a few times a second, and once more when it finishes."""
+    """Sends a job's progress now, a few times a second, and once more when it finishes. Progress
+    comes less often while many calls wait.
+    """
+    AwaitJobs: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.AwaitJobsRequest, _evaluation_service_pb2.AwaitJobsResponse]  # type: ignore[assignment]
+    """Returns as soon as any of some jobs has finished, or else after five seconds."""
     FetchResult: _aio.UnaryStreamMultiCallable[_evaluation_service_pb2.FetchResultRequest, _evaluation_service_pb2.FetchResultResponse]  # type: ignore[assignment]
     """Sends a finished job's result in parts. Fails with FAILED_PRECONDITION before it has finished."""
     ListJobs: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.ListJobsRequest, _evaluation_service_pb2.ListJobsResponse]  # type: ignore[assignment]
@@ -160,7 +168,17 @@ class EvaluationServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _evaluation_service_pb2.WatchJobRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_evaluation_service_pb2.WatchJobResponse], _abc.AsyncIterator[_evaluation_service_pb2.WatchJobResponse]]:
-        """Sends a job's progress now, a few times a second, and once more when it finishes."""
+        """Sends a job's progress now, a few times a second, and once more when it finishes. Progress
+        comes less often while many calls wait.
+        """
+
+    @_abc_1.abstractmethod
+    def AwaitJobs(
+        self,
+        request: _evaluation_service_pb2.AwaitJobsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_evaluation_service_pb2.AwaitJobsResponse, _abc.Awaitable[_evaluation_service_pb2.AwaitJobsResponse]]:
+        """Returns as soon as any of some jobs has finished, or else after five seconds."""
 
     @_abc_1.abstractmethod
     def FetchResult(

@@ -17,6 +17,7 @@ from evalfleet.wire.tls import Tls
 
 CALL_TIMEOUT = 60.0
 MESSAGE_BYTES = 2_048_000
+MOST_UPLOADS = 3  # Of the same weights or code, which an outage may outlast or a failover lose
 UPLOAD_LIFETIME = 10.0  # Only until the call that is made next holds the weights.
 
 
@@ -36,6 +37,12 @@ class RpcClient:
         options = {"timeout": CALL_TIMEOUT, "metadata": self.schedulers.metadata}
         return self.schedulers.call(lambda rpcs: rpcs[method](request, **options), self.patience)
 
+    def start(self, method: str, request: object) -> Any:
+        """One try, as a future."""
+        return self.schedulers.current[method].future(
+            request, timeout=CALL_TIMEOUT, metadata=self.schedulers.metadata
+        )
+
     def stream(self, method: str, request: object) -> list[Any]:
         """All of a stream's responses. One that breaks off is begun again."""
         metadata = self.schedulers.metadata
@@ -48,10 +55,11 @@ class RpcClient:
         if weights.nbytes <= MESSAGE_BYTES:
             request.weights.candidates, request.weights.packed = len(weights), weights.tobytes()
         else:
-            with contextlib.suppress(WeightsExpiredError):  # An outage can outlast the upload.
-                request.weights.digest = request.weights.digest or self._upload(weights)
-                return self.unary(method, request)
-            self._upload(weights)
+            request.weights.digest = request.weights.digest or self._upload(weights)
+            for _ in range(MOST_UPLOADS - 1):
+                with contextlib.suppress(WeightsExpiredError):
+                    return self.unary(method, request)
+                self._upload(weights)
         return self.unary(method, request)
 
     def upload_code(self, data: bytes) -> None:
