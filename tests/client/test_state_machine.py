@@ -90,6 +90,7 @@ class Client(RuleBasedStateMachine):
         self.is_blocked = False
         self.jobs = []
         self.models = {name: {} for name in NAMES}  # each version's action, by number
+        self.pruned = {name: set() for name in NAMES}
         self.last_numbers = Counter()
 
     def teardown(self):
@@ -210,11 +211,12 @@ class Client(RuleBasedStateMachine):
 
     @rule(name=names, number=numbers)
     def delete(self, name, number):
-        if self.models[name].pop(number, None) is None:
+        if self.models[name].pop(number, None) is None and number not in self.pruned[name]:
             with pytest.raises(ef.ModelNotFoundError):
                 self.fleet.models.delete(f"{name}@{number}")
         else:
             self.fleet.models.delete(f"{name}@{number}")
+            self.pruned[name] = self.pruned[name] - {number} if self.models[name] else set()
 
     @rule(name=names, keep_last=numbers | st.just(0))
     def prune(self, name, keep_last):
@@ -257,7 +259,7 @@ class Client(RuleBasedStateMachine):
         for name in models.names():
             scored = [
                 expected
-                for number in self.models[name]
+                for number in sorted({*self.models[name], *self.pruned[name]})
                 for expected in self.jobs
                 if (expected.version, expected.state) == ((name, number), "done")
                 and not expected.fails
@@ -271,7 +273,10 @@ class Client(RuleBasedStateMachine):
                 points = {e.version: e.job.id for e in by_size if e.conditions == conditions}
                 curve = models.curve(name, conditions)
                 assert [score.job_id for score in curve] == list(points.values())
-                assert models.best(name, conditions) == max(curve, key=lambda s: s.summary.mean)
+                if stored := [score for score in curve if score.version in self.models[name]]:
+                    assert models.best(name, conditions) == max(
+                        stored, key=lambda s: s.summary.mean
+                    )
 
     def _expect(self, source, options, call):
         """None for a version that does not exist, once `call` has refused it."""
@@ -336,6 +341,7 @@ class Client(RuleBasedStateMachine):
         deleted = sorted(self.models[name], reverse=True)[count:]
         for number in deleted:
             del self.models[name][number]
+        self.pruned[name] = self.pruned[name] | {*deleted} if count else set()
         return sorted(deleted)
 
 

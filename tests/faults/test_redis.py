@@ -2,10 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import numpy as np
 import pytest
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import evalfleet as ef
 from evalfleet.store import keys
@@ -50,13 +48,11 @@ def test_a_scheduler_is_unhealthy_while_redis_is_frozen_and_the_job_goes_on(clus
     cluster.add_evaluator()
     job = stage.submit(cluster.connect(), seeds=range(30))
     stage.wait_for_start()
-    with grpc.insecure_channel(scheduler.address) as channel:
-        check, request = health_pb2_grpc.HealthStub(channel).Check, health_pb2.HealthCheckRequest()
-        cluster.redis.freeze()
-        stage.open()
-        eventually(lambda: check(request).status == health_pb2.HealthCheckResponse.NOT_SERVING)
-        cluster.redis.thaw()
-        eventually(lambda: check(request).status == health_pb2.HealthCheckResponse.SERVING)
+    cluster.redis.freeze()
+    stage.open()
+    eventually(lambda: not scheduler.is_serving())
+    cluster.redis.thaw()
+    eventually(scheduler.is_serving)
     assert job.result(120).returns.tolist() == scores(range(30))
 
 

@@ -10,8 +10,11 @@ import subprocess
 import sys
 from pathlib import Path
 
+import grpc
 import psutil
 import redis
+from grpc_health.v1.health_pb2 import HealthCheckRequest
+from grpc_health.v1.health_pb2_grpc import HealthStub
 
 import evalfleet as ef
 from evalfleet.cli.up import redis_program
@@ -70,6 +73,12 @@ class Process:
         eventually(self.is_ready, timeout=120)
         return self
 
+    def is_serving(self):
+        """What a scheduler tells a health check."""
+        with grpc.insecure_channel(self.address) as channel:
+            answer = HealthStub(channel).Check(HealthCheckRequest(), timeout=60)
+        return answer.status == answer.SERVING
+
     def refusal(self):
         """What it said, once it has ended in failure by itself."""
         code, said = self.popen.wait(120), self.log.read_text()
@@ -127,6 +136,14 @@ class Cluster:
         place = ["--bind", "127.0.0.1", "--port", str(port), "--dir", str(folder)]
         command = [redis_program(), *place, "--save", "", *map(str, flags)]
         return self._start(name, command, "ready to accept connections", f"127.0.0.1:{port}")
+
+    def add_sentinel(self, *settings):
+        """`settings` are lines of its file."""
+        name, port = f"sentinel-{next(self._servers)}", free_port()
+        file = self.folder / f"{name}.conf"
+        file.write_text("\n".join(["bind 127.0.0.1", f"port {port}", *settings]))
+        command = [redis_program(), str(file), "--sentinel"]
+        return self._start(name, command, "+monitor", f"127.0.0.1:{port}")
 
     def add_scheduler(self, *flags, wait=True, variables=None):
         address = f"127.0.0.1:{free_port()}"

@@ -8,12 +8,12 @@ import threading
 class Relay:
     """Passes connections to `address` on to `target`. While it is cut, bytes go nowhere.
 
-    `sent` counts the bytes that came from its callers.
+    A new `target` holds for new connections, as a name's new address does. `sent` counts the bytes
+    that came from its callers.
     """
 
     def __init__(self, target):
-        host, port = target.rsplit(":", 1)
-        self._target = host, int(port)
+        self.target = target
         self._listener = socket.create_server(("127.0.0.1", 0))
         self.address = f"127.0.0.1:{self._listener.getsockname()[1]}"
         self._sockets, self._cut, self.sent = [], False, 0
@@ -38,7 +38,7 @@ class Relay:
             while True:
                 near = self._listener.accept()[0]
                 try:
-                    far = socket.create_connection(self._target)
+                    far = socket.create_connection(self.target.rsplit(":", 1))
                 except OSError:
                     near.close()
                     continue

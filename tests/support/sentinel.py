@@ -4,8 +4,7 @@ import contextlib
 
 import redis
 
-from evalfleet.cli.up import redis_program
-from tests.support.cluster import Cluster, free_port
+from tests.support.cluster import Cluster
 from tests.support.waiting import eventually
 
 NAME = "fleet"
@@ -23,7 +22,12 @@ class SentinelCluster(Cluster):
             following = ("--replicaof", "127.0.0.1", self.redis_port)
             self.servers = [self.redis, self.add_redis(*PROMPT, *redis_flags, *following)]
             self._wait_for_a_replica(self.redis)
-            self.sentinels = [self._add_sentinel(n, sentinels // 2 + 1) for n in range(sentinels)]
+            settings = (
+                f"sentinel monitor {NAME} 127.0.0.1 {self.redis_port} {sentinels // 2 + 1}",
+                f"sentinel down-after-milliseconds {NAME} 1500",
+                f"sentinel failover-timeout {NAME} 3000",
+            )
+            self.sentinels = [self.add_sentinel(*settings) for _ in range(sentinels)]
             self.wait_until_settled()
             on_failure.pop_all()
         addresses = ",".join(sentinel.address for sentinel in self.sentinels)
@@ -48,7 +52,7 @@ class SentinelCluster(Cluster):
         if kill:
             old.kill()
         else:
-            eventually(self._ask_for_failover)
+            eventually(lambda: asks_for_failover(self.sentinels[0]))
         eventually(lambda: self._all_name(new), interval=0.05)
         host, port = new.address.split(":")
         if kill:
@@ -84,21 +88,6 @@ class SentinelCluster(Cluster):
 
         eventually(lambda: all(map(knows_everyone, self.sentinels)), interval=0.05)
 
-    def _add_sentinel(self, number, quorum):
-        port, settings = free_port(), self.folder / f"sentinel-{number}.conf"
-        settings.write_text(
-            f"bind 127.0.0.1\nport {port}\n"
-            f"sentinel monitor {NAME} 127.0.0.1 {self.redis_port} {quorum}\n"
-            f"sentinel down-after-milliseconds {NAME} 1500\n"
-            f"sentinel failover-timeout {NAME} 3000\n"
-        )
-        command = [redis_program(), str(settings), "--sentinel"]
-        return self._start(f"sentinel-{number}", command, "+monitor", f"127.0.0.1:{port}")
-
-    def _ask_for_failover(self):
-        with _client(self.sentinels[0]) as sentinel, contextlib.suppress(redis.ResponseError):
-            return sentinel.execute_command("SENTINEL", "FAILOVER", NAME)
-
     def _all_name(self, server):
         def named(sentinel):
             with _client(sentinel) as client:
@@ -111,6 +100,12 @@ class SentinelCluster(Cluster):
             eventually(
                 lambda: client.info("replication").get("slave0", {}).get("state") == "online"
             )
+
+
+def asks_for_failover(sentinel):
+    """Whether it agreed."""
+    with _client(sentinel) as client, contextlib.suppress(redis.ResponseError):
+        return client.execute_command("SENTINEL", "FAILOVER", NAME)
 
 
 def _client(process):

@@ -118,6 +118,22 @@ def test_keep_last_leaves_the_newest(fleet, name):
     assert fleet.models.prune(name, keep_last=1) == [3, 4]
 
 
+def test_keep_last_drops_old_weights_and_keeps_the_learning_curve(fleet, name):
+    for pay in (1, 9, 5, 2):
+        publish(fleet, name, pay, keep_last=2)
+        fleet.evaluate(STAND, f"{name}@latest")
+    points = [(score.version, score.summary.mean) for score in fleet.models.curve(name)]
+    assert points == [(1, 1), (2, 9), (3, 5), (4, 2)]
+    with pytest.raises(ef.ModelNotFoundError):
+        fleet.models.fetch(f"{name}@2")
+    assert fleet.models.fetch(fleet.models.best(name).reference).version == 3
+    fleet.models.delete(f"{name}@2")
+    assert [score.version for score in fleet.models.curve(name)] == [1, 3, 4]
+    fleet.models.prune(name, keep_last=0)
+    publish(fleet, name, 7)
+    assert fleet.models.scores(name) == []
+
+
 def test_latest_is_always_there_while_a_trainer_keeps_only_the_last(fleet, name):
     done = threading.Event()
 

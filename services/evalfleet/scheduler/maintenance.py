@@ -54,7 +54,9 @@ class Maintenance:
         self._next_count = 0.0
         self._grace_ends = 0.0
         self._failures: dict[Callable[[], None], str] = {}
+        self._noting = threading.Lock()
         self.healthy = True
+        store.connection.make_room = self.make_room
 
     def run(self, stopping: threading.Event) -> None:
         threading.Thread(target=self._run_beside, args=(stopping,), daemon=True).start()
@@ -95,9 +97,19 @@ class Maintenance:
                 if job.spec.deadline or random.random() < SHARE_CHECKED:
                     self._dispatcher.poll(job)
                 self._dispatcher.tend(job, progress)
-        if delivered := self._dispatcher.delivered:
-            jobs.note_delivery(*(delivered.popleft() for _ in range(len(delivered))))
+        self.note_deliveries()
         jobs.forget_expired()
+
+    def note_deliveries(self) -> None:
+        with self._noting:
+            if delivered := self._dispatcher.delivered:
+                ids = [delivered.popleft() for _ in range(len(delivered))]
+                self._store.jobs.note_delivery(*ids)
+
+    def make_room(self) -> None:
+        """A result can be given up as soon as it has been fetched, and not a round later."""
+        self.note_deliveries()
+        self._store.room.make_or_refuse()
 
     def expire_leases(self) -> None:
         if time.monotonic() < self._grace_ends:

@@ -25,7 +25,6 @@ class Store:
     def __init__(self, url: str, blobs: str | None = None) -> None:
         self.connection = Connection(url)
         self.room = Room(self.connection)
-        self.connection.make_room = self.room.make_or_refuse
         self.replicas = Replicas(self.connection)
         self.blobs = Blobs(self.connection, blobs)
         self.result_parts = ResultParts(self.blobs)
