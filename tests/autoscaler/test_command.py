@@ -85,10 +85,10 @@ class Showing:
         self.status = lambda: FleetStatus(**status)
 
 
-def autoscaler_of(api, fleet, *names):
+def autoscaler_of(api, fleet, *names, **how):
     pools = [Pool(name, f"pool-{name}", 1, 0, 4) for name in names]
     return Autoscaler(
-        fleet, Deployments("lab", api.kubeconfig), pools, ScalingTimes(10, cooldown=60)
+        fleet, Deployments("lab", api.kubeconfig), pools, ScalingTimes(10, cooldown=60), **how
     )
 
 
@@ -144,6 +144,17 @@ def test_its_own_pods_are_priced_by_their_tasks_before_the_pool_shrinks(api):
         ("pool-cpu-busy", {"metadata": {"annotations": {DELETION_COST: "2"}}}),
         ("pool-cpu", {"spec": {"replicas": 1}}),
     ]
+
+
+def test_a_pool_shrinks_with_no_call_about_a_pod_if_none_is_to_be_marked(api):
+    api.replicas["pool-cpu"] = 3
+    fleet = Showing(
+        evaluators=[EvaluatorStatus(id="a", host="pool-cpu-busy", pools=("cpu",), tasks=2)],
+        pools=[PoolStatus(name="cpu", jobs=1, episodes=2, tasks_running=2)],
+    )
+    autoscaler = autoscaler_of(api, fleet, "cpu", mark_pods=False)
+    assert autoscaler.reconcile(now=0) == autoscaler.reconcile(now=61) == set()
+    assert api.patches == [("pool-cpu", {"spec": {"replicas": 1}})]
 
 
 def test_a_pool_that_it_may_not_scale_does_not_hold_up_the_others(api):

@@ -23,12 +23,21 @@ ERRORS = Counter("evalfleet_autoscaler_errors", "Failed attempts to size a pool.
 
 
 class Autoscaler:
-    """`ready` says whether every pool was sized at the last look."""
+    """`ready` says whether every pool was sized at the last look.
+
+    Without `mark_pods` it needs no right to any pod, and Kubernetes chooses which pods go.
+    """
 
     def __init__(
-        self, fleet: Fleet, deployments: Deployments, pools: Iterable[Pool], times: ScalingTimes
+        self,
+        fleet: Fleet,
+        deployments: Deployments,
+        pools: Iterable[Pool],
+        times: ScalingTimes,
+        mark_pods: bool = True,
     ) -> None:
         self.ready = False
+        self._mark_pods = mark_pods
         self._fleet, self._deployments = fleet, deployments
         self._sizers = {pool: Sizer(pool, times) for pool in pools}
 
@@ -65,7 +74,7 @@ class Autoscaler:
         return problems
 
     def _resize(self, pool: Pool, status: FleetStatus, current: int, wanted: int) -> None:
-        if 0 < wanted < current:
+        if self._mark_pods and 0 < wanted < current:
             self._put_idle_pods_first(pool, status)
         if wanted != current:
             self._deployments.scale(pool.deployment, wanted)

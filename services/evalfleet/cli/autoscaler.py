@@ -20,6 +20,7 @@ from evalfleet.client import connect
 )
 @option("--target", "Grow until a backlog takes this long.", type=Seconds(0.1), default=10)
 @option("--cooldown", "Remove a pod unneeded for this long.", type=Seconds(0), default=300)
+@option("--no-mark-pods", "Patch no pod. A busy one may then go before an idle one.", is_flag=True)
 @options.connection
 @options.metrics
 @options.log_level
@@ -30,6 +31,7 @@ def autoscaler(
     kubeconfig: str | None,
     target: float,
     cooldown: float,
+    no_mark_pods: bool,
     metrics: str | None,
     log_level: str,
     **flags: Any,
@@ -43,7 +45,8 @@ def autoscaler(
     described = read_pools(Path(pools))
     deployments = Deployments(namespace, Path(kubeconfig) if kubeconfig else None)
     with connect(flags.pop("connect"), patience=0, **flags) as fleet:
-        service = Autoscaler(fleet, deployments, described, ScalingTimes(target, cooldown))
+        times = ScalingTimes(target, cooldown)
+        service = Autoscaler(fleet, deployments, described, times, mark_pods=not no_mark_pods)
         if metrics:
             http.serve(metrics, lambda: service.ready)
         service.serve(stopping)
