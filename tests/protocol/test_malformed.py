@@ -65,6 +65,7 @@ def valid_request(method, target):
             "spec": stock.spec(policy=policy, deadline={"seconds": 1}),
             "weights": {"values": [0.5] * size},
             "id": finished.id,
+            "ids": [finished.id],
             "candidates": 1,
             "num_params": 2,
             "packed": bytes(8),
