@@ -62,11 +62,11 @@ def test_conda_forge_is_the_only_channel_and_the_home_folder_is_left_alone(machi
     assert "--override-channels --channel conda-forge widget" in machine.calls.read_text()
 
 
-def test_a_debian_package_is_unpacked_and_not_installed(machine, tmp_path):
-    package = tmp_path / "widget"
+def offer_debian_package(machine, script):
+    package = machine.bin.parent / "widget"
     for name, text in {
         "DEBIAN/control": "Package: widget\nVersion: 1\nArchitecture: all\n",
-        "usr/bin/widget": "#!/bin/sh\necho from debian\n",
+        "usr/bin/widget": f"#!/bin/sh\n{script}\n",
     }.items():
         (package / name).parent.mkdir(parents=True)
         (package / name).parent.chmod(0o755)
@@ -77,6 +77,10 @@ def test_a_debian_package_is_unpacked_and_not_installed(machine, tmp_path):
         (machine.bin / name).symlink_to(program(name))
     machine.add("micromamba", "exit 1")
     machine.add("apt-get", f'[[ $* != *download* ]] || cp "{package}.deb" .')
+
+
+def test_a_debian_package_is_unpacked_and_not_installed(machine):
+    offer_debian_package(machine, "echo from debian")
     assert machine.obtain().returncode == 0
     assert machine.widget() == "from debian\n"
     apt_calls = [call for call in machine.calls.read_text().splitlines() if call.startswith("apt")]
@@ -84,8 +88,9 @@ def test_a_debian_package_is_unpacked_and_not_installed(machine, tmp_path):
     assert all(f"Dir::State::Lists={machine.checkout}/.tools/" in call for call in apt_calls)
 
 
-def test_what_cannot_be_had_is_asked_for(machine):
-    machine.add("apt-get", "exit 100")
+def test_a_program_that_does_not_run_unpacked_is_asked_for(machine):
+    offer_debian_package(machine, "exit 127")
     done = machine.obtain()
     assert done.returncode == 1
     assert "Could not obtain widget. Install it" in done.stderr
+    assert not os.listdir(machine.checkout / ".tools/bin")
