@@ -2,10 +2,8 @@
 
 from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import numpy as np
 import pytest
-from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 import evalfleet as ef
 from evalfleet.store import keys
@@ -37,7 +35,7 @@ def test_a_waiting_client_is_told_when_redis_comes_back_empty(cluster, stage):
     cluster.add_evaluator()
     fleet = cluster.connect()
     with ThreadPoolExecutor() as threads:
-        waiting = threads.submit(stage.submit(fleet).result, 120)
+        waiting = threads.submit(cluster.connect().job(stage.submit(fleet).id).result, 120)
         stage.wait_for_start()
         cluster.redis.restart()
         with pytest.raises(ef.JobNotFoundError, match="lost"):
@@ -50,13 +48,11 @@ def test_a_scheduler_is_unhealthy_while_redis_is_frozen_and_the_job_goes_on(clus
     cluster.add_evaluator()
     job = stage.submit(cluster.connect(), seeds=range(30))
     stage.wait_for_start()
-    with grpc.insecure_channel(scheduler.address) as channel:
-        check, request = health_pb2_grpc.HealthStub(channel).Check, health_pb2.HealthCheckRequest()
-        cluster.redis.freeze()
-        stage.open()
-        eventually(lambda: check(request).status == health_pb2.HealthCheckResponse.NOT_SERVING)
-        cluster.redis.thaw()
-        eventually(lambda: check(request).status == health_pb2.HealthCheckResponse.SERVING)
+    cluster.redis.freeze()
+    stage.open()
+    eventually(lambda: not scheduler.is_serving())
+    cluster.redis.thaw()
+    eventually(scheduler.is_serving)
     assert job.result(120).returns.tolist() == scores(range(30))
 
 
@@ -114,7 +110,8 @@ def test_no_client_is_left_waiting_whichever_key_is_evicted(cluster):
     }
     jobs = {}
     for number, (pool, victim) in enumerate(victims.items()):
-        jobs[pool] = fleet.submit(PACED, LINEAR, [number, 0], episodes=5, pool=pool)
+        job = fleet.submit(PACED, LINEAR, [number, 0], episodes=5, pool=pool)
+        jobs[pool] = cluster.connect().job(job.id)  # The first client would submit it again.
         assert redis.delete(victim(jobs[pool].status()))
     cluster.add_evaluator(*(f"--pool={pool}" for pool in victims))
     for job in jobs.values():

@@ -26,13 +26,14 @@ from evalfleet.v1 import job_pb2 as evalfleet_dot_v1_dot_job__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%evalfleet/v1/evaluation_service.proto\x12\x0c\x65valfleet.v1\x1a\x16\x65valfleet/v1/job.proto\x1a\x1egoogle/protobuf/duration.proto\"\x92\x01\n\x0f\x45valuateRequest\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.evalfleet.v1.JobSpec\x12&\n\x07weights\x18\x02 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05model\x18\x05 \x01(\t\"X\n\x10\x45valuateResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\"{\n\x14UploadWeightsRequest\x12\x12\n\ncandidates\x18\x01 \x01(\x03\x12\x12\n\nnum_params\x18\x02 \x01(\x03\x12\x0e\n\x06packed\x18\x03 \x01(\x0c\x12+\n\x08lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"\'\n\x15UploadWeightsResponse\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\"!\n\x11UploadCodeRequest\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"$\n\x12UploadCodeResponse\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\"\xa3\x01\n\x10SubmitJobRequest\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.evalfleet.v1.JobSpec\x12&\n\x07weights\x18\x02 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05model\x18\x05 \x01(\t\x12\x0e\n\x06linger\x18\x06 \x01(\x08\"Y\n\x11SubmitJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\"\x1b\n\rGetJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"0\n\x0eGetJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"5\n\x0fWatchJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0einclude_result\x18\x02 \x01(\x08\"X\n\x10WatchJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\" \n\x12\x46\x65tchResultRequest\x12\n\n\x02id\x18\x01 \x01(\t\";\n\x13\x46\x65tchResultResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.evalfleet.v1.Result\" \n\x0fListJobsRequest\x12\r\n\x05limit\x18\x01 \x01(\x05\"3\n\x10ListJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.evalfleet.v1.Job\"\x1c\n\x0eStopJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"1\n\x0fStopJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"\x1e\n\x10\x43\x61ncelJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"3\n\x11\x43\x61ncelJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"\x12\n\x10GetStatusRequest\"\x95\x01\n\x11GetStatusResponse\x12+\n\nevaluators\x18\x01 \x03(\x0b\x32\x17.evalfleet.v1.Evaluator\x12!\n\x05pools\x18\x02 \x03(\x0b\x32\x12.evalfleet.v1.Pool\x12\x14\n\x0credis_memory\x18\x03 \x01(\x03\x12\x1a\n\x12redis_memory_limit\x18\x04 \x01(\x03\"T\n\tEvaluator\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05pools\x18\x02 \x03(\t\x12\x0f\n\x07workers\x18\x03 \x01(\x05\x12\r\n\x05tasks\x18\x04 \x01(\x05\x12\x0c\n\x04host\x18\x05 \x01(\t\"\xef\x01\n\x04Pool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07workers\x18\x02 \x01(\x05\x12\x0c\n\x04jobs\x18\x03 \x01(\x05\x12\x10\n\x08\x65pisodes\x18\x04 \x01(\x03\x12\x15\n\rtasks_waiting\x18\x05 \x01(\x05\x12\x15\n\rtasks_running\x18\x06 \x01(\x05\x12\x14\n\x0cwork_seconds\x18\x07 \x01(\x01\x12\x14\n\x0cwait_seconds\x18\x08 \x01(\x01\x12\x15\n\repisodes_done\x18\t \x01(\x03\x12\x17\n\x0f\x65pisodes_failed\x18\n \x01(\x03\x12\r\n\x05steps\x18\x0b \x01(\x03\x12\x0f\n\x07retries\x18\x0c \x01(\x03\x32\xf2\x06\n\x11\x45valuationService\x12I\n\x08\x45valuate\x12\x1d.evalfleet.v1.EvaluateRequest\x1a\x1e.evalfleet.v1.EvaluateResponse\x12Z\n\rUploadWeights\x12\".evalfleet.v1.UploadWeightsRequest\x1a#.evalfleet.v1.UploadWeightsResponse(\x01\x12Q\n\nUploadCode\x12\x1f.evalfleet.v1.UploadCodeRequest\x1a .evalfleet.v1.UploadCodeResponse(\x01\x12L\n\tSubmitJob\x12\x1e.evalfleet.v1.SubmitJobRequest\x1a\x1f.evalfleet.v1.SubmitJobResponse\x12\x43\n\x06GetJob\x12\x1b.evalfleet.v1.GetJobRequest\x1a\x1c.evalfleet.v1.GetJobResponse\x12K\n\x08WatchJob\x12\x1d.evalfleet.v1.WatchJobRequest\x1a\x1e.evalfleet.v1.WatchJobResponse0\x01\x12T\n\x0b\x46\x65tchResult\x12 .evalfleet.v1.FetchResultRequest\x1a!.evalfleet.v1.FetchResultResponse0\x01\x12I\n\x08ListJobs\x12\x1d.evalfleet.v1.ListJobsRequest\x1a\x1e.evalfleet.v1.ListJobsResponse\x12\x46\n\x07StopJob\x12\x1c.evalfleet.v1.StopJobRequest\x1a\x1d.evalfleet.v1.StopJobResponse\x12L\n\tCancelJob\x12\x1e.evalfleet.v1.CancelJobRequest\x1a\x1f.evalfleet.v1.CancelJobResponse\x12L\n\tGetStatus\x12\x1e.evalfleet.v1.GetStatusRequest\x1a\x1f.evalfleet.v1.GetStatusResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n%evalfleet/v1/evaluation_service.proto\x12\x0c\x65valfleet.v1\x1a\x16\x65valfleet/v1/job.proto\x1a\x1egoogle/protobuf/duration.proto\"\x92\x01\n\x0f\x45valuateRequest\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.evalfleet.v1.JobSpec\x12&\n\x07weights\x18\x02 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05model\x18\x05 \x01(\t\"X\n\x10\x45valuateResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\"{\n\x14UploadWeightsRequest\x12\x12\n\ncandidates\x18\x01 \x01(\x03\x12\x12\n\nnum_params\x18\x02 \x01(\x03\x12\x0e\n\x06packed\x18\x03 \x01(\x0c\x12+\n\x08lifetime\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\"\'\n\x15UploadWeightsResponse\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\"!\n\x11UploadCodeRequest\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\"$\n\x12UploadCodeResponse\x12\x0e\n\x06\x64igest\x18\x01 \x01(\t\"\xcb\x01\n\x10SubmitJobRequest\x12#\n\x04spec\x18\x01 \x01(\x0b\x32\x15.evalfleet.v1.JobSpec\x12&\n\x07weights\x18\x02 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x12\n\nrequest_id\x18\x03 \x01(\t\x12\x0f\n\x07\x64ry_run\x18\x04 \x01(\x08\x12\r\n\x05model\x18\x05 \x01(\t\x12\x0e\n\x06linger\x18\x06 \x01(\x08\x12&\n\x03\x61ge\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\"Y\n\x11SubmitJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\"\x1b\n\rGetJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"0\n\x0eGetJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"5\n\x0fWatchJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x16\n\x0einclude_result\x18\x02 \x01(\x08\"X\n\x10WatchJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\"\x1f\n\x10\x41waitJobsRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\"P\n\x11\x41waitJobsResponse\x12&\n\x04jobs\x18\x01 \x03(\x0b\x32\x18.evalfleet.v1.AwaitedJob\x12\x13\n\x0bunknown_ids\x18\x02 \x03(\t\"R\n\nAwaitedJob\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\x12$\n\x06result\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Result\" \n\x12\x46\x65tchResultRequest\x12\n\n\x02id\x18\x01 \x01(\t\";\n\x13\x46\x65tchResultResponse\x12$\n\x06result\x18\x01 \x01(\x0b\x32\x14.evalfleet.v1.Result\" \n\x0fListJobsRequest\x12\r\n\x05limit\x18\x01 \x01(\x05\"3\n\x10ListJobsResponse\x12\x1f\n\x04jobs\x18\x01 \x03(\x0b\x32\x11.evalfleet.v1.Job\"\x1c\n\x0eStopJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"1\n\x0fStopJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"\x1e\n\x10\x43\x61ncelJobRequest\x12\n\n\x02id\x18\x01 \x01(\t\"3\n\x11\x43\x61ncelJobResponse\x12\x1e\n\x03job\x18\x01 \x01(\x0b\x32\x11.evalfleet.v1.Job\"\x12\n\x10GetStatusRequest\"\x95\x01\n\x11GetStatusResponse\x12+\n\nevaluators\x18\x01 \x03(\x0b\x32\x17.evalfleet.v1.Evaluator\x12!\n\x05pools\x18\x02 \x03(\x0b\x32\x12.evalfleet.v1.Pool\x12\x14\n\x0credis_memory\x18\x03 \x01(\x03\x12\x1a\n\x12redis_memory_limit\x18\x04 \x01(\x03\"f\n\tEvaluator\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05pools\x18\x02 \x03(\t\x12\x0f\n\x07workers\x18\x03 \x01(\x05\x12\r\n\x05tasks\x18\x04 \x01(\x05\x12\x0c\n\x04host\x18\x05 \x01(\t\x12\x10\n\x08software\x18\x06 \x01(\t\"\xef\x01\n\x04Pool\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07workers\x18\x02 \x01(\x05\x12\x0c\n\x04jobs\x18\x03 \x01(\x05\x12\x10\n\x08\x65pisodes\x18\x04 \x01(\x03\x12\x15\n\rtasks_waiting\x18\x05 \x01(\x05\x12\x15\n\rtasks_running\x18\x06 \x01(\x05\x12\x14\n\x0cwork_seconds\x18\x07 \x01(\x01\x12\x14\n\x0cwait_seconds\x18\x08 \x01(\x01\x12\x15\n\repisodes_done\x18\t \x01(\x03\x12\x17\n\x0f\x65pisodes_failed\x18\n \x01(\x03\x12\r\n\x05steps\x18\x0b \x01(\x03\x12\x0f\n\x07retries\x18\x0c \x01(\x03\x32\xc0\x07\n\x11\x45valuationService\x12I\n\x08\x45valuate\x12\x1d.evalfleet.v1.EvaluateRequest\x1a\x1e.evalfleet.v1.EvaluateResponse\x12Z\n\rUploadWeights\x12\".evalfleet.v1.UploadWeightsRequest\x1a#.evalfleet.v1.UploadWeightsResponse(\x01\x12Q\n\nUploadCode\x12\x1f.evalfleet.v1.UploadCodeRequest\x1a .evalfleet.v1.UploadCodeResponse(\x01\x12L\n\tSubmitJob\x12\x1e.evalfleet.v1.SubmitJobRequest\x1a\x1f.evalfleet.v1.SubmitJobResponse\x12\x43\n\x06GetJob\x12\x1b.evalfleet.v1.GetJobRequest\x1a\x1c.evalfleet.v1.GetJobResponse\x12K\n\x08WatchJob\x12\x1d.evalfleet.v1.WatchJobRequest\x1a\x1e.evalfleet.v1.WatchJobResponse0\x01\x12L\n\tAwaitJobs\x12\x1e.evalfleet.v1.AwaitJobsRequest\x1a\x1f.evalfleet.v1.AwaitJobsResponse\x12T\n\x0b\x46\x65tchResult\x12 .evalfleet.v1.FetchResultRequest\x1a!.evalfleet.v1.FetchResultResponse0\x01\x12I\n\x08ListJobs\x12\x1d.evalfleet.v1.ListJobsRequest\x1a\x1e.evalfleet.v1.ListJobsResponse\x12\x46\n\x07StopJob\x12\x1c.evalfleet.v1.StopJobRequest\x1a\x1d.evalfleet.v1.StopJobResponse\x12L\n\tCancelJob\x12\x1e.evalfleet.v1.CancelJobRequest\x1a\x1f.evalfleet.v1.CancelJobResponse\x12L\n\tGetStatus\x12\x1e.evalfleet.v1.GetStatusRequest\x1a\x1f.evalfleet.v1.GetStatusResponseB\x1aZ\x18\x65valfleet/v1;evalfleetv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'evalfleet.v1.evaluation_service_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
-  DESCRIPTOR._loaded_options = None
+  _globals['DESCRIPTOR']._loaded_options = None
+  _globals['DESCRIPTOR']._serialized_options = b'Z\030evalfleet/v1;evalfleetv1'
   _globals['_EVALUATEREQUEST']._serialized_start=112
   _globals['_EVALUATEREQUEST']._serialized_end=258
   _globals['_EVALUATERESPONSE']._serialized_start=260
@@ -46,41 +47,47 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_UPLOADCODERESPONSE']._serialized_start=551
   _globals['_UPLOADCODERESPONSE']._serialized_end=587
   _globals['_SUBMITJOBREQUEST']._serialized_start=590
-  _globals['_SUBMITJOBREQUEST']._serialized_end=753
-  _globals['_SUBMITJOBRESPONSE']._serialized_start=755
-  _globals['_SUBMITJOBRESPONSE']._serialized_end=844
-  _globals['_GETJOBREQUEST']._serialized_start=846
-  _globals['_GETJOBREQUEST']._serialized_end=873
-  _globals['_GETJOBRESPONSE']._serialized_start=875
-  _globals['_GETJOBRESPONSE']._serialized_end=923
-  _globals['_WATCHJOBREQUEST']._serialized_start=925
-  _globals['_WATCHJOBREQUEST']._serialized_end=978
-  _globals['_WATCHJOBRESPONSE']._serialized_start=980
-  _globals['_WATCHJOBRESPONSE']._serialized_end=1068
-  _globals['_FETCHRESULTREQUEST']._serialized_start=1070
-  _globals['_FETCHRESULTREQUEST']._serialized_end=1102
-  _globals['_FETCHRESULTRESPONSE']._serialized_start=1104
-  _globals['_FETCHRESULTRESPONSE']._serialized_end=1163
-  _globals['_LISTJOBSREQUEST']._serialized_start=1165
-  _globals['_LISTJOBSREQUEST']._serialized_end=1197
-  _globals['_LISTJOBSRESPONSE']._serialized_start=1199
-  _globals['_LISTJOBSRESPONSE']._serialized_end=1250
-  _globals['_STOPJOBREQUEST']._serialized_start=1252
-  _globals['_STOPJOBREQUEST']._serialized_end=1280
-  _globals['_STOPJOBRESPONSE']._serialized_start=1282
-  _globals['_STOPJOBRESPONSE']._serialized_end=1331
-  _globals['_CANCELJOBREQUEST']._serialized_start=1333
-  _globals['_CANCELJOBREQUEST']._serialized_end=1363
-  _globals['_CANCELJOBRESPONSE']._serialized_start=1365
-  _globals['_CANCELJOBRESPONSE']._serialized_end=1416
-  _globals['_GETSTATUSREQUEST']._serialized_start=1418
-  _globals['_GETSTATUSREQUEST']._serialized_end=1436
-  _globals['_GETSTATUSRESPONSE']._serialized_start=1439
-  _globals['_GETSTATUSRESPONSE']._serialized_end=1588
-  _globals['_EVALUATOR']._serialized_start=1590
-  _globals['_EVALUATOR']._serialized_end=1674
-  _globals['_POOL']._serialized_start=1677
-  _globals['_POOL']._serialized_end=1916
-  _globals['_EVALUATIONSERVICE']._serialized_start=1919
-  _globals['_EVALUATIONSERVICE']._serialized_end=2801
+  _globals['_SUBMITJOBREQUEST']._serialized_end=793
+  _globals['_SUBMITJOBRESPONSE']._serialized_start=795
+  _globals['_SUBMITJOBRESPONSE']._serialized_end=884
+  _globals['_GETJOBREQUEST']._serialized_start=886
+  _globals['_GETJOBREQUEST']._serialized_end=913
+  _globals['_GETJOBRESPONSE']._serialized_start=915
+  _globals['_GETJOBRESPONSE']._serialized_end=963
+  _globals['_WATCHJOBREQUEST']._serialized_start=965
+  _globals['_WATCHJOBREQUEST']._serialized_end=1018
+  _globals['_WATCHJOBRESPONSE']._serialized_start=1020
+  _globals['_WATCHJOBRESPONSE']._serialized_end=1108
+  _globals['_AWAITJOBSREQUEST']._serialized_start=1110
+  _globals['_AWAITJOBSREQUEST']._serialized_end=1141
+  _globals['_AWAITJOBSRESPONSE']._serialized_start=1143
+  _globals['_AWAITJOBSRESPONSE']._serialized_end=1223
+  _globals['_AWAITEDJOB']._serialized_start=1225
+  _globals['_AWAITEDJOB']._serialized_end=1307
+  _globals['_FETCHRESULTREQUEST']._serialized_start=1309
+  _globals['_FETCHRESULTREQUEST']._serialized_end=1341
+  _globals['_FETCHRESULTRESPONSE']._serialized_start=1343
+  _globals['_FETCHRESULTRESPONSE']._serialized_end=1402
+  _globals['_LISTJOBSREQUEST']._serialized_start=1404
+  _globals['_LISTJOBSREQUEST']._serialized_end=1436
+  _globals['_LISTJOBSRESPONSE']._serialized_start=1438
+  _globals['_LISTJOBSRESPONSE']._serialized_end=1489
+  _globals['_STOPJOBREQUEST']._serialized_start=1491
+  _globals['_STOPJOBREQUEST']._serialized_end=1519
+  _globals['_STOPJOBRESPONSE']._serialized_start=1521
+  _globals['_STOPJOBRESPONSE']._serialized_end=1570
+  _globals['_CANCELJOBREQUEST']._serialized_start=1572
+  _globals['_CANCELJOBREQUEST']._serialized_end=1602
+  _globals['_CANCELJOBRESPONSE']._serialized_start=1604
+  _globals['_CANCELJOBRESPONSE']._serialized_end=1655
+  _globals['_GETSTATUSREQUEST']._serialized_start=1657
+  _globals['_GETSTATUSREQUEST']._serialized_end=1675
+  _globals['_GETSTATUSRESPONSE']._serialized_start=1678
+  _globals['_GETSTATUSRESPONSE']._serialized_end=1827
+  _globals['_EVALUATOR']._serialized_start=1829
+  _globals['_EVALUATOR']._serialized_end=1931
+  _globals['_POOL']._serialized_start=1934
+  _globals['_POOL']._serialized_end=2173
+  _globals['_EVALUATIONSERVICE']._serialized_start=2176
+  _globals['_EVALUATIONSERVICE']._serialized_end=3136
 # @@protoc_insertion_point(module_scope)

@@ -4,6 +4,11 @@
 
 local GROUP = 'evaluators'
 
+-- Redis 7.2 would take the number 100000000 as '1e+8'.
+local function whole(number)
+  return string.format('%d', number)
+end
+
 local function now()
   local time = redis.call('TIME')
   return time[1] * 1000 + math.floor(time[2] / 1000)
@@ -35,4 +40,18 @@ local function release_code(code, users)
   if redis.call('EXISTS', users) == 0 then
     redis.call('PEXPIRE', code, 30000)
   end
+end
+
+local UNSTATED = 'unstated' -- the software of the first release's evaluators
+
+-- The id of the software that a job must run on, from its fields. A scheduler of the first release
+-- heeds no pin, so once a task has been committed, the id in its device is the truth.
+local function software_of(device, pin)
+  return device and (string.match(device, '%-(.+)') or UNSTATED) or pin
+end
+
+-- Wakes one idle evaluator that has this software.
+local function wake_software(wakeup, software)
+  wake(wakeup .. ':' .. software)
+  redis.call('PEXPIRE', wakeup .. ':' .. software, 5000)
 end
