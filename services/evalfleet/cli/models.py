@@ -85,7 +85,7 @@ def delete(model: str, **flags: Any) -> None:
 @click.option("--keep-last", type=int, required=True, help="How many versions to keep.")
 @options.connection
 def prune(name: str, keep_last: int, **flags: Any) -> None:
-    """Delete all but the newest versions of NAME."""
+    """Delete all but the newest versions of NAME. Their scores stay, unless none is kept."""
     with _fleet(flags) as fleet:
         deleted = fleet.models.prune(name, keep_last=keep_last)
     output.echo(f"Deleted {len(deleted):,} of the versions of {name}.")

@@ -140,7 +140,8 @@ class Fleet:
         Args:
             metadata: Plain data to keep with it, such as `{"step": 1000}`. A loaded agent brings
                 its own.
-            keep_last: If given, all but this many of the newest versions are then deleted.
+            keep_last: If given, all but this many of the newest versions are then dropped. Their
+                scores stay in the learning curve.
         """
         name = models.checked_name(name)
         if isinstance(agent := as_agent(policy), TrainedAgent):
