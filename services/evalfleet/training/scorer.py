@@ -97,7 +97,7 @@ class BackgroundScorer:
         new = self._plan.checkpoint(step, policy, weights, state)
         self._advance()
         if self._waiting:
-            reason = f"scoring fell behind training, with a backlog of {self._backlog}"
+            reason = f"scoring fell behind training, past backlog={self._backlog} (see `skipped`)"
             self._skip(self._waiting.step, reason, quietly=self._has_fallen_behind)
             self._has_fallen_behind = True
         self._waiting = new
