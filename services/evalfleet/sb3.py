@@ -10,6 +10,7 @@ from evalfleet.client import Fleet
 from evalfleet.importers.files import File, reading
 from evalfleet.importers.sb3 import DATA_FIELDS, convert_live
 from evalfleet.spec import checks, errors
+from evalfleet.spec.agent import TrainedAgent
 from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix
 from evalfleet.training import BackgroundScorer, Evaluation
@@ -123,7 +124,9 @@ class EvalCallback(BaseCallback):
 
     def _submit(self) -> None:
         self._submitted_step = int(self.model.num_timesteps)
-        self._scorer.submit(self._submitted_step, *snapshot(self.model))
+        policy, weights = snapshot(self.model)
+        # As an agent, so that an Atari game gets its usual wrappers.
+        self._scorer.submit(self._submitted_step, TrainedAgent(policy=policy, weights=weights))
         self._log_new()
 
     def _log_new(self) -> None:

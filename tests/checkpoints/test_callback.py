@@ -1,18 +1,20 @@
 import contextlib
 import csv
 
+import gymnasium
 import numpy as np
 import pytest
-from sb3_contrib import ARS
+from sb3_contrib import ARS, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.callbacks import BaseCallback
-from stable_baselines3.common.env_util import make_vec_env
+from stable_baselines3.common.env_util import make_atari_env, make_vec_env
 from stable_baselines3.common.logger import KVWriter, Logger, configure
-from stable_baselines3.common.vec_env import VecNormalize
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 
 import evalfleet as ef
 from evalfleet.importers import load_model
 from evalfleet.sb3 import EvalCallback, snapshot
+from tests.importers.probe import PROBE
 from tests.support import envs
 
 ENV = "CartPole-v1"
@@ -133,6 +135,64 @@ def test_other_algorithms_are_followed_to_their_last_weights(
     assert callback.evaluations[-1].step == model.num_timesteps
     weights = local_fleet.models.fetch(f"{name}@latest").weights
     np.testing.assert_array_equal(weights.ravel(), snapshot(model)[1])
+
+
+def own_returns(model, env, seeds):
+    """What the learner earns by its own `predict`."""
+    statistics, returns = model.get_vec_normalize_env(), []
+    for seed in seeds:
+        (observation, _), state, total, done = env.reset(seed=int(seed)), None, 0.0, False
+        while not done:
+            seen = statistics.normalize_obs(observation) if statistics else observation
+            action, state = model.predict(seen, state, deterministic=True)
+            observation, reward, terminated, truncated, _ = env.step(action)
+            total, done = total + reward, terminated or truncated
+        returns.append(total)
+    return returns
+
+
+@pytest.mark.parametrize(
+    ("algorithm", "policy", "env", "kwargs"),
+    [
+        (PPO, "CnnPolicy", PROBE, {"sees": "image"}),
+        (PPO, "MultiInputPolicy", PROBE, {"sees": "dict"}),
+        (RecurrentPPO, "MlpLstmPolicy", "Pendulum-v1", {"max_episode_steps": 10}),
+    ],
+    ids=["image", "dict", "recurrent"],
+)
+def test_each_version_of_any_network_scores_as_the_learner_did_then(
+    name, algorithm, policy, env, kwargs
+):
+    class PlaysItself(Witness):
+        def _on_rollout_start(self):
+            own[self.model.num_timesteps] = own_returns(model, gymnasium.make(env, **kwargs), seeds)
+
+        _on_training_end = _on_rollout_start
+
+    vector = make_vec_env(lambda: gymnasium.make(env, disable_env_checker=True, **kwargs), seed=0)
+    vector = vector if policy == "CnnPolicy" else VecNormalize(vector)
+    settings = {"n_steps": 16, "batch_size": 16, "n_epochs": 1, "learning_rate": 1e-3}
+    model, own = algorithm(policy, vector, seed=0, device="cpu", **settings), {}
+    with ef.local(workers=0) as fleet:
+        seeds = fleet.evaluate(ENV, ef.MLP(), np.zeros(10), episodes=3).seeds[0]
+        callback = EvalCallback(fleet, env, name, every=1, episodes=3, env_kwargs=kwargs)
+        model.learn(32, [callback, PlaysItself()])
+    assert [each.step for each in callback.evaluations] == [0, 16, 32]
+    for each in callback.evaluations:
+        assert each.result.returns[0] == pytest.approx(own[each.step], rel=1e-5, abs=1e-5)
+    assert own[32] != pytest.approx(own[16], rel=1e-4, abs=1e-4)
+    assert callback.final.summary.episodes == 30
+
+
+def test_an_atari_learner_gets_its_usual_wrappers_to_the_end(local_fleet, name):
+    pytest.importorskip("ale_py", reason="needs the atari extra")
+    game = "PongNoFrameskip-v4"
+    frames = VecFrameStack(make_atari_env(game, seed=0), 4)
+    model = PPO("CnnPolicy", frames, n_steps=4, batch_size=4, n_epochs=1, device="cpu")
+    callback = EvalCallback(local_fleet, game, name, episodes=1, final_episodes=2, max_steps=5)
+    with pytest.warns(RuntimeWarning, match="usual wrappers"):
+        model.learn(4, callback)
+    assert (len(callback.evaluations), callback.final.result.lengths.tolist()) == (2, [[5, 5]])
 
 
 def test_a_second_call_of_learn_carries_the_curve_on(local_fleet, name, tmp_path):

@@ -25,6 +25,7 @@ class Checkpoint:
     spec: JobSpec
     weights: Matrix
     agent: TrainedAgent
+    options: Options
     state: Any
 
 
@@ -32,7 +33,7 @@ class Plan:
     """How each checkpoint is scored and kept. It is checked now, and not when training ends.
 
     Attributes:
-        final_options: For the best checkpoint on fresh seeds, or None if that is not wanted.
+        fresh_seeds: The options that differ for the best checkpoint's last scoring, if it has one.
     """
 
     def __init__(
@@ -54,9 +55,9 @@ class Plan:
             if value and not name:
                 raise checks.invalid(field, "it with a name, since it concerns versions", value)
         self._options = _with_equal_episodes(options)
-        self.final_options = _on_fresh_seeds(self._options, final_episodes)
-        for chosen in filter(None, (self._options, self.final_options)):
-            fleet._call(env, MLP(), None, chosen).spec()
+        self.fresh_seeds = _fresh_seeds(self._options, final_episodes)
+        for change in (Options(), self.fresh_seeds or Options()):
+            fleet._call(env, MLP(), None, self._options | change).spec()
 
     def checkpoint(self, step: int, policy: AnyPolicy, weights: Any, state: Any) -> Checkpoint:
         step = checks.integer("step", step, 0, 2**63)
@@ -79,7 +80,7 @@ class Plan:
             options={key: value for key, value in call.options.items() if key in EPISODE_OPTIONS},
             metadata={"step": step},
         )
-        return Checkpoint(step, spec, matrix, agent, copy.deepcopy(state))
+        return Checkpoint(step, spec, matrix, agent, call.options, copy.deepcopy(state))
 
     def _check_that_nothing_is_stored(self) -> None:
         for field, value in (("name", self.name), ("best_model_path", self.best_path)):
@@ -101,10 +102,8 @@ def _with_equal_episodes(options: Options) -> Options:
     return options | Options(episodes=episodes, seed=seed)
 
 
-def _on_fresh_seeds(options: Any, episodes: int | None) -> Options | None:
+def _fresh_seeds(options: Any, episodes: int | None) -> Options | None:
     episodes = 10 * options["episodes"] if episodes is None else episodes
     if not checks.integer("final_episodes", episodes, 0, limits.EPISODES):
         return None
-    return cast(
-        Options, options | Options(episodes=episodes, seed=options["seed"] + 1, supersede=False)
-    )
+    return Options(episodes=episodes, seed=options["seed"] + 1, supersede=False)

@@ -73,6 +73,7 @@ class BackgroundScorer:
         self._backlog = backlog if backlog is None else checks.integer("backlog", backlog, 1, 2**63)
         self._running: collections.deque[BackgroundJob] = collections.deque()
         self._waiting: Checkpoint | None = None
+        self._best_checkpoint: Checkpoint
         self._polled, self._has_fallen_behind = 0, False
         self.evaluations: list[Evaluation] = []
         self.skipped: list[tuple[int, str]] = []
@@ -128,8 +129,8 @@ class BackgroundScorer:
                 self._advance()
         finally:
             self.cancel()
-        if self.best and self._plan.final_options and not self.final:
-            self._score_again(self.best, self._plan.final_options)
+        if self.best and self._plan.fresh_seeds and not self.final:
+            self._score_again(self.best, self._best_checkpoint.options | self._plan.fresh_seeds)
         return self.final
 
     def cancel(self) -> None:
@@ -177,14 +178,15 @@ class BackgroundScorer:
         self.evaluations.append(evaluation)
         if self.best is None or evaluation.summary.mean > self.best.summary.mean:
             self.best, self.best_agent, self.best_state = evaluation, agent, job.checkpoint.state
-            self.final = None
+            self._best_checkpoint, self.final = job.checkpoint, None
             if self._plan.best_path:
                 save_model(self._plan.best_path, agent.policy, agent.weights, agent.metadata)
 
     def _score_again(self, best: Evaluation, options: Options) -> None:
         # By its weights: the version may have been pruned, and its curve keeps to one set of seeds.
+        fleet, agent = self._plan.fleet, self._best_checkpoint.agent
         try:
-            result = self._plan.fleet.evaluate(self._plan.env, self.best_agent, **options)
+            result = fleet.evaluate(self._plan.env, agent.policy, agent.weights, **options)
         except _PASSING_FAULTS as error:
             return self._warn(best.step, f"{error} (on the fresh seeds)")
         self.final = Evaluation(best.version, best.step, summarize(result.returns), result)
