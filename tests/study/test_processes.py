@@ -97,6 +97,21 @@ def test_ctrl_c_cancels_the_jobs_on_a_service(tmp_path, cluster):
     assert [job.state for job in fleet.jobs()] == ["cancelled"] * FEWEST_AT_ONCE
 
 
+def test_a_module_registers_the_wrapper_that_a_run_of_the_zoo_names(tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import evalfleet, gymnasium\n"
+        "@evalfleet.register_wrapper('mine.Short')\n"
+        "def short(env):\n"
+        "    return gymnasium.wrappers.TimeLimit(env, 3)\n"
+    )
+    save_normalised_ppo(run_folder := tmp_path / "logs/ppo/CartPole-v1_1")
+    (run_folder / "CartPole-v1").mkdir()
+    (run_folder / "CartPole-v1/config.yml").write_text("env_wrapper: mine.Short")
+    run([*SUITE, "--env-module", "mine"], tmp_path)
+    (agent,) = agents(tmp_path)
+    assert (agent["task"], agent["summary"]["mean"]) == ('CartPole-v1 wrappers=["mine.Short"]', 3)
+
+
 def test_it_needs_neither_pandas_nor_torch(tmp_path):
     save(tmp_path / "logs/a.safetensors")
     source = f"""

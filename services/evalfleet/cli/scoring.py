@@ -70,16 +70,19 @@ _JOB_FLAGS: dict[str, dict[str, Any]] = {
     "episode_timeout": {"type": float, "metavar": "SECONDS", "help": "Fail a longer episode."},
     "pool": {"help": "The evaluators to run on.  [default: cpu]"},
 }
+job_flags = options.together(
+    *(click.option("--" + name.replace("_", "-"), **how) for name, how in _JOB_FLAGS.items())
+)
 confidence_flag = click.option(
     "--confidence", type=click.FloatRange(0.5, 0.999999), default=0.95, help="The intervals' level."
 )
-_job_flags = options.together(
+_shared_flags = options.together(
     click.option(
         "--env",
         metavar="ID",
         help="The environment, such as CartPole-v1.  [default: the one that the model names]",
     ),
-    *(click.option("--" + name.replace("_", "-"), **how) for name, how in _JOB_FLAGS.items()),
+    job_flags,
     confidence_flag,
     output.json_flag,
 )
@@ -88,7 +91,7 @@ _job_flags = options.together(
 @click.command()
 @click.argument("model")
 @model_source.vecnormalize_flag()
-@_job_flags
+@_shared_flags
 @click.option("--csv", "as_csv", is_flag=True, help="Print CSV, a row an episode.")
 @click.option("--steps", type=int, help="A budget of steps, in place of --episodes.")
 @click.option(
@@ -114,7 +117,7 @@ def evaluate(
     """
     if as_json and as_csv:
         raise click.UsageError("expected either --json or --csv, got both")
-    job = _take_job(flags, "steps", "info")
+    job = take_job(flags, "steps", "info")
     scored = model_source.find(model, vecnormalize, flags["env_module"])
     with fleets.open_fleet(flags, scored) as fleet:
         scored = scored.resolved(fleet)
@@ -144,7 +147,7 @@ def evaluate(
 @click.argument("b")
 @model_source.vecnormalize_flag("--vecnormalize-a")
 @model_source.vecnormalize_flag("--vecnormalize-b")
-@_job_flags
+@_shared_flags
 @click.option(
     "--fail-if-worse", is_flag=True, help="Exit with status 1 if A is significantly worse than B."
 )
@@ -164,7 +167,7 @@ def compare(
 
     To gate a release, name the candidate first and the baseline second.
     """
-    job = _take_job(flags)
+    job = take_job(flags)
     pair = [
         model_source.find(*one, flags["env_module"])
         for one in ((a, vecnormalize_a), (b, vecnormalize_b))
@@ -218,7 +221,7 @@ def _print_comparison(
         output.echo("These episodes do not tell them apart.")
 
 
-def _take_job(flags: dict[str, Any], *more: str) -> dict[str, Any]:
+def take_job(flags: dict[str, Any], *more: str) -> dict[str, Any]:
     job = {name: value for name in (*_JOB_FLAGS, *more) if (value := flags.pop(name)) is not None}
     return job if "steps" in job else {"episodes": DEFAULT_EPISODES} | job
 

@@ -15,14 +15,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from evalfleet.cli import fleets, options, output, scoring
+from evalfleet.cli import fleets, model_source, output, scoring
 from evalfleet.policies import MLP
 from evalfleet.spec.options import JobSpec
 
 if TYPE_CHECKING:
     from evalfleet.study.rows import Row
-
-_JOB_FLAGS = scoring._JOB_FLAGS
 
 
 @click.command()
@@ -34,7 +32,7 @@ _JOB_FLAGS = scoring._JOB_FLAGS
     help="The study's folder. Scores that it has kept are not played again.",
 )
 @click.option("--env", metavar="ID", help="The environment, for files that name none.")
-@options.together(*(click.option("--" + n.replace("_", "-"), **f) for n, f in _JOB_FLAGS.items()))
+@scoring.job_flags
 @click.option(
     "--reference",
     type=click.Path(exists=True, dir_okay=False, path_type=Path),
@@ -69,8 +67,7 @@ def suite(
     from evalfleet.study.scorer import Scorer
     from evalfleet.study.study import Study
 
-    job: Any = {name: value for name in _JOB_FLAGS if (value := flags.pop(name)) is not None}
-    job = {"episodes": scoring.DEFAULT_EPISODES} | job
+    job: Any = scoring.take_job(flags)
     JobSpec.from_options(env or "any", MLP(), job)  # A wrong flag is no fault of each agent's.
     scales = references.read(reference) if reference else {}
     if not watch:  # A trainer may have yet to make its folder.
@@ -79,6 +76,7 @@ def suite(
         if not discovery.find(paths):
             suffixes, searched = ", ".join(discovery.SUFFIXES), ", ".join(map(str, paths))
             raise click.UsageError(f"expected files that end in {suffixes}, got none in {searched}")
+    model_source.import_wrappers(flags["env_module"])
     # The report's libraries load while the workers start.
     loading = threading.Thread(target=importlib.import_module, args=("evalfleet.study.report",))
     loading.start()

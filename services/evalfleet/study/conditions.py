@@ -18,8 +18,8 @@ from evalfleet.wire import records
 _LIBRARIES = ("evalfleet", "gymnasium", "numpy", "mujoco", "box2d", "ale-py", "onnxruntime")
 # These change what an agent sees or how it acts, and leave the problem as it was.
 _AGENTS_OWN = re.compile(
-    r"(?<!Mask)Observation|Obs(Wrapper)?$|TimeFeature|Frame(Stack|Skip)|History|JoinKeys|^Atari"
-    r"|(Clip|Rescale)Action"
+    r"(?<!Mask)(?<!Delay)Observation|Obs(Wrapper)?$|TimeFeature|Frame(Stack|Skip)"
+    r"|History|JoinKeys|^Atari|(Clip|Rescale)Action"
 )
 # Where the episodes run, and how long they may take, changes no return.
 _FREE = ("pool", "episode_timeout")
