@@ -36,6 +36,9 @@ SERVER_OPTIONS = [
     ("grpc.max_connection_age_ms", 300_000),
     ("grpc.max_receive_message_length", 32 * 2**20),
     ("grpc.so_reuseport", 0),
+    # A client may open a call for each of its jobs at once. gRPC would cancel all but about 1,000.
+    ("grpc.server.max_pending_requests", 20_000),
+    ("grpc.server.max_pending_requests_hard_limit", 30_000),
 ]
 
 
