@@ -13,7 +13,7 @@ OLDEST_PYTEST := PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" PYTHONDONTWRITEBYTECOD
 # An old MuJoCo sets no timers.
 OLDEST_SKIPS := --deselect tests/rollout/test_mujoco.py::test_mujocos_own_timers_are_left_running
 
-.PHONY: demo redis grpcurl test test-all test-oldest test-rllib lint format protos docs chaos bench test-gpu bench-gpu clean
+.PHONY: demo redis grpcurl servers test test-all test-oldest test-rllib lint format protos docs chaos bench test-gpu bench-gpu clean
 
 demo: .venv/.product  ## Evolve a controller, with no server
 	@$(BIN)/evalfleet demo
@@ -22,13 +22,17 @@ redis: | $(BIN)/python  ## Obtain redis-server, and put it where `evalfleet up` 
 	@scripts/obtain redis-server
 	@[ ! -e .tools/bin/redis-server ] || ln -sf ../../.tools/bin/redis-server $(BIN)
 
+servers:
+	@scripts/obtain weed seaweedfs || echo "Without SeaweedFS, the tests of S3 are skipped."
+	@scripts/obtain nginx || echo "Without nginx, the tests of proxies are skipped."
+
 grpcurl:
 	@scripts/obtain grpcurl || echo "Without grpcurl, the tests that need it are skipped."
 
 test: .venv/.dev redis grpcurl  ## Run the quick tests, on a Redis of their own
 	$(BIN)/pytest -m "not slow" $(ARGS)
 
-test-all: .venv/.dev redis grpcurl  ## Run all that `make test` leaves out: the tests in tests/slow.txt
+test-all: .venv/.dev redis grpcurl servers  ## Run all that `make test` leaves out: the tests in tests/slow.txt
 	$(BIN)/pytest -m slow $(ARGS)
 
 test-oldest: .venv-oldest/.oldest redis  ## Run the tests that lean on dependencies, with each at its floor
@@ -83,7 +87,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,atari,kubernetes,onnx,sb3,video,teams]"
+	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,atari,kubernetes,onnx,pandas,qd,sb3,video,teams]"
 	@touch $@ .venv/.product
 
 # Bytecode is left to the tests, which import a small part of what is installed.
@@ -91,7 +95,7 @@ $(BIN)/python:
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/python scripts/floors > .venv-oldest/floors.txt
 	.venv-oldest/bin/pip install --quiet --no-compile --constraint .venv-oldest/floors.txt \
-	  --editable ".[mujoco,box2d,atari,kubernetes,onnx,sb3,video,teams,torch]" \
+	  --editable ".[mujoco,box2d,atari,kubernetes,onnx,pandas,qd,sb3,video,teams,torch]" \
 	  hypothesis pytest pytest-timeout pytest-xdist pyyaml sb3-contrib trustme
 	@touch $@
 
