@@ -120,6 +120,23 @@ def test_a_job_whose_version_is_gone_too_fails_with_both_reasons(cluster):
     assert [status.state for status in fleet.jobs()] == ["cancelled"]
 
 
+def test_a_lost_job_waits_for_room_for_as_long_as_its_client_has_patience(cluster):
+    cluster.add_scheduler()
+    fleet, redis = cluster.connect(), cluster.redis_client()
+    waited, watched, given_up = paced(fleet), paced(fleet), paced(cluster.connect(patience=0.1))
+    redis.config_set("maxmemory", 1)
+    redis.flushall()
+    with pytest.raises(ef.ResultTimeoutError):
+        next(ef.as_completed([watched], 0.2))
+    with pytest.raises(ef.ResultTimeoutError, match=r"lost.*out of memory"):
+        waited.result(0.2)
+    with pytest.raises(ef.JobNotFoundError, match=r"lost.*out of memory"):
+        given_up.result(60)
+    redis.config_set("maxmemory", 0)
+    cluster.add_evaluator()
+    assert waited.result(120).fitness == next(ef.as_completed([watched], 120)).result(0).fitness
+
+
 def test_a_job_is_given_up_if_it_keeps_being_lost_or_may_have_expired(cluster):
     cluster.add_scheduler()
     job, redis = paced(cluster.connect()), cluster.redis_client()

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 from evalfleet.client.backend import Ending
 from evalfleet.client.progress import say_why_it_waits
 from evalfleet.client.remote.rpc import RpcClient
-from evalfleet.client.remote.submissions import Submission, Submissions
+from evalfleet.client.remote.submissions import FULL_REST, NoRoomYet, Submission, Submissions
 from evalfleet.client.remote.watcher import Watcher
 from evalfleet.spec.errors import JobNotFoundError, ResultTimeoutError, UnavailableError
 from evalfleet.spec.status import JobStatus
@@ -47,9 +47,14 @@ class RemoteJobs:
             status = status_of(last.job)
             return self._ending(status, last) if status.finished else (status, None)
 
-        while not (ending := self._recovering(job_id, attempt)):
-            continue
-        return ending
+        while True:
+            try:
+                if ending := self._recovering(job_id, attempt):
+                    return ending
+            except NoRoomYet as error:
+                if (left := give_up - time.monotonic()) <= 0:
+                    raise ResultTimeoutError(str(error)) from None
+                time.sleep(min(left, FULL_REST))
 
     def look_at(self, job_id: str, awaited: Any = None) -> Ending | None:
         status = status_of(awaited.job) if awaited else self.get(job_id)

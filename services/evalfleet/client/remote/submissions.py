@@ -1,5 +1,6 @@
 """Sends jobs, and holds each until its end is known, in case Redis loses it."""
 
+import math
 import secrets
 import threading
 import time
@@ -12,7 +13,12 @@ from cachetools import TTLCache
 
 from evalfleet.client.remote.rpc import MOST_UPLOADS, RpcClient
 from evalfleet.spec import limits
-from evalfleet.spec.errors import CodeExpiredError, InvalidJobError, JobNotFoundError
+from evalfleet.spec.errors import (
+    CodeExpiredError,
+    FleetFullError,
+    InvalidJobError,
+    JobNotFoundError,
+)
 from evalfleet.spec.models import Reference
 from evalfleet.spec.options import JobSpec
 from evalfleet.spec.weights import Matrix
@@ -21,6 +27,11 @@ from evalfleet.wire import records, specs
 
 HELD_BYTES = 256 * 2**20  # A larger job is held too, but alone.
 MOST_LOSSES = 5
+FULL_REST = 0.5  # Before a lost job is offered to a full service again
+
+
+class NoRoomYet(FleetFullError):
+    """A lost job was refused. Whoever waits for it tries again."""
 
 
 @dataclass
@@ -32,6 +43,7 @@ class Submission:
     code: dict[str, bytes]
     began: float = field(default_factory=time.monotonic)
     losses: int = 0
+    refused_since: float = math.inf
 
     @classmethod
     def of(cls, spec: JobSpec, weights: Matrix | Reference | None) -> "Submission":
@@ -120,9 +132,13 @@ class Submissions:
         records.encode(time.monotonic() - held.began, again.request.age)
         try:
             new_id = again.send(self._rpc).job.id
-        except InvalidJobError as error:
-            raise JobNotFoundError(f"{loss}. Submitting it again failed: {error}") from None
-        held.losses += 1
+        except (InvalidJobError, FleetFullError) as error:
+            why, now = f"{loss}. Submitting it again failed: {error}", time.monotonic()
+            held.refused_since = min(held.refused_since, now)
+            if isinstance(error, FleetFullError) and now < held.refused_since + self._rpc.patience:
+                raise NoRoomYet(why) from None
+            raise JobNotFoundError(why) from None
+        held.losses, held.refused_since = held.losses + 1, math.inf
         if new_id != job_id:
             self._rpc.unary("CancelJob", pb.CancelJobRequest(id=new_id))
             self.forget(job_id)

@@ -10,6 +10,7 @@ import grpc
 
 from evalfleet.client.backend import Ending, OnEnd
 from evalfleet.client.remote.rpc import RpcClient
+from evalfleet.client.remote.submissions import FULL_REST, NoRoomYet
 from evalfleet.spec.errors import JobNotFoundError, UnavailableError
 from evalfleet.v1 import evaluation_service_pb2 as pb
 
@@ -32,7 +33,7 @@ class Watcher:
     def __init__(self, rpc: RpcClient, jobs: Jobs) -> None:
         self._rpc, self._jobs = rpc, jobs
         self._lock = threading.Lock()
-        self._running = False
+        self._running, self._rest = False, LEAST_REST
         self._callbacks: dict[str, list[OnEnd]] = {}
         self._news: queue.SimpleQueue[Any] = queue.SimpleQueue()  # New ids, and calls that ended
         self._calls: dict[Any, list[str]] = {}
@@ -78,7 +79,8 @@ class Watcher:
         for job_id in unanswered:
             self._look_at(job_id)
         if any(job_id in self._callbacks for job_id in unanswered):
-            time.sleep(min(max(time.monotonic() - began, LEAST_REST), 1))
+            time.sleep(max(min(time.monotonic() - began, 1), self._rest))
+            self._rest = LEAST_REST
         return [job_id for job_id in dict.fromkeys(uncovered) if job_id in self._callbacks]
 
     def _ask(self, ids: list[str]) -> None:
@@ -99,6 +101,8 @@ class Watcher:
         try:
             if job_id in self._callbacks and (ending := self._jobs.look_at(job_id, awaited)):
                 self._release(job_id, ending)
+        except NoRoomYet:
+            self._rest = FULL_REST
         except UnavailableError:
             raise
         except Exception:  # Whoever asks for the result meets it again.
