@@ -357,3 +357,9 @@ def test_compare_takes_the_environment_that_both_models_name(evalfleet):
     assert evalfleet("compare a.safetensors bad.safetensors --episodes 2").stdout.startswith(ENV)
     said = evalfleet("compare a.safetensors b.safetensors", 2).stderr
     assert f"the models name {ENV} and Acrobot-v1" in said
+
+
+def test_wrappers_on_the_command_line_replace_those_that_cannot_be_honoured(evalfleet, tmp_path):
+    run = save_run(tmp_path, PPO("MlpPolicy", ENV), ENV, {"env_wrapper": "mine.Shaping"})
+    assert "cannot honour the wrapper 'mine.Shaping'" in evalfleet(f"evaluate {run}", 1).stderr
+    assert f"on {ENV}: 2 episodes" in evalfleet(f"evaluate {run} --wrappers [] --episodes 2").stdout

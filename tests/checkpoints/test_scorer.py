@@ -216,3 +216,11 @@ def test_a_wrong_setting_is_refused_before_training(inline_fleet, setting):
 def test_a_wrong_checkpoint_is_refused_at_once(inline_fleet, field, setting, arguments):
     with pytest.raises(ef.InvalidJobError, match=f"^{field}: expected"):
         BackgroundScorer(inline_fleet, ENV, **setting).submit(*arguments)
+
+
+def test_the_best_file_notes_the_options_that_it_was_scored_with(inline_fleet, tmp_path):
+    path = tmp_path / "best.safetensors"
+    with BackgroundScorer(inline_fleet, ENV, episodes=2, max_steps=9, best_model_path=path) as one:
+        one.submit(0, LINEAR, GOOD)
+    best = ef.load(path)
+    assert inline_fleet.evaluate(best.env, best).fitness == one.best.summary.mean == 9

@@ -279,15 +279,19 @@ def test_an_agent_whose_statistics_were_left_behind_gets_a_warning(tmp_path):
         ef.load(save(agent(PPO, learn=8), tmp_path)[0])
 
 
-def test_load_takes_statistics_that_can_be_no_other_models(tmp_path):
+def test_load_finds_statistics_unless_there_is_a_choice(tmp_path):
     path, statistics = save(agent(PPO, normalize={}, learn=8), tmp_path)
     normalized, _ = load_sb3(path, statistics)
     assert ef.load(path).policy == ef.load(tmp_path).policy == normalized
 
     checkpoint = shutil.copy(path, tmp_path / "run_8_steps.zip")
     for model in (path, checkpoint):
-        with pytest.warns(RuntimeWarning, match="lies beside the model and is not used"):
-            assert ef.load(model).policy != normalized
+        with pytest.warns(RuntimeWarning, match="shares its folder's one file of statistics"):
+            assert ef.load(model).policy == normalized
+    other = shutil.copy(statistics, tmp_path / "other_vecnormalize.pkl")
+    with pytest.warns(RuntimeWarning, match="lies beside the model and is not used"):
+        assert ef.load(path).policy != normalized
+    other.unlink()
     statistics.rename(tmp_path / "run_vecnormalize_8_steps.pkl")
     assert ef.load(checkpoint).policy == normalized
     with pytest.raises(ef.CheckpointError, match=r"a folder with 2 models\. Name a file"):

@@ -17,6 +17,7 @@ import evalfleet as ef
 from evalfleet.envs import wrappers
 from evalfleet.importers.sb3.vecnormalize import read_statistics
 from evalfleet.spec.environment import checked_wrappers
+from tests.importers.agents import save
 from tests.importers.probe import Probe
 from tests.importers.zoo import save_run, zoo_returns
 from tests.support.shared import shared_file
@@ -312,6 +313,7 @@ def test_a_run_from_a_hub_has_its_settings_beside_it(run):
     folder = run({"env_wrapper": TIME_FEATURE})
     hub = shutil.copytree(folder / "Pendulum-v1", folder.with_name("download"))
     shutil.copy(folder / "Pendulum-v1.zip", hub / "a2c-Pendulum-v1.zip")
+    shutil.make_archive(hub / "train_eval_metrics", "zip", folder / "Pendulum-v1")
     agent = ef.load(hub)
     assert (agent.env, agent.options) == ("Pendulum-v1", {"wrappers": ["TimeFeature"]})
 
@@ -322,3 +324,39 @@ def test_saved_options_apply_unless_they_are_overridden(here, run, tmp_path):
     for one in (agent, file):
         assert here.evaluate(agent.env, one, env_kwargs=None).lengths == 7
     assert here.evaluate(agent.env, agent, env_kwargs={}).lengths == 200
+
+
+def test_a_lone_model_whose_frames_were_stacked_after_normalising_gets_the_stack(here, tmp_path):
+    env = make_vec_env("Pendulum-v1", env_kwargs=(kwargs := {"max_episode_steps": 6}))
+    model = lively(A2C("MlpPolicy", VecFrameStack(VecNormalize(env), 3), seed=0).learn(50))
+    path, statistics = save(model, tmp_path)
+    with pytest.warns(RuntimeWarning, match="so 3 frames are stacked"):
+        agent = ef.load(path)
+    ours = here.evaluate("Pendulum-v1", agent, seeds=SEEDS, env_kwargs=kwargs)
+    np.testing.assert_allclose(ours.returns[0], zoo_returns(model, SEEDS), atol=1e-4)
+    assert not ours.warnings
+    with pytest.raises(ef.CheckpointError, match="If VecFrameStack was put around VecNormalize"):
+        ef.load_sb3(path, statistics)
+
+
+def test_actions_are_smoothed_from_zero_and_noise_follows_the_seed():
+    class Echo(Probe):
+        def step(self, action):
+            return action
+
+    env = wrapped(Echo(), ("ActionSmoothing", {"smoothing_coef": 0.5}))
+    for _ in range(2):
+        env.reset()
+        assert [env.step(4.0), env.step(4.0)] == [2, 3]
+    env, sent = wrapped(Echo(), ("ActionNoise", {"noise_std": 0.2})), []
+    for _ in range(2):
+        env.reset(seed=0)
+        sent.append(np.array([env.step(np.float32([1, 5, 0])) for _ in range(500)]))
+    np.testing.assert_array_equal(*sent)
+    assert sent[0][:, 0].max() == 1
+    assert sent[0][:, 1].std() == pytest.approx(0.2, rel=0.1)
+
+
+def test_publishing_an_agent_says_that_its_options_stay_behind(here, run):
+    with pytest.warns(RuntimeWarning, match="give each job this agent's env_kwargs"):
+        here.publish("zoo", ef.load(run({}, env_kwargs={"g": 2.0})))

@@ -1,11 +1,11 @@
 """Which files are found, and which of them count as one training run."""
 
 import os
-from pathlib import Path
+from pathlib import Path, PurePath
 
 import pytest
 
-from evalfleet.study import discovery, runs
+from evalfleet.study import discovery, names, runs
 from evalfleet.study.rows import Row
 
 ZOO = "ppo/Hopper-v3_1"
@@ -57,3 +57,20 @@ def test_a_checkpoint_changes_with_its_own_statistics_alone(tmp_path):
     assert discovery.find([tmp_path]) == [first]
     (tmp_path / "m_vecnormalize_1_steps.pkl").write_bytes(b"more")
     assert first.has_changed()
+
+
+@pytest.mark.parametrize(
+    ("name", "step"),
+    [
+        ("ppo_seed1_step2000.zip", 2000),
+        ("ppo_seed_1_steps_2000.zip", 2000),
+        ("CartPole-v1_step_5.zip", 5),
+        ("rl_model_2000_steps_3.zip", 2000),
+        ("ppo_100k_steps.zip", 100_000),
+        ("checkpoint-1000/model.safetensors", 1000),
+        ("checkpoint_3_model.zip", 3),
+        ("CartPole-v1.zip", None),
+    ],
+)
+def test_a_seed_or_a_version_is_not_taken_for_the_step(name, step):
+    assert names.step_of(PurePath(name)) == step

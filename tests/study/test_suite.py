@@ -89,14 +89,15 @@ def test_statistics_are_paired_and_a_warning_reaches_its_own_row(suite, inline_f
     model, statistics = save_normalised_ppo("logs/whole")
     Path("logs/parted").mkdir()
     shutil.copy(model, "logs/parted/a.zip"), shutil.copy(model, "logs/parted/b.zip")
-    shutil.copy(statistics, "logs/parted/vecnormalize.pkl")  # Whose they are is not known.
+    shutil.copy(statistics, "logs/parted/vecnormalize.pkl")
     expected = inline_fleet.evaluate("CartPole-v1", ef.load(model, vecnormalize=statistics))
     for _ in "played", "kept":
         *parted, whole = suite("logs --env CartPole-v1").agents.values()
         assert (whole["weights_digest"], whole["warnings"]) == (expected.weights_digest, [])
         for agent in parted:
             assert [
-                warning.startswith("parted/vecnormalize.pkl lies") for warning in agent["warnings"]
+                "statistics, parted/vecnormalize.pkl, with" in warning
+                for warning in agent["warnings"]
             ] == [True]
 
 
@@ -306,3 +307,22 @@ def test_two_studies_cannot_share_a_folder(suite):
     save("logs/a.safetensors")
     with folder.claim(Path("out")):
         assert "another study is running in it" in suite("logs", status=1).output
+
+
+def test_models_share_their_folders_one_file_of_statistics_and_its_lack_is_noted(suite):
+    model, statistics = save_normalised_ppo("logs")
+    expected = returns_of(suite("logs --env CartPole-v1"), model.name)
+    shutil.copy(model.rename("logs/final_model.zip"), "logs/best_model.zip")
+    statistics = statistics.rename("logs/vecnormalize.pkl")
+    study = suite("logs --env CartPole-v1")
+    assert returns_of(study, "best_model.zip") == returns_of(study, "final_model.zip") == expected
+    assert "Note: These seem to need" not in study.output
+    statistics.unlink()
+    assert "far too low: best_model.zip, final_model.zip" in suite("logs --env CartPole-v1").output
+
+
+def test_a_run_that_stopped_early_is_pointed_out(suite):
+    save("logs/seed1/model_9000_steps.safetensors", 0.9)
+    save("logs/seed2/model_1000_steps.safetensors", 0.1)
+    (note,) = (note for note in suite("logs").summary["notes"] if "whole run" in note)
+    assert note.startswith("seed2/model_1000_steps.safetensors counts as a whole run")

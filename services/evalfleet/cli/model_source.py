@@ -17,6 +17,7 @@ from evalfleet.client import Fleet
 from evalfleet.importers import load
 from evalfleet.importers.kinds import Kind, kind_of, wrong_kind
 from evalfleet.importers.loading import model_at
+from evalfleet.importers.zoo.agent import read_agent
 from evalfleet.importers.zoo.atari import usual_wrappers
 from evalfleet.importers.zoo.run import Run
 from evalfleet.spec.agent import noted_conditions
@@ -88,27 +89,30 @@ def import_wrappers(modules: Sequence[str]) -> None:
 
 
 def find(
-    name: str, vecnormalize: str | Literal[False] | None, modules: Sequence[str] = ()
+    name: str,
+    vecnormalize: str | Literal[False] | None,
+    modules: Sequence[str] = (),
+    has_wrappers: bool = False,
 ) -> ModelSource:
-    """Whatever `evalfleet.load` reads, or NAME@VERSION."""
+    """Whatever `evalfleet.load` reads, or NAME@VERSION. `has_wrappers` is said of the job."""
     if not os.path.exists(name) and re.fullmatch(r"[^@]+@(\d+|latest)", name):
         _refuse_statistics(name, vecnormalize)
         return ModelSource(name, (name,))
     path = _file(name)
     if (kind := kind_of(path)) not in (Kind.SAFETENSORS, Kind.ZIP, Kind.ONNX):
         raise wrong_kind(path, _MODELS, kind)
+    name = str(path) if os.path.isdir(name) else name
     if kind != Kind.ZIP:
         _refuse_statistics(name, vecnormalize)
-    elif Run.around(path):
+        agent = load(path)
+        return ModelSource(name, (agent.policy, agent.weights), agent.metadata)
+    if Run.around(path):
         import_wrappers(modules)
-    agent = load(path, vecnormalize=vecnormalize)
-    statistics = agent.metadata.get("statistics") if kind == Kind.ZIP else None
+    agent = read_agent(path, Path(vecnormalize) if vecnormalize else vecnormalize, not has_wrappers)  # type: ignore[arg-type]
+    statistics = agent.metadata.get("statistics")
     if statistics and not vecnormalize and Path(statistics).parent == path.parent:
         output.echo(f"Warning: {statistics} lies beside the model, so it is used.", err=True)
-    name = str(path) if os.path.isdir(name) else name
-    metadata = agent.metadata
-    if kind == Kind.ZIP:
-        metadata = {key: metadata[key] for key in _NOTED_OF_A_ZIP if key in metadata}
+    metadata = {key: agent.metadata[key] for key in _NOTED_OF_A_ZIP if key in agent.metadata}
     return ModelSource(name, (agent.policy, agent.weights), metadata, statistics)
 
 

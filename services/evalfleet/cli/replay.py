@@ -68,7 +68,7 @@ def replay(
     index = _choose(episode, record.returns)
     seed, recorded = record.seeds[index], record.returns[index]
     statistics: Any = vecnormalize or (None if model else record.vecnormalize or False)
-    found = model_source.find(model or record.model, statistics, flags["env_module"])
+    found = model_source.find(model or record.model, statistics, has_wrappers=True)
     # Scored by its weights, so that one episode does not become a version's score.
     job: dict[str, Any] = record.options | {"seeds": [seed], "pool": pool, "engine": record.engine}
     with fleets.open_fleet(flags | {"workers": flags["workers"] or 1}, found) as fleet:

@@ -118,7 +118,7 @@ def evaluate(
     if as_json and as_csv:
         raise click.UsageError("expected either --json or --csv, got both")
     job = take_job(flags, "steps", "info")
-    scored = model_source.find(model, vecnormalize, flags["env_module"])
+    scored = model_source.find(model, vecnormalize, flags["env_module"], "wrappers" in job)
     with fleets.open_fleet(flags, scored) as fleet:
         scored = scored.resolved(fleet)
         job = scored.job(env := scored.env(env), job)
@@ -169,7 +169,7 @@ def compare(
     """
     job = take_job(flags)
     pair = [
-        model_source.find(*one, flags["env_module"])
+        model_source.find(*one, flags["env_module"], "wrappers" in job)
         for one in ((a, vecnormalize_a), (b, vecnormalize_b))
     ]
     with fleets.open_fleet(flags, *pair) as fleet:

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from evalfleet.cli import fleets, model_source, output, scoring
+from evalfleet.importers.loading import SUFFIXES
 from evalfleet.policies import MLP
 from evalfleet.spec.options import JobSpec
 
@@ -74,7 +75,7 @@ def suite(
         for path in itertools.filterfalse(os.path.exists, paths):
             raise click.UsageError(f"expected a file or a folder, got {str(path)!r}: no such file")
         if not discovery.find(paths):
-            suffixes, searched = ", ".join(discovery.SUFFIXES), ", ".join(map(str, paths))
+            suffixes, searched = ", ".join(SUFFIXES), ", ".join(map(str, paths))
             raise click.UsageError(f"expected files that end in {suffixes}, got none in {searched}")
     model_source.import_wrappers(flags["env_module"])
     # The report's libraries load while the workers start.

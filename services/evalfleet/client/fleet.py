@@ -10,7 +10,7 @@ from evalfleet.analysis.racing import Race
 from evalfleet.client import racing
 from evalfleet.client import weights as given
 from evalfleet.client.backend import Backend
-from evalfleet.client.job import Job
+from evalfleet.client.job import Job, warn
 from evalfleet.client.models import Models
 from evalfleet.client.request import AnyPolicy, Call, Env, as_agent
 from evalfleet.policies import MLP
@@ -30,6 +30,11 @@ DEFAULT_ADDRESS = "127.0.0.1:50051"
 _IN_ANOTHER_PROCESS = (
     "Call local() in the process that needs a fleet, or share one: run `evalfleet up`, and call "
     "connect() in each process"
+)
+
+_OPTIONS_STAY_BEHIND = (
+    "a version is scored with the job's options alone, so give each job this agent's {}, as in "
+    'fleet.evaluate(agent.env, "name@1", **agent.options)'
 )
 
 
@@ -147,6 +152,8 @@ class Fleet:
         if isinstance(agent := as_agent(policy), TrainedAgent):
             policy, weights = agent.policy, agent.weights if weights is None else weights
             metadata = agent.metadata if metadata is None else metadata
+            if agent.options:
+                warn([_OPTIONS_STAY_BEHIND.format(", ".join(agent.options))])
         elif isinstance(policy, str) and weights is None:
             model = self.models.fetch(policy)
             policy, weights = model.policy, model.weights

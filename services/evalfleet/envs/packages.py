@@ -6,7 +6,7 @@ import re
 from evalfleet.spec.errors import InvalidJobError
 
 # For the ids that each pattern matches: the module, and the package that has it.
-_PACKAGES = {
+PACKAGES = {
     r"\w+Bullet\w*Env-v": ("pybullet_envs_gymnasium", "pybullet-envs-gymnasium"),
     r"(MiniGrid|BabyAI)-": ("minigrid", "minigrid"),
     r"(highway|highway-fast|merge|roundabout|parking|intersection|racetrack)-v": (
@@ -19,7 +19,7 @@ _PACKAGES = {
 
 
 def register(env_id: str) -> None:
-    for pattern, (module, package) in _PACKAGES.items():
+    for pattern, (module, package) in PACKAGES.items():
         if re.match(pattern, env_id):
             try:
                 importlib.import_module(module)

@@ -13,6 +13,8 @@ from evalfleet.envs.frame_stack import VecFrameStack
 from evalfleet.envs.time_feature import TimeFeature
 from evalfleet.envs.wrapper_registry import GYMNASIUM, MINIGRID, REGISTERED
 from evalfleet.envs.zoo_wrappers import (
+    ActionNoise,
+    ActionSmoothing,
     EndOnSuccess,
     FrameSkip,
     History,
@@ -30,8 +32,8 @@ STEP_FOR_STEP = (
     *("RescaleAction", "TimeAwareObservation", "TimeFeature", "TimeLimit", "VecFrameStack"),
 )
 _OWN = (
-    *(AtariWrapper, EndOnSuccess, FrameSkip, History, JoinKeys, MaskObservation),
-    *(PadObservation, TimeFeature, VecFrameStack),
+    *(ActionNoise, ActionSmoothing, AtariWrapper, EndOnSuccess, FrameSkip, History, JoinKeys),
+    *(MaskObservation, PadObservation, TimeFeature, VecFrameStack),
 )
 
 

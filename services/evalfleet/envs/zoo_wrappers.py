@@ -29,6 +29,37 @@ class FrameSkip(gymnasium.Wrapper[Any, Any, Any, Any]):
         return observation, earned, *ends, info
 
 
+class ActionNoise(gymnasium.ActionWrapper[Any, Any, Any]):
+    """Adds Gaussian noise, drawn from the episode's seed, and clips the action to its bounds."""
+
+    def __init__(self, env: Env, noise_std: float = 0.1) -> None:
+        super().__init__(env)
+        self._deviation, self._box = noise_std, _vector(env.action_space)
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        self._random = np.random.default_rng(seed).spawn(1)[0]  # Not the environment's own draws
+        return self.env.reset(seed=seed, options=options)
+
+    def action(self, action: Any) -> Any:
+        return np.clip(self._random.normal(action, self._deviation), self._box.low, self._box.high)
+
+
+class ActionSmoothing(gymnasium.ActionWrapper[Any, Any, Any]):
+    """Sends a moving average of the actions, in which the past has the weight `smoothing_coef`."""
+
+    def __init__(self, env: Env, smoothing_coef: float = 0.0) -> None:
+        super().__init__(env)
+        self._kept = smoothing_coef
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, Any]:
+        self._average: Any = 0.0
+        return self.env.reset(seed=seed, options=options)
+
+    def action(self, action: Any) -> Any:
+        self._average = self._kept * self._average + (1 - self._kept) * action
+        return self._average
+
+
 class EndOnSuccess(gymnasium.Wrapper[Any, Any, Any, Any]):
     """Truncates after `n_successes` steps in a row with `is_success`, and shifts each reward."""
 

@@ -18,7 +18,7 @@ FILES = (
     "a model file from save_model, a Stable-Baselines3 model.zip, an ONNX model, or the folder "
     "of one run"
 )
-_SUFFIXES = ".zip", ".safetensors", ".onnx"
+SUFFIXES = ".zip", ".safetensors", ".onnx"
 _BEST_OF_EVOLUTION, _MARKER_OF_EVOLUTION = "best.safetensors", "run.json"
 _FILES_SUGGESTED = 3
 
@@ -33,7 +33,7 @@ def load(
             those. The folder of a run of the RL Zoo stands for its final model, and that of
             `evolve` for its best.
         vecnormalize: For a `model.zip`, the file that `VecNormalize.save` wrote, or False for
-            none. By default it is found, if it lies with the model and can be no other's.
+            none. By default it is found, if it lies with the model and there is no choice.
         output: For an ONNX model with several outputs, the name of the one that gives the action.
 
     Raises:
@@ -86,4 +86,9 @@ def model_at(path: Path) -> Path:
 
 def _models(folder: Path, pattern: str) -> list[Path]:
     files = (file for file in folder.glob(pattern) if not file.name.startswith("."))
-    return sorted(file for file in files if file.suffix.lower() in _SUFFIXES)
+    return sorted(filter(may_be_model, files))
+
+
+def may_be_model(file: Path) -> bool:
+    """The Zoo uploads its logs to a hub in a zip too."""
+    return file.suffix.lower() in SUFFIXES and file.name != "train_eval_metrics.zip"

@@ -44,7 +44,7 @@ def _fit_observations(trained: tuple[Part, ...], interface: Interface) -> Fit:
             f"the agent was trained on observations {_with_bounds(own)}, and the environment "
             f"has {_with_bounds(other)}. {_ADVICE}"
             for own, other in pairs
-            if own.shape == other.shape and _bounds_differ(own, other, unless_open=True)
+            if own.shape == other.shape and _bounds_differ(own, other, of_observations=True)
         )
         if [(one.key, one.shape) for one in trained] == [(one.key, one.shape) for one in given]:
             return Fit(interface, warnings=warnings)
@@ -76,7 +76,7 @@ def _fit_action(trained: Part, so_far: Fit) -> Fit:
     if trained.has_choices and (starts := [one.low for one in interface.controls if one.low]):
         warning = f"the agent counts its actions from 0, and they are shifted to start at {starts}"
         return so_far._replace(warnings=(*so_far.warnings, warning))
-    if _bounds_differ(trained, given, unless_open=False):
+    if _bounds_differ(trained, given, of_observations=False):
         ends = (np.broadcast_to(end, trained.size).tolist() for end in (trained.low, trained.high))
         controls = tuple(
             control._replace(low=low, high=high)
@@ -103,7 +103,7 @@ def _squeezed(part: Part) -> list[int]:
     return [size for size in part.shape if size != 1]
 
 
-def _bounds_differ(own: Part, other: Part, unless_open: bool) -> bool:
+def _bounds_differ(own: Part, other: Part, of_observations: bool) -> bool:
     """Environments have often gained or lost bounds on observations, with no other change."""
     if not (own.low and other.low):
         return False
@@ -111,8 +111,10 @@ def _bounds_differ(own: Part, other: Part, unless_open: bool) -> bool:
         np.clip(np.broadcast_to([one.low, one.high], (2, own.size)), -LARGEST, LARGEST)
         for one in (own, other)
     )
+    if of_observations:  # Stable-Baselines3 gives a stack of frames its bounds in another order.
+        ours, theirs = np.sort(ours), np.sort(theirs)
     differ = ~np.isclose(ours, theirs, rtol=1e-5, atol=1e-7)  # A file has them as text.
-    if unless_open:
+    if of_observations:
         differ &= np.maximum(abs(ours), abs(theirs)) < 0.99 * LARGEST
     return bool(differ.any())
 

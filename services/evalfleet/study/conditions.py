@@ -5,17 +5,19 @@ import hashlib
 import json
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, is_dataclass
 from importlib import metadata
 from typing import Any
 
 from evalfleet.code.modules import Modules
-from evalfleet.spec.agent import TrainedAgent
-from evalfleet.spec.options import EPISODE_OPTIONS
+from evalfleet.envs.packages import PACKAGES
+from evalfleet.spec.agent import TrainedAgent, as_noted
 from evalfleet.v1 import policy_pb2
 from evalfleet.wire import records
 
-_LIBRARIES = ("evalfleet", "gymnasium", "numpy", "mujoco", "box2d", "ale-py", "onnxruntime")
+_LIBRARIES = (
+    *("evalfleet", "gymnasium", "numpy", "mujoco", "box2d", "ale-py", "onnxruntime", "pybullet"),
+    *("opencv-python", "opencv-python-headless", *(package for _, package in PACKAGES.values())),
+)
 # These change what an agent sees or how it acts, and leave the problem as it was.
 _AGENTS_OWN = re.compile(
     r"(?<!Mask)(?<!Delay)Observation|Obs(Wrapper)?$|TimeFeature|Frame(Stack|Skip)"
@@ -34,14 +36,8 @@ def software(env_modules: Sequence[str]) -> dict[str, str]:
     return found
 
 
-def shaping(options: Mapping[str, Any]) -> dict[str, Any]:
-    """The options that shape an episode, as plain data."""
-    given = {name: options[name] for name in EPISODE_OPTIONS if options.get(name) is not None}
-    return dict(json.loads(_json(given)))
-
-
 def task_of(env: str, options: Mapping[str, Any]) -> str:
-    """Gives such a name as `Pendulum-v1 env_kwargs={"g":9.0}`, for the options of `shaping`."""
+    """Gives such a name as `Pendulum-v1 env_kwargs={"g":9.0}`, for the options of `as_noted`."""
     wrappers = [
         wrapper
         for wrapper in options.get("wrappers", ())
@@ -60,6 +56,7 @@ def key(agent: TrainedAgent, env: str, options: Mapping[str, Any], played_by: ob
 
         files = [*fingerprint(possible_paths(options["env_kwargs"])).values()]
     decisive = {name: value for name, value in options.items() if name not in _FREE}
+    decisive |= as_noted(options)
     digest = hashlib.sha256(_json([env, decisive, repr(files), played_by]).encode())
     digest.update(records.encode(agent.policy, policy_pb2.Policy()).SerializeToString())
     digest.update(agent.weights.tobytes())
@@ -67,7 +64,4 @@ def key(agent: TrainedAgent, env: str, options: Mapping[str, Any], played_by: ob
 
 
 def _json(value: object) -> str:
-    def plain(item: Any) -> object:
-        return asdict(item) if is_dataclass(item) and not isinstance(item, type) else item.tolist()
-
-    return json.dumps(value, default=plain, sort_keys=True, separators=(",", ":"))
+    return json.dumps(value, sort_keys=True, separators=(",", ":"))

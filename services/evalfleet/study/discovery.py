@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from evalfleet.importers.loading import may_be_model
 from evalfleet.importers.zoo.run import settings_folder
 from evalfleet.spec.errors import CheckpointError
 from evalfleet.study import names
 
-SUFFIXES = (".zip", ".safetensors", ".onnx")
 _HALL_OF_FAME = "hall_of_fame"
 _SKIPPED = ("__MACOSX", "__pycache__", "site-packages")
 # A trainer writes the zip, then the replay buffer, and only then the statistics.
@@ -95,9 +95,7 @@ def _files(path: Path, seen: set[str], is_named: bool = True) -> Iterator[Path]:
             yield path
         for inner in sorted(_listing(path), key=os.path.islink):  # A file's own name comes first.
             yield from _files(inner, seen, is_named=False)
-    elif (is_named or path.suffix.lower() in SUFFIXES) and (
-        os.path.isfile(path) or not os.path.exists(path)
-    ):
+    elif (is_named or may_be_model(path)) and (os.path.isfile(path) or not os.path.exists(path)):
         seen.add(real)
         yield path
 

@@ -5,8 +5,12 @@ from collections.abc import Collection
 from pathlib import PurePath
 
 _COUNTERS = "steps?|checkpoint|ckpt|epoch|iter|iteration|update|generation"
+_COUNT = r"(\d+(?:[km](?![a-z]))?)"
+# In `seed1_step2000` the count is the number after the word, and in `2000_steps_3` the one before.
 _STEP = re.compile(
-    rf"(\d+)[_-]?(?:time)?steps?(?![a-z])|(?<![a-z])(?:{_COUNTERS})[_=-]?(\d+)", re.IGNORECASE
+    rf"(?<!seed)(?<!-v)(?<!\d){_COUNT}[_-]?(?:time)?steps?(?![a-z]|[_=-]?\d\d)"
+    rf"|(?<![a-z])(?:{_COUNTERS})[_=-]?{_COUNT}",
+    re.IGNORECASE,
 )
 _SEED = re.compile(r"(?<![a-z])(?:seed|run)[_=-]?\d+|(?:^|[_-])\d+$", re.IGNORECASE)
 # Words that tell one file of a run from another, and no run from another.
@@ -17,9 +21,15 @@ _GENERIC = {
 
 
 def step_in(name: str) -> int | None:
-    """As in `rl_model_5000_steps` or `checkpoint-12`."""
-    found = _STEP.search(name)
-    return int(found[1] or found[2]) if found else None
+    """As in `rl_model_5000_steps`, `ppo_100k_steps` or `checkpoint-12`."""
+    if not (found := _STEP.search(name)):
+        return None
+    return int((found[1] or found[2]).lower().replace("k", "000").replace("m", "000000"))
+
+
+def step_of(path: PurePath) -> int | None:
+    """That in its name, or else in its folder's, as in `checkpoint-1000/model.safetensors`."""
+    return step_in(path.parent.name) if (own := step_in(path.stem)) is None else own
 
 
 def with_step_spelt(path: PurePath, step: int | None) -> PurePath:
@@ -39,7 +49,7 @@ def stage(path: PurePath) -> int:
         return 2
     if "best" in _words(path.stem.lower()) or path.parent.name in ("best", "best_model"):
         return 0
-    return 2 if step_in(path.stem) is None else 1
+    return 2 if step_of(path) is None else 1
 
 
 def runs_of(paths: Collection[PurePath]) -> dict[PurePath, PurePath]:

@@ -60,6 +60,7 @@ class Row:
         options: All that shaped its episodes, the agent's own wrappers included.
         rank: Of a run's checkpoints, the highest stands for the run.
         was_kept: Whether the episodes are those of an earlier call.
+        lacks_statistics: Whether it seems to need those of a VecNormalize, which were not found.
     """
 
     name: str
@@ -73,6 +74,7 @@ class Row:
     metadata: dict[str, Any] = field(default_factory=dict)
     episodes: Episodes | None = None
     was_kept: bool = False
+    lacks_statistics: bool = False
     error: str | None = None
     warnings: list[str] = field(default_factory=list)
 

@@ -20,7 +20,7 @@ def placed(rows: Mapping[Checkpoint, Row], by_path: bool) -> list[Row]:
         run = run if run.name.strip(".") else PurePath((one.run_folder or one.base).name)
         by_name = str(shared) if (shared := names.without_seed(run)).name else "unnamed"
         algorithm = str(one.root) if by_path else row.algorithm or by_name * bool(row.env)
-        step = row.step if (named := names.step_in(one.path.stem)) is None else named
+        step = row.step if (named := names.step_of(PurePath(one.name))) is None else named
         rank = names.stage(path), step or 0
         found.append(replace(row, run=str(run), algorithm=algorithm, step=step, rank=rank))
     return found

@@ -11,7 +11,8 @@ from typing import Any
 from evalfleet.client import Fleet, Job
 from evalfleet.client.interrupts import cancel_briefly
 from evalfleet.importers import load
-from evalfleet.spec.agent import TrainedAgent
+from evalfleet.importers.sb3.archive import MissingStatistics
+from evalfleet.spec.agent import TrainedAgent, as_noted
 from evalfleet.spec.errors import (
     AccessDeniedError,
     CheckpointError,
@@ -31,7 +32,6 @@ from evalfleet.study.rows import Episodes, Row
 # A worker keeps eight setups ready, and more jobs at once would have it build them over and over.
 FEWEST_AT_ONCE, MOST_AT_ONCE = 6, 256
 RANDOM_EPISODES = 20
-_NO_STATISTICS = "name their file as vecnormalize"  # How the loader's warning ends
 # These end the study. Any other error is one agent's.
 _OF_THE_FLEET = (UnavailableError, AccessDeniedError, FleetFullError)
 
@@ -83,7 +83,7 @@ class Scorer:
         row, agent = self._read(checkpoint)
         if checkpoint.has_changed():
             return Row(name=row.name, error="it is still being written")
-        if any(_NO_STATISTICS in warning for warning in row.warnings):
+        if row.lacks_statistics:
             return replace(row, error="waiting for its VecNormalize statistics")
         return self._play(row, agent) if agent else row
 
@@ -95,7 +95,12 @@ class Scorer:
 
     def _read(self, checkpoint: Checkpoint) -> tuple[Row, TrainedAgent | None]:
         row = Row(name=checkpoint.name)
-        self._thread.note = lambda text: row.warnings.append(checkpoint.shortened(text))
+
+        def note(text: str, category: type[Warning]) -> None:
+            row.warnings.append(checkpoint.shortened(text))
+            row.lacks_statistics |= category is MissingStatistics
+
+        self._thread.note = note
         try:
             agent = load(checkpoint.path)
             row.metadata = about = agent.metadata
@@ -107,7 +112,7 @@ class Scorer:
                 raise CheckpointError("it names no environment: give one with --env")
             options: Any = agent.options | self.options
             JobSpec.from_options(row.env, agent.policy, options)  # A file may note wrong ones.
-            row.options = conditions.shaping(options)
+            row.options = as_noted(options)
             row.task = conditions.task_of(row.env, row.options)
             return row, agent
         except EvalfleetError as error:
@@ -157,4 +162,4 @@ class Scorer:
     ) -> None:
         """A warning belongs to the row that its thread is working on."""
         if issubclass(category, RuntimeWarning | UserWarning) and hasattr(self._thread, "note"):
-            self._thread.note(str(message))
+            self._thread.note(str(message), category)

@@ -103,6 +103,20 @@ def _notes_on_runs(rows: Sequence[Row], runs: list[Row], algorithms: list[Plain]
             f"Some environments have more runs of {', '.join(uneven)} than others. They weigh more "
             "in the IQM, the optimality gap and the profile."
         )
+    if bare := [row.name for row in rows if row.lacks_statistics and not row.error]:
+        yield (
+            f"These seem to need VecNormalize statistics that were not found, so their scores may "
+            f"be far too low: {', '.join(bare)}. Put each in a folder with its own statistics."
+        )
+    longest: Counter[tuple[str, str]] = Counter()
+    for row in runs:
+        longest[row.algorithm, row.task] = max(longest[row.algorithm, row.task], row.step or 0)
+    for row in runs:
+        if row.step is not None and row.step < (most := longest[row.algorithm, row.task]) / 2:
+            yield (
+                f"{row.name} counts as a whole run, though it stops at step {row.step:,} and "
+                f"another goes on to {most:,}. If that run did not finish, leave it out."
+            )
     unscored = [row for row in rows if row.error]
     for final in runs:
         if any(row.run == final.run and row.rank > final.rank for row in unscored):

@@ -68,7 +68,11 @@ class BackgroundJob:
         weights: Matrix | Reference = self.checkpoint.weights
         if name:
             self._version = fleet.publish(
-                name, agent, metadata=agent.metadata, keep_last=self._plan.keep_last
+                name,
+                agent.policy,
+                agent.weights,
+                metadata=agent.metadata,
+                keep_last=self._plan.keep_last,
             )
             weights = Reference(name, self._version)
         return Job(fleet._backend().submit(self.checkpoint.spec, weights), fleet._backend)

@@ -10,7 +10,7 @@ from evalfleet.client.request import AnyPolicy, Env, as_agent
 from evalfleet.importers.files import File, as_path
 from evalfleet.policies import MLP
 from evalfleet.spec import checks, limits, models
-from evalfleet.spec.agent import TrainedAgent
+from evalfleet.spec.agent import TrainedAgent, as_noted
 from evalfleet.spec.options import EPISODE_OPTIONS, JobSpec, Options
 from evalfleet.spec.weights import Matrix
 
@@ -73,12 +73,15 @@ class Plan:
             self._check_that_nothing_is_stored()
         if self.best_path:
             self.best_path.parent.mkdir(parents=True, exist_ok=True)
+        env = self.env if isinstance(self.env, str) else None
+        options = {key: value for key, value in call.options.items() if key in EPISODE_OPTIONS}
+        noted = as_noted(options) if env else {}
         agent = TrainedAgent(
-            env=self.env if isinstance(self.env, str) else None,
+            env=env,
             policy=spec.policy,
             weights=cast(Matrix, matrix[0] if has_row else None),
-            options={key: value for key, value in call.options.items() if key in EPISODE_OPTIONS},
-            metadata={"step": step},
+            options=options,
+            metadata={"step": step} | ({"env": env, "options": noted} if noted else {}),
         )
         return Checkpoint(step, spec, matrix, agent, call.options, copy.deepcopy(state))
 

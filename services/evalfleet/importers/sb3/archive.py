@@ -24,6 +24,10 @@ _EXPECTED = "a Stable-Baselines3 model.zip"
 _ON_POLICY = "a2c", "ars", "ppo", "ppo_lstm", "ppo_mask", "trpo"
 
 
+class MissingStatistics(RuntimeWarning):
+    """An agent seems to need a file of statistics that it has not been given."""
+
+
 def load_sb3(
     path: File, vecnormalize: File | Literal[False] | None = None
 ) -> tuple[Policy, Matrix]:
@@ -92,7 +96,7 @@ class Archive:
         # The RL Zoo keeps them in a folder that is named after the environment.
         folders = [self.path.parent, self.path.with_suffix("")]
         if self.path.stem == "best_model":
-            folders += self.path.parent.glob("*-v[0-9]*")
+            folders += [*self.path.parent.glob("*-v[0-9]*"), self.path.absolute().parent.parent]
         files = sorted(file for folder in folders for file in folder.glob("*.pkl"))
         return [file for file in files if re.search(r"vec.?norm", file.name, re.IGNORECASE)]
 
@@ -108,7 +112,7 @@ class Archive:
         warnings.warn(
             f"{problem}. An agent that was trained on normalised observations scores wrongly "
             "without them: name their file as vecnormalize.",
-            RuntimeWarning,
+            MissingStatistics,
             stacklevel=stacklevel,
         )
 

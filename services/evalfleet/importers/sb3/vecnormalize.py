@@ -21,6 +21,10 @@ _NAMES = re.compile(
     # Older protocols name what they have no opcode for, and Python 3.7 a method with getattr.
     r"|collections\.(OrderedDict|deque)|builtins\.(getattr|set|frozenset|bytearray|slice|range)"
 )
+_STACKED = (
+    ". If VecFrameStack was put around VecNormalize, save both files and read them with "
+    "evalfleet.load, or train with VecNormalize outermost"
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,13 @@ class Statistics:
         """For observations that were normalised first, and then stacked."""
         tiled = {key: np.tile(both, frames) for key, both in self.moments.items()}
         return replace(self, moments=tiled)
+
+    def frames_in(self, parts: tuple[Part, ...]) -> int:
+        """How many observations the model sees at once, or 0 if it sees no stack of these."""
+        sizes = {part.key: part.size for part in parts if part.kind == "Box"}
+        ratios = {sizes.get(key, 0) / both[0].size for key, both in self.moments.items()}
+        ratio = ratios.pop() if len(ratios) == 1 else 0.0
+        return int(ratio) if ratio > 1 and ratio.is_integer() else 0
 
     def joined(self, keys: tuple[str, ...]) -> Self:
         """For these keys of a Dict as one vector."""
@@ -68,9 +79,10 @@ def read_statistics(pickled: bytes) -> Statistics | None:
 
 
 def _in_shape(both: NDArray[np.float64], part: Part) -> NDArray[np.float64]:
-    if both[0].size != part.size:
+    if (count := both[0].size) != part.size:
         raise CheckpointError(
-            f"expected statistics of the model's {part.size} inputs, got those of {both[0].size}"
+            f"expected statistics of the model's {part.size} inputs, got those of {count}"
+            + _STACKED * (part.size % count == 0)
         )
     if both.ndim == 4 and both.shape[1:] != part.shape:  # The channels were moved afterwards.
         both = both.transpose(0, 3, 1, 2)

@@ -23,7 +23,7 @@ class Conditions:
     metadata: dict[str, Any] = field(default_factory=dict)
 
 
-def conditions(run: Run, statistics: Statistics | None) -> Conditions:
+def conditions(run: Run, statistics: Statistics | None, with_wrappers: bool) -> Conditions:
     """Raises CheckpointError for a setting that cannot be honoured."""
     named = env_ids.with_velocities(run.env)
     if (env := env_ids.successor(named)) != named:
@@ -45,14 +45,22 @@ def conditions(run: Run, statistics: Statistics | None) -> Conditions:
             kwargs["use_contact_forces"] = True
         elif named in ("Ant-v2", "Ant-v3"):
             wrappers.append(("PadObservation", {"zeros": _ANT_FORCES.stop - _ANT_FORCES.start}))
-        for name in ("env_wrapper", "vec_env_wrapper"):
+        for name in ("env_wrapper", "vec_env_wrapper") if with_wrappers else ():
             wrappers += translated(name, run.config.get(name), env)
         if run.frame_stack:
-            wrappers.append(("VecFrameStack", {"n_stack": run.frame_stack} | _padding(statistics)))
+            wrappers.append(frame_stack(run.frame_stack, statistics))
         plain = [[name, arguments] if arguments else name for name, arguments in wrappers]
         options = {"env_kwargs": kwargs, "wrappers": plain, "actions": _way_of_acting(env, plain)}
         text = plain_json.to_json("config", {name: one for name, one in options.items() if one})
     return Conditions(env, json.loads(text), _metadata(run, env))
+
+
+def frame_stack(frames: int, statistics: Statistics | None) -> Wrapper:
+    """Frames are normalised first, so one that is not yet there looks like the mean."""
+    if not statistics:
+        return "VecFrameStack", {"n_stack": frames}
+    means = {key: both[0].tolist() for key, both in statistics.moments.items()}
+    return "VecFrameStack", {"n_stack": frames, "padding": means.get(None, means)}
 
 
 def _way_of_acting(env: str, wrappers: list[Any]) -> str | None:
@@ -63,14 +71,6 @@ def _way_of_acting(env: str, wrappers: list[Any]) -> str | None:
 
 def _saw_forces(statistics: Statistics | None) -> bool:
     return bool(statistics and statistics.moments[None][0, _ANT_FORCES].any())
-
-
-def _padding(statistics: Statistics | None) -> dict[str, Any]:
-    """The Zoo normalises first, so a frame that is not yet there looks like the mean."""
-    if not statistics:
-        return {}
-    means = {key: both[0].tolist() for key, both in statistics.moments.items()}
-    return {"padding": means.get(None, means)}
 
 
 def _metadata(run: Run, env: str) -> dict[str, Any]:

@@ -16,6 +16,8 @@ _GYMNASIUM = r"gym(nasium)?\.wrappers[\w.]*"
 # For the modules that each pattern matches: our name for each class.
 _NAMES: dict[str, dict[str, str]] = {
     _ZOO: {
+        "ActionNoiseWrapper": "ActionNoise",
+        "ActionSmoothingWrapper": "ActionSmoothing",
         "DoneOnSuccessWrapper": "EndOnSuccess",
         "FrameSkip": "FrameSkip",
         "HistoryWrapper": "History",
@@ -31,7 +33,9 @@ _NAMES: dict[str, dict[str, str]] = {
     | {"GrayScaleObservation": "GrayscaleObservation"},
     r"(gym_)?minigrid\.wrappers": {name: name for name in MINIGRID},
 }
-_ONLY_WATCH = re.compile(rf"{_SB3}\.(Monitor|VecMonitor|VecCheckNan)")
+_CHANGE_NO_RETURN = re.compile(
+    rf"{_SB3}\.(Monitor|VecMonitor|VecCheckNan)|{_ZOO}\.DelayedRewardWrapper"
+)
 
 
 def translated(field: str, given: Any, env_id: str) -> list[Wrapper]:
@@ -45,7 +49,7 @@ def translated(field: str, given: Any, env_id: str) -> list[Wrapper]:
         ((path, arguments),) = entry.items()
         if not isinstance(arguments, dict | None):
             raise checks.invalid(f"{field}[{path!r}]", "arguments by name", arguments)
-        if not _ONLY_WATCH.fullmatch(path):
+        if not _CHANGE_NO_RETURN.fullmatch(path):
             name = _our_name(field, path)
             wrappers.append((name, _our_arguments(name, dict(arguments or {}), env_id)))
     return wrappers
@@ -60,7 +64,8 @@ def _our_name(field: str, path: str) -> str:
         return path
     raise CheckpointError(
         f"{field}: cannot honour the wrapper {path!r:.200}. Register it under that name with "
-        "evalfleet.register_wrapper, both here and where the workers run"
+        "evalfleet.register_wrapper, both here and where the workers run. On the command line, "
+        "--wrappers replaces the run's own"
     )
 
 
