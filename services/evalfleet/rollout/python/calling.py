@@ -84,6 +84,8 @@ class CallingLoop(PythonLoop):
         assert act
         for length in range(state.length + 1, state.stop + 1):
             stepping(number)
+            if trace and len(trace.rows) >= trace.most_rows:
+                trace.flush()
             try:
                 action = act(observation)
             except BaseException as error:
@@ -94,8 +96,6 @@ class CallingLoop(PythonLoop):
                 raise EpisodeFailed(f"the reward at step {length} is {reward}")
             if timeout and perf_counter() - began > timeout:
                 raise EpisodeFailed(timed_out(timeout))
-            if trace and len(trace.rows) >= trace.most_rows:
-                trace.flush()
             if terminated or truncated:
                 break
         state.inputs, state.total, state.length = observation, total, length
