@@ -3,7 +3,9 @@
 import ctypes
 import os
 import resource
+import shutil
 import signal
+import subprocess
 import time
 from pathlib import Path
 
@@ -58,6 +60,17 @@ class Gated(Paced):
 
 
 @registered
+class HungOnce(Paced):
+    """Hangs in the first episode that has seed 13."""
+
+    def step(self, action):
+        if self.seed == 13 and not (self.stage / "hung").exists():
+            (self.stage / "hung").touch()
+            time.sleep(3600)
+        return super().step(action)
+
+
+@registered
 class Cursed(Paced):
     """Does `harm` on seed 13."""
 
@@ -68,6 +81,30 @@ class Cursed(Paced):
     def step(self, action):
         if self.seed == 13:
             self.harm()
+        return super().step(action)
+
+
+@registered
+class Uneven(Paced):
+    """Takes 0.2 s from seed 1,000 on."""
+
+    def step(self, action):
+        self.seconds = 0.2 * (self.seed >= 1000)
+        return super().step(action)
+
+
+@registered
+class Parental(Paced):
+    """Starts processes as simulators do, and notes their ids in the stage."""
+
+    def step(self, action):
+        sleep = [shutil.which("sleep"), "3600"]
+        _hoard.append(subprocess.Popen(sleep, env={}))
+        _hoard.append(subprocess.Popen(sleep, start_new_session=True))
+        if not (forked := os.fork()):
+            time.sleep(3600)
+        (self.stage / "helpers").write_text(f"{_hoard[-2].pid} {_hoard[-1].pid} {forked}")
+        os.system("true &")  # An orphan, which ends by itself
         return super().step(action)
 
 
@@ -138,6 +175,7 @@ HARMS = {
     "segfault": _segfault,
     "exit": lambda: os._exit(7),
     "hang": lambda: time.sleep(3600),
+    "raise": lambda: 1 / 0,
     "bloat": _bloat,
     "evaluator": _kill_evaluator,
 }

@@ -1,5 +1,6 @@
 """A race, as a series of ordinary jobs."""
 
+import contextlib
 import math
 import time
 from collections.abc import Callable
@@ -23,6 +24,11 @@ from evalfleet.spec.result import Result, raise_if_unscored
 from evalfleet.spec.seeds import episode_seeds
 
 _NOT_IN_A_RACE = ("independent_seeds", "steps", "until_stopped", "resume", "supersede")
+TRIES = 4
+
+
+class _OtherSoftware(Exception):
+    """A round ran on other software than those before it, so the race must begin again."""
 
 
 def race(evaluate: Callable[[Call], Result], call: Call, best: int, confidence: float) -> Race:
@@ -36,7 +42,7 @@ def race(evaluate: Callable[[Call], Result], call: Call, best: int, confidence: 
         raise InvalidJobError("episodes: expected the most that a candidate may have, got none")
     # A version is one candidate, which has a single round. So `latest` cannot change meanwhile.
     count, rows_of = (1, lambda _: None) if is_version else _candidates(spec.policy, call.weights)
-    model = ""
+    model, software = "", set[str]()
     check_size(spec, count)
     give_up = time.monotonic() + (spec.deadline or math.inf)
 
@@ -48,18 +54,26 @@ def race(evaluate: Callable[[Call], Result], call: Call, best: int, confidence: 
         own["deadline"] = spec.deadline and left
         result = evaluate(call._replace(weights=rows_of(running), options=call.options | own))
         model = result.model
+        software.add(result.software)
+        if len(software) > 1:
+            raise _OtherSoftware
         return result
 
     seeds = spec.seeds or episode_seeds(spec.seed or 0, np.arange(spec.episodes_each))
-    result = racing.race(
-        run,
-        count,
-        np.asarray(seeds, np.int64),
-        checks.integer("best", best, 1, count),
-        checks.number("confidence", confidence, 0.5, 0.999999),
-        math.nan if spec.failure_fitness is None else spec.failure_fitness,
-    )
-    result = replace(result, model=model)
+    best = checks.integer("best", best, 1, count)
+    confidence = checks.number("confidence", confidence, 0.5, 0.999999)
+    worst = math.nan if spec.failure_fitness is None else spec.failure_fitness
+    for _ in range(TRIES):
+        software.clear()
+        with contextlib.suppress(_OtherSoftware):
+            result = racing.race(run, count, np.asarray(seeds, np.int64), best, confidence, worst)
+            break
+    else:
+        raise InvalidJobError(
+            f"pool: the rounds of a race ran on different software, in each of {TRIES} tries. "
+            "Give each kind of evaluator its own pool"
+        )
+    result = replace(result, model=model, software=software.pop())
     warn(result.warnings)
     raise_if_unscored(result, np.arange(len(seeds)) < result.episodes[:, None])
     return result

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.store import Task
-from evalfleet.workers import WorkItem
+from evalfleet.workers import Activity, WorkItem
 
 # A task claimed ahead waits for a worker. Behind a longer one, another evaluator would be sooner.
 BRIEF_SECONDS = 1.0
@@ -29,6 +29,14 @@ class Lease:
     @property
     def runs_alone(self) -> bool:
         return self.task.losses >= LOSSES_TO_RUN_ALONE
+
+    @property
+    def is_wanted(self) -> bool:
+        return self.item is None or self.item.wanted
+
+    @property
+    def activity(self) -> Activity:
+        return self.item.activity if self.item else Activity()
 
     def cancel(self) -> None:
         if self.item:
@@ -54,6 +62,23 @@ class LeasedTasks:
             self._leases.discard(lease)
             self._changed.notify_all()
 
+    @property
+    def has_idle_worker(self) -> bool:
+        return sum(lease.needs_a_worker for lease in self.all()) < self._workers
+
+    def make_way(self) -> None:
+        """Give up a copy, if a task would otherwise wait for its worker."""
+        running = [lease for lease in self.all() if lease.needs_a_worker and lease.is_wanted]
+        for copy in [one for one in running if one.task.is_copy][
+            : max(len(running) - self._workers, 0)
+        ]:
+            copy.cancel()
+
+    def cancel_waiting(self, job_id: str) -> None:
+        for lease in self.all():
+            if lease.task.job_id == job_id and lease.item and not lease.item.started:
+                lease.cancel()
+
     def note_free_worker(self) -> None:
         with self._changed:
             self._changed.notify_all()
@@ -69,7 +94,7 @@ class LeasedTasks:
     def _has_room(self) -> bool:
         if any(lease.runs_alone for lease in self._leases):
             return False
-        unfinished = [lease for lease in self._leases if lease.needs_a_worker]
+        unfinished = [one for one in self._leases if one.needs_a_worker and not one.task.is_copy]
         ahead = min(sum(lease.brief for lease in unfinished), -(-self._workers // 2))
         # Tasks that wait to be reported count too, in the end, or a slow scheduler would be buried.
         return len(unfinished) < self._workers + ahead and len(self._leases) < 4 * self._workers

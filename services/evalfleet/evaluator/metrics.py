@@ -9,7 +9,7 @@ from prometheus_client.registry import Collector
 from evalfleet.store import Store
 from evalfleet.workers import WorkerPool
 
-_RESTART_KINDS = ("crash", "hang", "timeout", "memory", "cancelled", "error")
+_RESTART_KINDS = ("crash", "hang", "timeout", "memory", "cancelled", "software", "error")
 
 
 class Metrics(Collector):
@@ -21,6 +21,8 @@ class Metrics(Collector):
         )
         retries = Counter("evalfleet_task_retries", "Tasks put back in the queue.", ["cause"])
         self.handed_back = retries.labels("handed_back")
+        copies = Counter("evalfleet_copies", "Copies of slow tasks that ended here.", ["outcome"])
+        self.copies = {True: copies.labels("won"), False: copies.labels("lost")}
         REGISTRY.register(self)
 
     def collect(self) -> Iterator[Metric]:

@@ -37,20 +37,23 @@ class Reporter:
             self._schedulers.call(lambda stub: stub.Ping(pb.PingRequest(), **self._options), 0)
             self.connected = True
 
-    def report(self, task: Task, ending: Report | Rejection) -> None:
-        """Raises UnavailableError if no scheduler answers."""
+    def report(self, task: Task, ending: Report | Rejection) -> bool:
+        """Gives whether it counted. Raises UnavailableError if no scheduler answers."""
         request = pb.ReportTaskRequest(
             job_id=task.job_id,
             attempt=task.attempt,
             start=task.episodes.start,
             stop=task.episodes.stop,
+            software=ending.software,
         )
         if isinstance(ending, Rejection):
             request.rejection = ending.reason
         else:
             reports.encode_report(ending, request.report)
         try:
-            self._schedulers.call(lambda stub: stub.ReportTask(request, **self._options), PATIENCE)
+            return self._schedulers.call(
+                lambda stub: stub.ReportTask(request, **self._options), PATIENCE
+            ).committed
         except UnavailableError:
             self.connected = False
             raise

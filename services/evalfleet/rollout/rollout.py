@@ -76,7 +76,7 @@ class Rollout:
                 recorder.write(outcomes)
         for values in outcomes.columns.values() if outcomes.causes else ():
             values[~episodes.ok] = np.nan
-        return outcomes
+        return outcomes.first(episodes.kept)
 
     def _row_size(self, sized: sizing.SizedPolicy, heartbeat: Heartbeat) -> int:
         if sized.network and sized.network.forward:

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from itertools import pairwise
+from math import inf
 from time import perf_counter
 from typing import cast
 
@@ -31,14 +33,22 @@ def run(run_plain: Run, sweep: Sweep, batch: Batch, heartbeat: Heartbeat) -> Rep
     began, outcomes = perf_counter(), Outcomes.blank(len(batch))
     plain = replace(plain, engine=cast(EngineName, report.engine), in_sweep=True)
     batch = with_rows_rebuilt(batch, heartbeat)
-    for place, episodes in _groups(batch):
+    groups = list(_groups(batch))
+    # Only a task's first episodes can be reported, so groups that interleave are all played.
+    in_order = all(one.stop == later.start for (_, one), (_, later) in pairwise(groups))
+    deadline = began + (batch.time_limit if in_order else inf)
+    for place, episodes in groups:
         heartbeat.busy(PREPARING)
         setup = replace(plain, env_kwargs_json=sweep.env_kwargs_json[place])
         try:
-            part = run_plain(replace(batch.part(episodes), setup=setup), _Part(heartbeat, episodes))
+            own = replace(batch.part(episodes), setup=setup, time_limit=deadline - perf_counter())
+            part = run_plain(own, _Part(heartbeat, episodes))
         except InvalidJobError as error:
             raise InvalidJobError(f"with env_kwargs[{place}]: {error}") from None
         outcomes.place(episodes.start, part.outcomes, episodes.step)
+        if perf_counter() > deadline:
+            outcomes = outcomes.first(episodes.start + len(part.outcomes))
+            break
     return replace(report, outcomes=outcomes, seconds=perf_counter() - began)
 
 

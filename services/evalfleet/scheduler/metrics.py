@@ -37,6 +37,10 @@ class Metrics(Collector):
         self._store = store
         self.pools = pools
         self.retries = Counter("evalfleet_task_retries", "Tasks put back in the queue.", ["cause"])
+        self.moves = Counter(
+            "evalfleet_job_moves", "Jobs that began again on other software.", ["cause"]
+        )
+        self.copies = Counter("evalfleet_task_copies", "Slow tasks offered to idle evaluators.")
         self.calls = _by_labels(
             Histogram(
                 "evalfleet_rpc_duration_seconds",
@@ -105,10 +109,19 @@ class Metrics(Collector):
             tasks.add_metric([pool.name, "waiting"], pool.tasks_waiting)
             tasks.add_metric([pool.name, "running"], pool.tasks_running)
         yield tasks
+        kinds = Gauge("evalfleet_pool_software", "Kinds of software in a pool.", labels=["pool"])
+        stalled = Gauge("evalfleet_stalled_tasks", "Tasks stuck in one step.", labels=["pool"])
+        for pool in known:
+            own = [one for one in fleet.evaluators if pool.name in one.pools]
+            kinds.add_metric([pool.name], len({one.software for one in own}))
+            stalled.add_metric([pool.name], pool.tasks_stalled)
+        yield from (kinds, stalled)
 
     def _start_series(self) -> None:
-        for cause in ("lease_expired", "other_engine"):
+        for cause in ("lease_expired", "other_engine", "other_software", "overran"):
             self.retries.labels(cause)
+        for cause in ("software_gone", "refused", "slower_engine"):
+            self.moves.labels(cause)
         for pool in self.pools:
             self._durations(pool)
             for engine in set(get_args(EngineName)) - {"auto"}:

@@ -10,10 +10,11 @@ from evalfleet.scheduler.metrics import Metrics
 from evalfleet.spec import checks
 from evalfleet.spec.errors import JobNotFoundError
 from evalfleet.spec.report import Rejection, Report, shortened
+from evalfleet.spec.software import UNSTATED
 from evalfleet.store import Store, Task
 from evalfleet.v1 import report_service_pb2 as pb
 from evalfleet.v1.report_service_pb2_grpc import ReportServiceServicer
-from evalfleet.wire import reports
+from evalfleet.wire import reports, specs
 
 
 class ReportService(Service, ReportServiceServicer):
@@ -43,12 +44,17 @@ class ReportService(Service, ReportServiceServicer):
 
 
 def _ending(request: pb.ReportTaskRequest) -> Report | Rejection:
+    if not re.fullmatch(r"([0-9a-f]{12}: .*)?", software := shortened(request.software), re.DOTALL):
+        raise checks.invalid("software", "an id, a colon and what it stands for", software)
     match request.WhichOneof("ending"):
         case None:
             raise checks.invalid("ending", "a report or a rejection", None)
         case "rejection":
-            return Rejection(shortened(request.rejection))
-    report = reports.decode_report(request.report)
-    if len(report.outcomes) != (count := request.stop - request.start):
+            reason = specs.earlier_release(request.rejection, "the pool's evaluator")
+            return Rejection(shortened(str(reason or request.rejection)), software or UNSTATED)
+    report = reports.decode_report(request.report, software)
+    count = request.stop - request.start
+    # Only an evaluator that states its software is of a release that hands back a task's rest.
+    if len(report.outcomes) not in range(min(count, 1) if software else count, count + 1):
         raise checks.invalid("outcomes", f"the task's {count} episodes", len(report.outcomes))
     return report

@@ -1,6 +1,6 @@
 """The whole fleet's state, read from the store."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
@@ -12,6 +12,7 @@ from evalfleet.store import Progress, Store
 def fleet_status(store: Store, also: Collection[str] = ()) -> FleetStatus:
     """Covers the pools that have evaluators or jobs, and those in `also`."""
     evaluators = store.evaluators.live()
+    stalls = Counter(job_id for one in evaluators for job_id, _ in one.stalls)
     jobs: defaultdict[str, list[Progress]] = defaultdict(list)
     for progress in store.jobs.active(0, limits.QUEUED_JOBS):
         jobs[progress.status.pool].append(progress)
@@ -21,6 +22,7 @@ def fleet_status(store: Store, also: Collection[str] = ()) -> FleetStatus:
             store.queue.backlog(name),
             workers=sum(evaluator.workers for evaluator in evaluators if name in evaluator.pools),
             jobs=len(jobs[name]),
+            tasks_stalled=sum(stalls[job.status.id] for job in jobs[name]),
             episodes=sum(map(_episodes_left, jobs[name])),
             work_seconds=sum(map(_seconds_left, jobs[name])),
         )

@@ -1,5 +1,7 @@
 """A batch's episodes while they are being played."""
 
+from time import perf_counter
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -22,6 +24,7 @@ class Episodes:
         memories: The agents' memories end to end, if they are wanted. NaN stands for a fresh value.
         replays: For some, the `(steps, controls)` actions to take first, which are not scored.
         starts: The length that it had when the environment was last reset, less replayed steps.
+        kept: How many are played. The later ones are left to another task.
     """
 
     def __init__(self, batch: Batch, noise: NDArray[np.uint64], memory_sizes: list[int]) -> None:
@@ -35,10 +38,19 @@ class Episodes:
         self.memories = np.empty((count, sum(memory_sizes)), np.float32)
         self.memories.fill(np.nan)
         self.replays: dict[int, NDArray[np.float64]] = {}
+        self.kept, self._deadline = count, perf_counter() + batch.time_limit
 
     def __len__(self) -> int:
         return len(self.seeds)
 
     @property
     def ok(self) -> NDArray[np.bool_]:
-        return ~np.isnan(self.outcomes.returns)
+        ok = ~np.isnan(self.outcomes.returns)
+        ok[self.kept :] = False
+        return ok
+
+    def leave_if_late(self, episode: int) -> bool:
+        """Whether this episode and all later ones are left. A loop asks before it begins one."""
+        if 0 < episode < self.kept and perf_counter() > self._deadline:
+            self.kept = episode
+        return episode >= self.kept

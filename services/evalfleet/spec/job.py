@@ -7,6 +7,7 @@ A job's episodes are numbered candidate by candidate: episode `e` of candidate `
 from __future__ import annotations
 
 import hashlib
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -38,6 +39,7 @@ class Batch:
     resume: tuple[Bookmark, ...] = ()  # one a row, or none
     variants: NDArray[np.int64] | None = None  # each episode's place in the setup's sweep
     reloads: int = 0  # of the user's modules, so far. A worker that began before one is stale.
+    time_limit: float = math.inf  # After so many seconds, a worker begins no further episode.
 
     def __len__(self) -> int:
         return len(self.seeds)
@@ -55,6 +57,7 @@ class Batch:
             resume=self.resume[kept],
             rows=rows - kept.start,
             seeds=self.seeds[where],
+            time_limit=math.inf,
             variants=None if self.variants is None else self.variants[where],
         )
 
@@ -119,7 +122,7 @@ class AcceptedJob:
             return episode_seeds(self.spec.seed or 0, np.arange(each))[indices]
         return episode_seeds(self.spec.seed or 0, indices)
 
-    def batch(self, task: range, weights: Matrix) -> Batch:
+    def batch(self, task: range, weights: Matrix, time_limit: float = math.inf) -> Batch:
         """The task's episodes, given `rows_of(task)`."""
         spec, own = self.spec, self._candidates_of(task)
         rows = np.arange(task.start, task.stop, dtype=np.int64) // spec.episodes_each - own.start
@@ -129,7 +132,9 @@ class AcceptedJob:
         if spec.sweep:
             candidates, episodes = np.divmod(np.arange(task.start, task.stop), spec.episodes_each)
             variants = episodes if spec.sweep.per == "episode" else candidates
-        return Batch(spec.setup, weights, rows, seeds, self.candidates, lineages, resume, variants)
+        parts = spec.setup, weights, rows, seeds, self.candidates, lineages, resume, variants
+        # A stint's episodes are all begun at once, and their fixed length holds no surprise.
+        return Batch(*parts, time_limit=math.inf if spec.stint else time_limit)
 
     def _candidates_of(self, task: range) -> range:
         each = self.spec.episodes_each

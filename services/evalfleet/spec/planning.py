@@ -16,6 +16,8 @@ SHORTEST_SECONDS = 0.025
 HANDLING_SECONDS = 0.001
 
 REFILLS_A_ROUND = 8
+# A task that has taken so many times the longest begins no further episode.
+OVERRUN = 2
 
 MOST_EPISODES = 65_536
 MOST_WEIGHT_BYTES = 16 * 2**20
@@ -47,6 +49,9 @@ class Planner:
             return
         with self._lock:
             before = self._costs.get(job.cost_key, Cost())
+            expected = before.seconds * len(report.outcomes) / max(before.episodes, 1)
+            if report.seconds > OVERRUN * max(expected, LONGEST_SECONDS):
+                before = Cost()  # A great many quick episodes would outweigh these for long.
             # The past fades, since episodes lengthen as a population improves.
             self._costs[job.cost_key] = Cost(
                 before.episodes / 2 + len(report.outcomes),
@@ -64,9 +69,8 @@ class Planner:
     ) -> list[range]:
         """The tasks after the first `planned` episodes that fill the job's window.
 
-        The window is two tasks a worker: enough that none waits, and so few that another job's
-        turn comes soon. A job with no episodes gets one empty task. For a budget of steps,
-        `expected` is its `expected_episodes`.
+        A job with no episodes gets one empty task. For a budget of steps, `expected` is its
+        `expected_episodes`.
         """
         if not job.total:
             return [] if open_tasks else [range(0)]
@@ -74,15 +78,31 @@ class Planner:
         total = min(max(expected, workers), job.total) if job.spec.steps else job.total
         cost = self._cost(job)
         tasks: list[range] = []
-        while planned < total and open_tasks + len(tasks) < 2 * workers:
+        while planned < total and open_tasks + len(tasks) < window(workers):
             size = _task_size(job, total, total - planned, workers, cost) if cost else 1
             tasks.append(range(planned, planned + size))
             planned += size
         return tasks
 
+    def cut(self, job: AcceptedJob, rest: range, workers: int) -> int:
+        """Into how many tasks to cut what an overrun left, if the job's window has the room."""
+        cost, workers = self._cost(job), max(workers, 1)
+        size = _task_size(job, len(rest), len(rest), workers, cost) if cost else 1
+        return math.ceil(len(rest) / size)
+
     def _cost(self, job: AcceptedJob) -> Cost | None:
         with self._lock:
             return self._costs.get(job.cost_key)
+
+
+def time_limit(workers: int) -> float:
+    """The seconds after which a task hands back the episodes that it has not begun."""
+    return OVERRUN * max(LONGEST_SECONDS, workers * HANDLING_SECONDS)
+
+
+def window(workers: int) -> int:
+    """A job's most open tasks: no worker waits, and another job's turn comes soon."""
+    return 2 * max(workers, 1)
 
 
 def is_time_to_refill(open_tasks: int, workers: int) -> bool:

@@ -79,6 +79,11 @@ class Outcomes:
         return int(np.count_nonzero(np.isnan(self.returns)))
 
     @property
+    def first_cause(self) -> str:
+        """Without its traceback, or empty if no episode failed."""
+        return self.causes[min(self.causes)].partition(TRACEBACK)[0] if self.causes else ""
+
+    @property
     def nbytes(self) -> int:
         parts: list[Any] = [self.returns, self.lengths, self.truncated, *self.columns.values()]
         parts += [array for run in self.transitions.values() for array in run.values()]
@@ -92,6 +97,21 @@ class Outcomes:
         self.causes[episode] = shortened(cause)
         if len(self.causes) > MOST_CAUSES:
             del self.causes[max(self.causes)]
+
+    def first(self, count: int) -> Outcomes:
+        """The later episodes must have no transitions."""
+        if count == len(self):
+            return self
+        return Outcomes(
+            self.returns[:count],
+            self.lengths[:count],
+            self.truncated[:count],
+            {episode: cause for episode, cause in self.causes.items() if episode < count},
+            {name: values[:count] for name, values in self.columns.items()},
+            self.transitions,
+            {episode: mark for episode, mark in self.bookmarks.items() if episode < count},
+            self.notes,
+        )
 
     def place(self, start: int, part: Outcomes, step: int = 1) -> None:
         where = slice(start, start + step * len(part), step)
@@ -113,7 +133,10 @@ class Outcomes:
 
 @dataclass
 class Report:
-    """A task's outcomes, and what the worker learnt about the job while running it."""
+    """A task's outcomes, and what the worker learnt about the job while running it.
+
+    If the task overran its time, the outcomes are only those of its first episodes.
+    """
 
     outcomes: Outcomes
     engine: str = ""
@@ -123,13 +146,15 @@ class Report:
     device: str = "cpu"
     fallback: str = ""
     spaces_json: str = ""
+    software: str = ""
 
 
-@dataclass(frozen=True)
+@dataclass
 class Rejection:
-    """The job cannot run at all."""
+    """The job cannot run on this `software`. If that is empty, it cannot run at all."""
 
     reason: str
+    software: str = ""
 
 
 def kind_of(cause: str) -> str:

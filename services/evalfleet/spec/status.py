@@ -15,6 +15,8 @@ from evalfleet.spec.errors import (
 
 State = Literal["queued", "running", "done", "invalid", "cancelled", "overdue"]
 
+MORE_URGENT = "waiting behind more urgent work"
+
 
 @dataclass(frozen=True, kw_only=True)
 class JobStatus:
@@ -73,6 +75,7 @@ class PoolStatus:
         episodes: All that are not done, whether in a task yet or not.
         work_seconds: The worker-seconds that those should take, as far as is known.
         wait_seconds: The age of the oldest waiting task.
+        tasks_stalled: The running tasks whose worker has not finished a step for long.
         episodes_done, episodes_failed, steps, retries: Totals, which an idle pool forgets.
     """
 
@@ -88,6 +91,7 @@ class PoolStatus:
     episodes_failed: int = 0
     steps: int = 0
     retries: int = 0
+    tasks_stalled: int = 0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -96,6 +100,17 @@ class FleetStatus:
     pools: tuple[PoolStatus, ...] = ()
     redis_memory: int = 0
     redis_memory_limit: int = 0
+
+
+def about_failures(state: str, failed: int, cause: str) -> str:
+    """The message of a job that is done, given the cause of one of its failed episodes."""
+    if state != "done" or not cause:
+        return ""
+    return (
+        f"{failed:,} episodes failed, such as: {cause}"
+        if failed > 1
+        else f"1 episode failed: {cause}"
+    )
 
 
 def why_no_result(status: JobStatus) -> EvalfleetError:

@@ -30,7 +30,7 @@ class Store:
         self.result_parts = ResultParts(self.blobs)
         self.code = CodeStore(self.connection)
         self.events = Events(self.connection)
-        self.jobs = Jobs(self.connection)
+        self.jobs = Jobs(self.connection, self.result_parts)
         self.models = Models(self.connection, self.replicas)
         self.queue = Queue(self.connection)
         self.evaluators = Evaluators(self.connection)

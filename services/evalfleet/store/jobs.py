@@ -4,31 +4,32 @@ import functools
 import json
 import math
 import secrets
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from evalfleet.spec import limits
+from evalfleet.spec import limits, software
 from evalfleet.spec.errors import FleetFullError
 from evalfleet.spec.job import AcceptedJob
-from evalfleet.spec.planning import split
+from evalfleet.spec.planning import split, time_limit, window
 from evalfleet.spec.report import Outcomes, Report
 from evalfleet.spec.result import Result, assemble
 from evalfleet.spec.status import no_such_job
 from evalfleet.spec.weights import Matrix
-from evalfleet.store import code, keys, progress, weights
+from evalfleet.store import code, keys, progress, stored_outcomes, weights
 from evalfleet.store.connection import Connection
 from evalfleet.store.definitions import Definitions, payload
 from evalfleet.store.progress import Progress
 from evalfleet.store.queue import Task
+from evalfleet.store.result_parts import ResultParts
 from evalfleet.store.sockets import Argument
-from evalfleet.v1 import job_pb2, report_service_pb2
-from evalfleet.wire import records, reports
+from evalfleet.v1 import report_service_pb2
+from evalfleet.wire import reports, specs
 
 
 class Jobs:
     """A call that names a job which is not stored raises JobNotFoundError."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
+    def __init__(self, connection: Connection, parts: ResultParts) -> None:
+        self._redis, self._parts = connection, parts
         self._caller = secrets.token_hex(8)
         self._definitions = Definitions(connection)
         self.get, self.unpack = self._definitions.get, self._definitions.unpack
@@ -40,10 +41,12 @@ class Jobs:
         tasks: list[range],
         retention: float,
         watch: bool = False,
+        workers: int = 1,
+        pin: str = "",
     ) -> Progress:
         """Accept the job, unless it has been. `matrix` is None if the weights were uploaded.
 
-        `watch` is as in `poll`.
+        `watch` is as in `poll`. With no `pin`, the job takes the software that first claims it.
         """
         fields = {
             "env": job.spec.env,
@@ -56,7 +59,10 @@ class Jobs:
             "num_params": job.num_params,
             "total": job.total,
             "retention": math.ceil(retention * 1000),
+            "limit": str(time_limit(workers)),
         }
+        if pin:
+            fields["pin"] = pin
         if job.spec.deadline:
             fields["deadline"] = math.ceil(job.spec.deadline * 1000)
         if job.model:
@@ -67,7 +73,7 @@ class Jobs:
             fields["budget"] = job.spec.steps
         if watch:
             fields["watcher"] = self._caller
-        spec = records.encode(job.spec, job_pb2.JobSpec()).SerializeToString()
+        spec = specs.encode(job.spec)
         upload = weights.Staging(matrix)
         accept = functools.partial(
             self._redis.script,
@@ -105,8 +111,8 @@ class Jobs:
         """With `watch`, its end reaches this process's `Events`, unless this process ends it."""
         return self._change("poll", job, int(watch))
 
-    def extend(self, job: AcceptedJob, tasks: list[range]) -> Progress:
-        return self._change("extend", job, _bounds(tasks))
+    def extend(self, job: AcceptedJob, tasks: list[range], workers: int = 1) -> Progress:
+        return self._change("extend", job, _bounds(tasks), time_limit(workers))
 
     def cancel(self, job: AcceptedJob) -> Progress:
         return self._change("cancel", job)
@@ -117,28 +123,44 @@ class Jobs:
     def supersede(self, job: AcceptedJob, message: str) -> Progress:
         return self._change("supersede", job, message)
 
-    def commit(self, job: AcceptedJob, task: Task, report: Report) -> Progress:
+    def commit(
+        self, job: AcceptedJob, task: Task, report: Report, parts: int = 1, workers: int = 1
+    ) -> Progress:
+        """What an overrun has left goes back as up to `parts` tasks."""
+        outcomes = report.outcomes
+        packed = reports.encode_outcomes(
+            outcomes, report_service_pb2.Outcomes()
+        ).SerializeToString()
         return self._change(
             "commit",
             job,
-            *_attempt(task),
-            reports.encode_outcomes(
-                report.outcomes, report_service_pb2.Outcomes()
-            ).SerializeToString(),
-            report.outcomes.failed,
-            report.outcomes.steps,
-            report.seconds,
-            report.engine,
-            report.device,
-            report.num_params,
-            report.warning,
-            report.fallback,
-            report.spaces_json,
-            limits.RESULT_BYTES,
+            *(*_attempt(task), task.episodes.start + len(outcomes)),
+            *(self._parts.keep(job.id, packed), len(packed)),
+            *(outcomes.failed, outcomes.first_cause, outcomes.steps, report.seconds),
+            *(report.engine, software.tag(report.device, report.software), report.software),
+            *(report.num_params, report.warning, report.fallback, report.spaces_json),
+            *(limits.RESULT_BYTES, parts, window(workers)),
         )
 
-    def reject(self, job: AcceptedJob, task: Task, reason: str) -> Progress:
-        return self._change("reject", job, *_attempt(task), reason)
+    def reject(
+        self, job: AcceptedJob, task: Task, reason: str, by: str = "", others: Sequence[str] = ()
+    ) -> Progress:
+        """Refused `by` one software, the job moves to the first of the `others` that has not."""
+        return self._change("reject", job, *_attempt(task), reason, by, *others)
+
+    def try_faster(self, job: AcceptedJob, task: Task, slow: str, others: list[str]) -> Progress:
+        return self._change("try_faster", job, *_attempt(task), slow, *others)
+
+    def move(self, job: AcceptedJob, gone: str, other: str) -> Progress:
+        return self._change("move", job, gone, other)
+
+    def offer_copies(self, job: AcceptedJob, pin: str, each: float, spare: float) -> int:
+        """Offer tasks that have taken `each` s an episode and `spare` more. Counts new offers."""
+        slow = keys.slow_tasks(job.spec.pool, pin)
+        return int(self._change("offer_copies", job, slow, each * 1000, spare * 1000).outcome)
+
+    def is_called_off(self, job_id: str) -> bool:
+        return self._redis.command("HGET", keys.job(job_id), "state") not in (b"active", b"done")
 
     def hand_back(self, job: AcceptedJob, task: Task, parts: int = 1) -> bool:
         return self._requeue(job, task, 0, split(task.episodes, parts), task.losses)
@@ -154,16 +176,8 @@ class Jobs:
         self, job: AcceptedJob, count: int | None = None, at_hand: Sequence[bytes] = ()
     ) -> Outcomes:
         """A done job's first episodes, or all of them."""
-        whole, placed = Outcomes.blank(job.total if count is None else count), {}
-        for page in [at_hand] if at_hand else self._pages(keys.results(job.id)):
-            for start, packed in zip(map(int, page[::2]), page[1::2], strict=True):
-                if start < max(len(whole), 1):
-                    part = reports.decode_outcomes(report_service_pb2.Outcomes.FromString(packed))
-                    whole.place(start, part)
-                    placed[start] = len(part)
-        if sum(placed.values()) != len(whole):  # It expired while being read.
-            raise no_such_job(job.id)
-        return whole
+        count = job.total if count is None else count
+        return stored_outcomes.read(self._redis, self._parts, job.id, count, at_hand)
 
     def note_delivery(self, *job_ids: str) -> None:
         names = [keys.DELIVERED, keys.FINISHED]
@@ -191,17 +205,6 @@ class Jobs:
         if gone := [job_id for job_id, row in zip(ids, rows, strict=True) if row[0] is None]:
             self._redis.command("ZREM", key, *gone)
         return [progress.read(i, row) for i, row in zip(ids, rows, strict=True) if row[0]]
-
-    def _pages(self, key: str) -> Iterator[Sequence[bytes]]:
-        """A hash's fields and values, a few at a time."""
-        cursor, count = b"0", 32
-        while True:
-            cursor, page = self._redis.command("HSCAN", key, cursor, "COUNT", count)
-            yield page
-            if cursor == b"0":
-                return
-            if sum(map(len, page)) < 2**18:
-                count = min(2 * count, 1024)
 
     def _requeue(
         self, job: AcceptedJob, task: Task, idle: float, parts: list[range], losses: int

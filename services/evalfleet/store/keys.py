@@ -16,6 +16,7 @@ UNSCORED = PREFIX + "jobs:unscored"
 MODELS = PREFIX + "models"
 POOLS = PREFIX + "pools"
 EVALUATORS = PREFIX + "evaluators"
+EVALUATOR_DETAILS = PREFIX + "evaluators:details"
 FINISH_CHANNEL = PREFIX + "finished"
 
 
@@ -80,6 +81,15 @@ def streams(pool: str) -> list[str]:
 def wakeup(pool: str) -> str:
     """A list that idle evaluators block on."""
     return f"{PREFIX}pool:{pool}:bell"
+
+
+def wakeup_of_software(pool: str, software_id: str) -> str:
+    return f"{wakeup(pool)}:{software_id}"
+
+
+def slow_tasks(pool: str, software_id: str) -> str:
+    """Tasks of which an idle evaluator may run a copy."""
+    return f"{PREFIX}pool:{pool}:copies:{software_id}"
 
 
 def totals(pool: str) -> str:

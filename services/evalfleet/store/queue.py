@@ -1,14 +1,16 @@
 """The streams of tasks: claiming, leases and backlog."""
 
 import functools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from evalfleet.spec.options import PRIORITIES
+from evalfleet.spec.software import UNSTATED
 from evalfleet.spec.status import PoolStatus
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
-from evalfleet.store.sockets import Command
+from evalfleet.store.sockets import Argument, Command
 
 
 @dataclass(frozen=True)
@@ -20,6 +22,9 @@ class Task:
         losses: How many evaluators have died holding these episodes.
         engine: Set if the task must run on the engine that the rest of its job did.
         payload: What a small job's first tasks carry with them, for `Definitions.unpack`.
+        pin: The id of the software that its job was pinned to before this claim, if any.
+        time_limit: The seconds after which it hands back the episodes that it has not begun.
+        is_copy: Whether another worker holds the attempt too, and has its lease.
     """
 
     job_id: str
@@ -29,26 +34,39 @@ class Task:
     losses: int = 0
     engine: str = ""
     payload: Sequence[bytes] = field(default=(), compare=False, repr=False)
+    pin: str = field(default="", compare=False)
+    time_limit: float = field(default=math.inf, compare=False)
+    is_copy: bool = False
 
 
 class Queue:
     def __init__(self, connection: Connection) -> None:
         self._redis = connection
 
-    def claim(self, evaluator: str, pools: Sequence[str], wait: float = 0) -> Task | None:
+    def claim(
+        self,
+        evaluator: str,
+        pools: Sequence[str],
+        wait: float = 0,
+        software_id: str = UNSTATED,
+        is_idle: bool = False,
+    ) -> Task | None:
         """One task at a time, so that a burst of them spreads over the idle evaluators.
 
-        If none is waiting, it waits up to `wait` seconds for one.
+        If none is waiting, it waits up to `wait` seconds for one. An evaluator that
+        `is_idle` may get a copy of a slow task in place of none.
         """
         # Redis goes from the wake-up to the claim by itself, with no trip back here.
-        waiting: list[Command] = [("BLPOP", *map(keys.wakeup, pools), wait)] if wait else []
-        claimed = self._redis.script("claim", _places(*pools), evaluator, before=waiting)
+        places, wakeups = _places(software_id, *pools)
+        waiting: list[Command] = [("BLPOP", *wakeups, wait)] if wait else []
+        arguments = evaluator, software_id, keys.job(""), int(is_idle)
+        claimed = self._redis.script("claim", places, *arguments, before=waiting)
         return _task(*claimed) if claimed else None
 
     def renew(self, evaluator: str, tasks: Sequence[Task]) -> list[Task]:
         """Gives the tasks that are no longer this evaluator's."""
-        streams, attempts = [task.stream for task in tasks], [task.attempt for task in tasks]
-        renewed = self._redis.script("renew", streams, evaluator, *attempts)
+        attempts: list[Argument] = [w for task in tasks for w in (task.attempt, int(task.is_copy))]
+        renewed = self._redis.script("renew", [task.stream for task in tasks], evaluator, *attempts)
         return [task for task, kept in zip(tasks, renewed, strict=True) if not kept]
 
     def discard(self, task: Task) -> None:
@@ -79,13 +97,26 @@ class Queue:
 
 
 @functools.lru_cache
-def _places(*pools: str) -> list[str]:
-    """Each stream in the order of claiming, followed by its wake-up list."""
-    pairs = ((keys.stream(pool, rank), keys.wakeup(pool)) for rank in PRIORITIES for pool in pools)
-    return [key for pair in pairs for key in pair]
+def _places(software_id: str, *pools: str) -> tuple[list[str], list[str]]:
+    """The KEYS of a claim, and the lists that wake the evaluator."""
+    places = [
+        key
+        for rank in PRIORITIES
+        for pool in pools
+        for key in (keys.stream(pool, rank), keys.wakeup(pool), keys.slow_tasks(pool, software_id))
+    ]
+    own = [keys.wakeup_of_software(pool, software_id) for pool in pools]
+    return places, [*map(keys.wakeup, pools), *own]
 
 
-def _task(stream: bytes, entry: bytes, pairs: list[bytes]) -> Task:
+def _task(
+    stream: bytes,
+    entry: bytes,
+    pairs: list[bytes],
+    pin: bytes = b"",
+    time_limit: bytes = b"",
+    is_copy: int = 0,
+) -> Task:
     job_id, start, stop, losses, engine, *payload = pairs[1::2]
     return Task(
         job_id.decode(),
@@ -95,4 +126,7 @@ def _task(stream: bytes, entry: bytes, pairs: list[bytes]) -> Task:
         int(losses),
         engine.decode(),
         payload,
+        pin.decode(),
+        float(time_limit or math.inf),
+        bool(is_copy),
     )

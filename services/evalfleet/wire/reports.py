@@ -5,6 +5,7 @@ import numpy as np
 from evalfleet.spec import checks, report
 from evalfleet.spec.report import Outcomes, Report
 from evalfleet.spec.samples import TRANSITION
+from evalfleet.spec.software import from_tag, tag
 from evalfleet.v1 import report_service_pb2
 from evalfleet.wire import records
 from evalfleet.wire.arrays import DTYPES, decode_columns, encode_columns, pack, unpack
@@ -12,7 +13,7 @@ from evalfleet.wire.arrays import DTYPES, decode_columns, encode_columns, pack, 
 
 def encode_report(source: Report, message: report_service_pb2.Report) -> None:
     message.engine, message.warning = source.engine, source.warning
-    message.num_params, message.device = source.num_params, source.device
+    message.num_params, message.device = source.num_params, tag(source.device, source.software)
     message.fallback, message.spaces_json = source.fallback, source.spaces_json
     records.encode(source.seconds, message.run_time)
     encode_outcomes(source.outcomes, message.outcomes)
@@ -33,16 +34,17 @@ def encode_outcomes(
     return message
 
 
-def decode_report(message: report_service_pb2.Report) -> Report:
+def decode_report(message: report_service_pb2.Report, software: str) -> Report:
     return Report(
         decode_outcomes(message.outcomes),
         checks.name("engine", message.engine) if message.engine else "",
         checks.integer("num_params", message.num_params, 0, 2**40),
         checks.number("run_time", records.seconds(message.run_time), 0, 1e9),
         report.shortened(message.warning),
-        checks.name("device", message.device or "cpu"),
+        from_tag(checks.name("device", message.device or "cpu"))[0],
         report.shortened(message.fallback),
         message.spaces_json,
+        software,
     )
 
 

@@ -15,8 +15,8 @@ def refuse(message: Message) -> None:
     for one in with_inner_messages(message):
         if fields := UnknownFieldSet(one):
             raise InvalidJobError(
-                f"{one.DESCRIPTOR.name}: field number {fields[0].field_number} is not known to this "
-                "release of evalfleet. Upgrade the service, or leave the field out"
+                f"{one.DESCRIPTOR.name}: field number {fields[0].field_number} is not known to "
+                "this release of evalfleet. Upgrade the service, or leave the field out"
             )
 
 

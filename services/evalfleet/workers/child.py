@@ -7,14 +7,16 @@ import os
 import socket
 import sys
 
+from evalfleet.processes import descendants
 from evalfleet.processes.allocator import keep_buffers
 from evalfleet.processes.parent import die_with
 from evalfleet.processes.pipe import Pipe
 from evalfleet.spec.errors import ConfigurationError
+from evalfleet.spec.heartbeat import PREPARING
 from evalfleet.spec.job import Batch
 from evalfleet.workers.heartbeat import SharedHeartbeat
 from evalfleet.workers.stack import write_stack_to
-from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost, import_env_modules
+from evalfleet.workers.worker import OUTDATED, Abandoned, WorkerConfig, WorkerLost
 
 
 def serve(pipe: Pipe, heartbeat: SharedHeartbeat, stack: int) -> None:
@@ -23,6 +25,7 @@ def serve(pipe: Pipe, heartbeat: SharedHeartbeat, stack: int) -> None:
     from evalfleet.rollout.runner import Runner
     from evalfleet.spec.errors import describe
     from evalfleet.workers.device import device_of
+    from evalfleet.workers.software import LoadedSoftware
 
     gc.freeze()
     gc.enable()
@@ -31,11 +34,11 @@ def serve(pipe: Pipe, heartbeat: SharedHeartbeat, stack: int) -> None:
         os.environ["CUDA_VISIBLE_DEVICES"] = ""
     device = device_of(config)
     try:
-        import_env_modules(config.env_modules)
+        software = LoadedSoftware(config)
     except ConfigurationError as error:
         return pipe.send(error)
     keep_buffers()
-    pipe.send(None)
+    pipe.send(software.text)
     with contextlib.closing(Runner(device, config.folder)) as runner:
         setup = None
         while True:
@@ -51,7 +54,7 @@ def serve(pipe: Pipe, heartbeat: SharedHeartbeat, stack: int) -> None:
                 reply = None
             except Exception as error:
                 reply = WorkerLost(describe(error), heartbeat.episode)
-            pipe.send(reply)
+            pipe.send(WorkerLost(OUTDATED, PREPARING) if software.is_outdated() else reply)
 
 
 if __name__ == "__main__":
@@ -60,5 +63,6 @@ if __name__ == "__main__":
     die_with(parent)
     faulthandler.enable()
     os.set_inheritable(end, False)
+    descendants.end_with_this_process()
     with contextlib.suppress(EOFError, ConnectionError):
         serve(Pipe(socket.socket(fileno=end)), SharedHeartbeat(shared), stack)

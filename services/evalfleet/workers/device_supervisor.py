@@ -98,7 +98,7 @@ class DeviceSupervisor:
         simulate = {"NUMBA_ENABLE_CUDASIM": str(int(self._kind == "simulated"))}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "evalfleet.workers.device_child", *arguments],
-            env=child_environment() | simulate,
+            env=child_environment(self._config) | simulate,
             stdin=subprocess.DEVNULL,
             pass_fds=descriptors,
             start_new_session=True,

@@ -9,22 +9,19 @@ from evalfleet.spec.heartbeat import NO_EPISODE, PREPARING
 from evalfleet.spec.job import Batch
 from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers.device import device_of
-from evalfleet.workers.worker import (
-    Abandoned,
-    WorkerConfig,
-    WorkerLost,
-    import_env_modules,
-)
+from evalfleet.workers.software import LoadedSoftware
+from evalfleet.workers.worker import Abandoned, Activity, Newest, WorkerConfig, WorkerLost
 
 
 class InlineWorker:
-    def __init__(self, config: WorkerConfig) -> None:
-        self._config = config
+    def __init__(self, config: WorkerConfig, newest: Newest) -> None:
+        self._config, self._newest = config, newest
+        self.software, self.activity = "", Activity()
         self._runner = Runner(device_of(config))
         self.restarts: Counter[str] = Counter()
 
     def start(self) -> None:
-        import_env_modules(self._config.env_modules)
+        self.software = self._newest.software = LoadedSoftware(self._config).text
 
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> Report | Rejection:
         heartbeat = _Heartbeat(wanted)

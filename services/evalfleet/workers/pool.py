@@ -15,7 +15,7 @@ from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers import recovery
 from evalfleet.workers.device_supervisor import take_devices
 from evalfleet.workers.process_worker import ProcessWorker
-from evalfleet.workers.worker import Abandoned, Worker, WorkerConfig
+from evalfleet.workers.worker import Abandoned, Activity, Newest, Worker, WorkerConfig
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +33,16 @@ class WorkItem:
     priority: Priority
     on_end: Callable[["WorkItem", Ending], None]
     wanted: bool = True
-    started: bool = False
     ended: bool = False
+    worker: Worker | None = None
+
+    @property
+    def started(self) -> bool:
+        return self.worker is not None
+
+    @property
+    def activity(self) -> Activity:
+        return self.worker.activity if self.worker and not self.ended else Activity()
 
 
 class WorkerPool:
@@ -51,9 +59,10 @@ class WorkerPool:
             replace(config, device_sockets=(supervisor.descriptor,))
             for supervisor in self._supervisors
         ] or [config]
-        self._workers = [_worker(configs[k % len(configs)]) for k in range(self.size)]
+        self._newest = Newest()
+        self._workers = [_worker(configs[k % len(configs)], self._newest) for k in range(self.size)]
         self._lock = threading.Lock()
-        self._busy_since: dict[Worker, float] = {}
+        self._busy_since: dict[WorkItem, float] = {}
         self._busy_before = 0.0
         starts: list[Future[None]] = [Future() for _ in range(self.size)]
         self._threads = [
@@ -69,10 +78,20 @@ class WorkerPool:
             self.close()
             raise
 
+    @property
+    def software(self) -> str:
+        """What the next batch will run on, unless files have changed again."""
+        return self._newest.software
+
     def submit(self, item: WorkItem) -> None:
         with self._lock:
             self._items[item.priority].append(item)
         self._calls.put(True)
+
+    def runs_more_urgent(self, priority: Priority) -> bool:
+        more_urgent = PRIORITIES[: PRIORITIES.index(priority)]
+        with self._lock:
+            return any(item.priority in more_urgent for item in self._busy_since)
 
     def restarts(self) -> Counter[str]:
         counts = [worker.restarts.copy() for worker in self._workers]
@@ -107,12 +126,12 @@ class WorkerPool:
         while self._calls.get():
             with self._lock:
                 item = next(filter(None, self._items.values())).popleft()
-                item.started = True
-                self._busy_since[worker] = time.monotonic()
+                item.worker = worker
+                self._busy_since[item] = time.monotonic()
             ending = self._run(worker, item)
             with self._lock:
                 item.ended = True
-                self._busy_before += time.monotonic() - self._busy_since.pop(worker)
+                self._busy_before += time.monotonic() - self._busy_since.pop(item)
             try:
                 item.on_end(item, ending)
             except Exception:
@@ -130,7 +149,9 @@ class WorkerPool:
         try:
             if not wanted():
                 raise Abandoned
-            return recovery.finish(worker, batch, wanted, item.job_id)
+            ending = recovery.finish(worker, batch, wanted, item.job_id)
+            ending.software = worker.software
+            return ending
         except BaseException as error:
             return self._failure() or error
 
@@ -140,9 +161,9 @@ class WorkerPool:
         )
 
 
-def _worker(config: WorkerConfig) -> Worker:
+def _worker(config: WorkerConfig, newest: Newest) -> Worker:
     if config.count:
-        return ProcessWorker(config)
+        return ProcessWorker(config, newest)
     from evalfleet.workers.inline import InlineWorker  # Brings in Gymnasium and Numba.
 
-    return InlineWorker(config)
+    return InlineWorker(config, newest)

@@ -1,7 +1,10 @@
 """A worker's process, watched from the thread that feeds it."""
 
 import contextlib
+import math
 import os
+import re
+import secrets
 import shutil
 import signal
 import socket
@@ -14,21 +17,26 @@ from dataclasses import replace
 
 import psutil
 
+from evalfleet.processes import descendants
 from evalfleet.processes.memory import new_descriptor
 from evalfleet.processes.pipe import Pipe
+from evalfleet.spec.errors import ConfigurationError
 from evalfleet.spec.heartbeat import PREPARING
 from evalfleet.spec.job import Batch
 from evalfleet.spec.options import Setup
 from evalfleet.spec.report import timed_out
 from evalfleet.workers.heartbeat import BYTES, SharedHeartbeat
 from evalfleet.workers.stack import Stack
-from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost
+from evalfleet.workers.worker import Abandoned, Activity, WorkerConfig, WorkerLost
 
 TICK = 0.05
 FROZEN_SECONDS = 3.0
+STALL_SECONDS = 5.0  # With no step for so long, the job's status says where the worker is.
 STOP_SECONDS = 1.0  # To give up a batch, or to close its environments, before it is killed.
 PREPARE_SECONDS = 120.0  # To import and to compile, however short the stall time-out is.
+_PREPARING = Activity(is_preparing=True)
 _OWN_FAULTS = signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL
+_OWN_SECRETS = "^EVALFLEET_(REDIS|SENTINEL|BLOBS|TOKEN|CLIENT_|EVALUATOR_)"
 
 # One thread a worker: the workers fit the quota, and no result depends on a thread count.
 _ONE_THREAD = dict.fromkeys(
@@ -40,11 +48,15 @@ class Child:
     """One process, from its start to its end. It is spawned, since forking gRPC is unsafe."""
 
     def __init__(
-        self, config: WorkerConfig, has_modules: bool, on_measure: Callable[[int], None]
+        self,
+        config: WorkerConfig,
+        has_modules: bool,
+        on_measure: Callable[[int], None],
     ) -> None:
         folder = tempfile.mkdtemp(prefix="evalfleet-modules-") if has_modules else ""
         self._config, self._on_measure = replace(config, folder=folder), on_measure
-        self._stack = Stack()
+        self._stack, self._mark = Stack(), secrets.token_hex(16)
+        self.software, self.activity = "", _PREPARING
         ours, theirs = socket.socketpair()
         shared = new_descriptor(BYTES)
         self._heartbeat = SharedHeartbeat(shared)
@@ -55,7 +67,7 @@ class Child:
         try:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "evalfleet.workers.child", *arguments],
-                env=child_environment(),
+                env=child_environment(config) | {descendants.MARK: self._mark},
                 stdin=subprocess.DEVNULL,
                 pass_fds=(theirs.fileno(), shared, self._stack.descriptor, *config.device_sockets),
                 start_new_session=True,  # Ctrl-C is for the parent to handle.
@@ -67,9 +79,11 @@ class Child:
         self._measured = 0.0
         self._setup: Setup | None = None
 
-    def start(self, wanted: Callable[[], bool]) -> object:
-        """Gives why it cannot work, or None."""
-        return self._ask(self._config, wanted, None)
+    def start(self, wanted: Callable[[], bool]) -> None:
+        """Raises ConfigurationError if it cannot work."""
+        if isinstance(reply := self._ask(self._config, wanted, None), ConfigurationError):
+            raise reply
+        self.software = str(reply)
 
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> object:
         """The child is sent the batch's fields, less a setup that is the same as the last."""
@@ -77,6 +91,7 @@ class Child:
         if batch.setup is self._setup or batch.setup == self._setup:
             del fields["setup"]
         self._is_new, self._setup = self._setup is None, batch.setup
+        self._seeds = batch.seeds
         return self._ask(fields, wanted, batch.setup.episode_timeout)
 
     def _ask(self, message: object, wanted: Callable[[], bool], timeout: float | None) -> object:
@@ -84,6 +99,7 @@ class Child:
         self._beats = self._heartbeat.beats
         self._stalled = self._frozen = self._unwanted = 0.0
         self._heartbeat.clear()
+        self.activity = _PREPARING
         try:
             self._pipe.send(message)
             reply = self._pipe.receive()
@@ -119,9 +135,9 @@ class Child:
         self._pipe.close()
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._process.wait(patience)
-        with contextlib.suppress(ProcessLookupError, PermissionError):
-            os.killpg(self._process.pid, signal.SIGKILL)  # A simulator's own children go too.
+        self._process.kill()
         self._process.wait()
+        descendants.end(self._process.pid, self._mark)
         self._heartbeat.close()
         self._stack.close()
         if self._config.folder:
@@ -148,6 +164,22 @@ class Child:
         else:
             self._stalled += TICK
             self._check_stall()
+        self.activity = Activity(self._heartbeat.episode == PREPARING, self._stall())
+
+    def _stall(self) -> str:
+        episode = self._heartbeat.episode
+        least = 6 * STALL_SECONDS if episode == PREPARING else STALL_SECONDS
+        if self._stalled < least:
+            return ""
+        seconds = least * 2 ** int(math.log2(self._stalled / least))  # Each change is logged.
+        if episode == PREPARING:
+            return f"a worker has spent over {seconds:g} s on importing, building or compiling"
+        where = f" of the episode with seed {self._seeds[episode]}" if episode >= 0 else ""
+        limit = (self._heartbeat.timed and self._episode_timeout) or self._config.stall_timeout
+        return (
+            f"a worker has been in one step{where} for over {seconds:g} s, "
+            f"and is replaced at {limit:g} s"
+        )
 
     def _check_stall(self) -> None:
         if self._episode_timeout and self._heartbeat.timed:
@@ -169,9 +201,9 @@ class Child:
         return WorkerLost(cause, episode, final, self._stack.read())
 
 
-def child_environment() -> dict[str, str]:
+def child_environment(config: WorkerConfig) -> dict[str, str]:
     """The parent's import path, and none of the service's secrets."""
-    secret = ("EVALFLEET_REDIS", "EVALFLEET_TOKEN", "EVALFLEET_CLIENT_", "EVALFLEET_EVALUATOR_")
-    inherited = {name: value for name, value in os.environ.items() if not name.startswith(secret)}
+    secret = re.compile("|".join(filter(None, [_OWN_SECRETS, config.withheld])))
+    inherited = {name: value for name, value in os.environ.items() if not secret.search(name)}
     path = os.pathsep.join(os.path.abspath(entry) for entry in sys.path)
     return inherited | _ONE_THREAD | {"PYTHONPATH": path}

@@ -8,7 +8,7 @@ from evalfleet.spec.errors import ConfigurationError
 from evalfleet.spec.job import Batch
 from evalfleet.spec.report import Rejection, Report, kind_of
 from evalfleet.workers.process import STOP_SECONDS, Child
-from evalfleet.workers.worker import Abandoned, WorkerConfig, WorkerLost
+from evalfleet.workers.worker import OUTDATED, Abandoned, Activity, Newest, WorkerConfig, WorkerLost
 
 log = logging.getLogger(__name__)
 
@@ -25,10 +25,16 @@ class ProcessWorker:
     Only one of them runs at a time, and they share the worker's memory budget.
     """
 
-    def __init__(self, config: WorkerConfig) -> None:
-        self._config = config
+    def __init__(self, config: WorkerConfig, newest: Newest) -> None:
+        self._config, self._newest = config, newest
+        self.software = ""
         self._children: dict[Key, Child] = {}  # The latest used comes last.
         self.restarts: Counter[str] = Counter()
+
+    @property
+    def activity(self) -> Activity:
+        children = list(self._children.values())
+        return children[-1].activity if children else Activity(is_preparing=True)
 
     def start(self) -> None:
         self._ready_child(0, lambda: True)
@@ -40,7 +46,7 @@ class ProcessWorker:
         try:
             reply = child.run(batch, wanted)
         except (WorkerLost, Abandoned) as why:
-            self._replace(key, kind_of(why.cause) if isinstance(why, WorkerLost) else "cancelled")
+            self._replace(key, _kind_of(why))
             raise
         if child.is_over_budget():
             log.info(
@@ -62,12 +68,15 @@ class ProcessWorker:
     def _ready_child(self, key: Key, wanted: Callable[[], bool]) -> Child:
         if key in self._children and self._children[key].exit_status() is not None:
             self._replace(key)
+        if key in self._children and self._children[key].software != self._newest.software:
+            log.warning("replacing a worker, since its software has changed on disk")
+            self._replace(key, "software")
         tries = 0
         while key not in self._children:
             child = self._children[key] = Child(self._config, isinstance(key, str), self._make_room)
             try:
-                if refusal := child.start(wanted):
-                    raise ConfigurationError(str(refusal))
+                child.start(wanted)
+                self._newest.software = child.software
             except WorkerLost as lost:
                 self._replace(key)
                 if (tries := tries + 1) == START_TRIES:
@@ -76,6 +85,7 @@ class ProcessWorker:
                 self._replace(key)
                 raise
         child = self._children[key] = self._children.pop(key)
+        self.software = child.software
         return child
 
     def _make_room(self, resident: int) -> None:
@@ -85,3 +95,9 @@ class ProcessWorker:
             if len(self._children) <= MOST_CHILDREN and held <= self._config.memory:
                 return
             self._children.pop(idle[0]).end(patience=STOP_SECONDS)
+
+
+def _kind_of(why: WorkerLost | Abandoned) -> str:
+    if isinstance(why, Abandoned):
+        return "cancelled"
+    return "software" if why.cause == OUTDATED else kind_of(why.cause)

@@ -20,18 +20,23 @@ def finish(
 ) -> Report | Rejection:
     """When the worker is lost, its episode runs alone on the new one, and the rest after it.
 
-    An episode fails once it has been the suspect `TRIES` times in a row.
+    An episode fails once it has been the suspect `TRIES` times in a row. If the new worker has
+    other software, the whole batch begins again.
     """
     outcomes, seconds = Outcomes.blank(len(batch)), 0.0
-    last = None
+    last, software = None, ""
     pending = [(range(len(batch)), 0)]
     failed_preparations = 0
     while last is None or pending:
         # If every episode failed, an empty part still tells which engine they failed on.
         part, tries = pending.pop() if pending else (range(0), 0)
         try:
-            report = worker.run(batch.part(part), wanted)
-        except WorkerLost as lost:
+            report: Report | Rejection | WorkerLost = worker.run(batch.part(part), wanted)
+        except WorkerLost as error:
+            report = error
+        if worker.software != (software := software or worker.software):
+            return finish(worker, batch, wanted, job_id)
+        if isinstance(lost := report, WorkerLost):
             log.warning(
                 "replacing a worker", extra={"job": job_id, "cause": lost.cause + lost.traceback}
             )
@@ -56,6 +61,7 @@ def finish(
             else:
                 pending.append((part[place : place + 1], tries + 1))
             continue
+        assert not isinstance(report, WorkerLost)
         if isinstance(report, Rejection) or len(part) == len(batch):
             return report
         outcomes.place(part.start, report.outcomes)

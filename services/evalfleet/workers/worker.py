@@ -5,7 +5,7 @@ import sys
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from evalfleet.devices import names
 from evalfleet.spec import checks, limits
@@ -15,6 +15,7 @@ from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers import quota
 
 STALL_TIMEOUT = 300.0
+OUTDATED = "a module changed on disk while the worker was importing it"
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class WorkerConfig:
         device: Where policies run, as `--device` names it.
         device_sockets: The one, if any, that leads a worker to its device. The pool sets it.
         folder: Where a worker unpacks a job's own modules. Its parent sets it.
+        withheld: A pattern for further variables that workers do not inherit.
     """
 
     count: int
@@ -37,6 +39,7 @@ class WorkerConfig:
     device: str = "cpu"
     device_sockets: tuple[int, ...] = ()
     folder: str = ""
+    withheld: str = ""
 
     @classmethod
     def of(
@@ -84,8 +87,26 @@ class WorkerLost(Exception):
         self.cause, self.episode, self.final, self.traceback = cause, episode, final, traceback
 
 
+class Activity(NamedTuple):
+    """`stall` says where a worker is, once it has been there for long."""
+
+    is_preparing: bool = False
+    stall: str = ""
+
+
+@dataclass
+class Newest:
+    """The software of a pool's newest process. Each process that has another is replaced."""
+
+    software: str = ""
+
+
 class Worker(Protocol):
     restarts: Counter[str]  # by kind of cause
+    software: str  # of the process that it last used
+
+    @property
+    def activity(self) -> Activity: ...
 
     def start(self) -> None:
         """Raises ConfigurationError if no worker can be started."""

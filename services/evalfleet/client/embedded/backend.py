@@ -24,21 +24,24 @@ from evalfleet.spec.errors import FleetFullError
 from evalfleet.spec.job import AcceptedJob, check_stoppable
 from evalfleet.spec.models import Reference, is_superseded
 from evalfleet.spec.options import DEFAULT_POOL, JobSpec
-from evalfleet.spec.planning import Planner
+from evalfleet.spec.planning import Planner, split, time_limit, window
 from evalfleet.spec.report import Rejection, shortened
 from evalfleet.spec.result import Result
 from evalfleet.spec.status import (
+    MORE_URGENT,
     EvaluatorStatus,
     FleetStatus,
     JobStatus,
     PoolStatus,
     State,
+    about_failures,
     no_such_job,
 )
 from evalfleet.spec.weights import NO_WEIGHTS, Matrix
 from evalfleet.workers import Ending, WorkerConfig, WorkerPool, WorkItem
 
 PROGRESS_INTERVAL = 0.1
+MOST_RESTARTS = 10
 _NO_MATRIX = np.empty((0, 0), np.float32)
 
 
@@ -93,8 +96,10 @@ class Embedded:
         run = self._find(job_id)
         give_up = time.monotonic() + (1e9 if timeout is None else timeout)
         while not run.finished.is_set():
-            on_status(run.status)
-            if (left := give_up - time.monotonic()) <= 0 and not (now := run.status).finished:
+            on_status(self._explained(run))
+            if (left := give_up - time.monotonic()) <= 0 and not (
+                now := self._explained(run)
+            ).finished:
                 return now, None
             run.finished.wait(min(left, PROGRESS_INTERVAL))
         return self._ending(run)
@@ -107,13 +112,13 @@ class Embedded:
         return on_end(self._ending(run))
 
     def get_job(self, job_id: str) -> JobStatus:
-        return self._find(job_id).status
+        return self._explained(self._find(job_id))
 
     def stop(self, job_id: str) -> None:
         run = self._find(job_id)
         check_stoppable(run.job)
         with self._lock:
-            run.enough = True
+            run.enough = run.stopped = True
             if run.is_complete:
                 self._finish(run, "done")
 
@@ -126,7 +131,7 @@ class Embedded:
         with self._lock:
             finished = (run for run in reversed(self._finished.values()) if run.job.total)
             runs = itertools.chain(reversed(self._active.values()), finished)
-            return [run.status for run in itertools.islice(runs, limit)]
+            return [self._explained(run) for run in itertools.islice(runs, limit)]
 
     def status(self) -> FleetStatus:
         with self._lock:
@@ -141,7 +146,11 @@ class Embedded:
             tasks_running=started.count(True),
         )
         evaluator = EvaluatorStatus(
-            id="local", pools=(pool.name,), workers=pool.workers, tasks=pool.tasks_running
+            id="local",
+            pools=(pool.name,),
+            workers=pool.workers,
+            tasks=pool.tasks_running,
+            software=self._pool.software,
         )
         return FleetStatus(evaluators=(evaluator,), pools=(pool,))
 
@@ -163,40 +172,68 @@ class Embedded:
                 return run
         raise no_such_job(job_id)
 
+    def _explained(self, run: Run) -> JobStatus:
+        with self._lock:
+            status, started = run.status, [item for item in run.items if item.started]
+        why = next((f"held up: {at}" for item in started if (at := item.activity.stall)), "")
+        if not (started or status.finished) and self._pool.runs_more_urgent(run.job.spec.priority):
+            why = MORE_URGENT
+        return replace(status, message=why) if why else status
+
     def _refill(self, run: Run) -> None:
-        job = run.job
         for task in self._planner.plan(
-            job, run.planned, len(run.items), self._pool.size, run.status.episodes_total
+            run.job, run.planned, len(run.items), self._pool.size, run.status.episodes_total
         ):
-            rows = job.rows_of(task)
-            batch = job.batch(task, run.weights[rows.start : rows.stop])
-            batch = replace(batch, reloads=run.reloads) if run.reloads else batch
-            item = WorkItem(
-                job.id, batch, job.spec.priority, functools.partial(self._commit, run, task)
-            )
-            run.items.add(item)
             run.planned = task.stop
-            self._pool.submit(item)
+            self._enqueue(run, task)
+
+    def _enqueue(self, run: Run, task: range) -> None:
+        job, rows = run.job, run.job.rows_of(task)
+        batch = job.batch(task, run.weights[rows.start : rows.stop], time_limit(self._pool.size))
+        batch = replace(batch, reloads=run.reloads) if run.reloads else batch
+        item = WorkItem(
+            job.id, batch, job.spec.priority, functools.partial(self._commit, run, task)
+        )
+        run.items.add(item)
+        self._pool.submit(item)
 
     def _commit(self, run: Run, task: range, item: WorkItem, report: Ending) -> None:
         if isinstance(report, BaseException):
             report = Rejection(shortened(str(report) or repr(report)))
         with self._lock:
-            if run.status.finished:
+            if item not in run.items:
                 return
             run.items.remove(item)
             if isinstance(report, Rejection):
                 return self._finish(run, "invalid", report.reason)
+            if run.status.software not in ("", report.software):
+                return self._keep_to_one_software(run, task)
             self._planner.learn(run.job, report)
             run.record(task, report)
             if run.is_complete:
                 return self._finish(run, "done")
+            if rest := task[len(report.outcomes) :]:
+                room = max(window(self._pool.size) - len(run.items), 1)
+                for part in split(
+                    rest, min(self._planner.cut(run.job, rest, self._pool.size), room)
+                ):
+                    self._enqueue(run, part)
             self._refill(run)
+
+    def _keep_to_one_software(self, run: Run, task: range) -> None:
+        if run.status.software == self._pool.software:
+            return self._enqueue(run, task)
+        if run.restarts == MOST_RESTARTS:
+            reason = f"env_modules: they changed more than {MOST_RESTARTS} times while the job ran"
+            return self._finish(run, "invalid", reason)
+        run.begin_again()
+        return self._refill(run)
 
     def _finish(self, run: Run, state: State, message: str = "") -> None:
         with self._lock:
             if run.status.finished:
                 return
+            message = message or about_failures(state, run.status.episodes_failed, run.failure)
             run.status = replace(run.status, state=state, message=message)
             self._finished[run.job.id] = self._active.pop(run.job.id)
             run.weights, run.expiry = _NO_MATRIX, time.monotonic() + limits.RETENTION_SECONDS
@@ -211,8 +248,7 @@ class Embedded:
             run.version = None  # It holds the weights.
             if run.job.spec.code:
                 run.job = replace(run.job, spec=run.job.spec.with_code(lambda _: b""))
-            while run.items:
-                run.items.pop().wanted = False
+            run.drop_items()
             if run.alarm:
                 run.alarm.cancel()
             run.finished.set()

@@ -25,7 +25,7 @@ class Run:
 
     def __init__(self, job: AcceptedJob, weights: Matrix, version: ModelVersion | None) -> None:
         self.job, self.weights, self.version = job, weights, version
-        self.status = JobStatus(
+        self._at_start = self.status = JobStatus(
             id=job.id,
             state="queued",
             env=job.spec.env,
@@ -38,10 +38,11 @@ class Run:
             episodes_total=expected_episodes(job.total, job.spec.steps, 0, 0),
             weights_digest=job.digest,
         )
-        self.planned = self.reloads = 0
+        self.planned = self.reloads = self.restarts = 0
         self.items: set[WorkItem] = set()
         self.parts: dict[int, Outcomes] = {}
-        self.enough = False
+        self.enough = self.stopped = False
+        self.failure = ""  # The cause of one of its failed episodes
         self.finished = threading.Event()
         self.watchers: list[Callable[[], None]] = []
         self.alarm: threading.Timer | None = None
@@ -56,15 +57,27 @@ class Run:
     def is_complete(self) -> bool:
         return self._gapless == self.job.total or (self.enough and self._gapless > 0)
 
+    def drop_items(self) -> None:
+        while self.items:
+            self.items.pop().wanted = False
+
+    def begin_again(self) -> None:
+        self.drop_items()
+        self.parts.clear()
+        self.planned = self._gapless = self._gapless_steps = 0
+        self.enough, self.failure, self.restarts = self.stopped, "", self.restarts + 1
+        message = "running again from its start, since a new worker has found other software"
+        self.status = replace(self._at_start, message=message)
+
     def record(self, task: range, report: Report) -> None:
         spec, outcomes = self.job.spec, report.outcomes
-        self.parts[task.start] = outcomes
+        self.parts[task.start], self.failure = outcomes, self.failure or outcomes.first_cause
         while part := self.parts.get(self._gapless):
             self._gapless += len(part)
             self._gapless_steps += part.steps
             if spec.open_ended and (part.failed or self._gapless_steps >= (spec.steps or math.inf)):
                 self.enough = True
-        done, steps = self.status.episodes_done + len(task), self.status.steps + outcomes.steps
+        done, steps = self.status.episodes_done + len(outcomes), self.status.steps + outcomes.steps
         self.status = replace(
             self.status,
             state="running",
@@ -75,6 +88,7 @@ class Run:
             num_params=report.num_params,
             engine=report.engine,
             device=report.device,
+            software=report.software,
             warning=report.warning,
             fallback=report.fallback,
             spaces_json=report.spaces_json,

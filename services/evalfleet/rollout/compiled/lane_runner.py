@@ -9,11 +9,11 @@ import numpy as np
 
 from evalfleet.actors.kernels.lanes import allocate
 from evalfleet.envs.compiled.checked import CompiledEnv
-from evalfleet.envs.compiled.dynamics import Doubles
 from evalfleet.jit.vectors import WIDTH
 from evalfleet.policies.network import Kind, Network
 from evalfleet.rollout.compiled.kernel import IDLE, Parts, Queue, Scores, roll
 from evalfleet.rollout.compiled.trace import TraceBuffer
+from evalfleet.spec.episodes import Episodes
 from evalfleet.spec.samples import Columns
 
 SLICE_SECONDS = 0.02
@@ -55,12 +55,12 @@ class LaneRunner:
         queue: Queue,
         trace: TraceBuffer,
         record: Callable[[Columns], None],
-        spent: Doubles,
+        episodes: Episodes,
         timeout: float | None,
         waiting: Callable[[], None],
     ) -> list[int]:
         """Gives the episodes that ran out of time."""
-        scores, late = self._scores, list[int]()
+        scores, spent, late = self._scores, episodes.seconds, list[int]()
         scores.episodes[:] = scores.rows[:] = IDLE
         started, finished = 0, False
         while not finished:
@@ -72,6 +72,8 @@ class LaneRunner:
                 record(trace.steps(steps, ends))
             if not finished:
                 self._rounds = next_rounds(rounds, seconds)
+            if started < len(queue.order) and episodes.leave_if_late(queue.order.item(started)):
+                queue = queue._replace(order=queue.order[:started])
             if timeout:
                 playing = scores.episodes != IDLE
                 spent[scores.episodes[playing]] += seconds / len(playing)

@@ -52,6 +52,8 @@ class CompiledLoop:
         def play_each_on_its_clock(order: Indices) -> None:
             """The user's function may never return, and then its episode must be known."""
             for place, episode in enumerate(order.tolist()):
+                if episodes.leave_if_late(episode):
+                    return
                 play(order[place : place + 1], _OnTheClock(heartbeat, episode))
 
         def play(order: Indices, heartbeat: Heartbeat = heartbeat) -> None:
@@ -95,8 +97,8 @@ class CompiledLoop:
         if not self._trace:  # A setup always has the same recorders.
             names = [wanted.name for wanted in self._setup.info]
             self._trace = TraceBuffer(self._environment, self._env, recording.signals, names)
-        timeout, spent = self._setup.episode_timeout, episodes.seconds
-        return self._lanes.play(queue, self._trace, recording.add, spent, timeout, heartbeat.busy)
+        timeout, waiting = self._setup.episode_timeout, heartbeat.busy
+        return self._lanes.play(queue, self._trace, recording.add, episodes, timeout, waiting)
 
 
 class _OnTheClock:

@@ -94,12 +94,14 @@ class PythonLoop(ABC):
 
     def _play(self, order: Indices) -> None:
         for episode in order.tolist():
+            if is_full := len(self._playing) + len(self._over) == self._width:
+                self._commit(self._advance())
+            if (is_full or self._pool.is_probing) and self._episodes.leave_if_late(episode):
+                break
             if self._pool.is_probing:
                 self._probe(episode)
-                continue
-            if len(self._playing) + len(self._over) == self._width:
-                self._commit(self._advance())
-            self._begin(episode, self._trace)
+            else:
+                self._begin(episode, self._trace)
         while self._playing or self._over:
             self._commit(self._advance())
         self._pool.check_generators()

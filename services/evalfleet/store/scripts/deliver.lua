@@ -9,12 +9,12 @@ local time = now()
 for i = 3, #ARGV do
   local expiry = redis.call('ZSCORE', finished, ARGV[i])
   if expiry then
-    redis.call('ZADD', delivered, time, ARGV[i])
-    redis.call('PEXPIREAT', delivered, math.max(expiry, redis.call('PEXPIRETIME', delivered)))
+    redis.call('ZADD', delivered, whole(time), ARGV[i])
+    redis.call('PEXPIREAT', delivered, whole(math.max(expiry, redis.call('PEXPIRETIME', delivered))))
   end
 end
 local surplus = math.min(redis.call('ZCARD', delivered) - ARGV[1], 100 + #ARGV)
-local ids = redis.call('ZRANGE', delivered, '-inf', time - ARGV[2], 'BYSCORE',
+local ids = redis.call('ZRANGE', delivered, '-inf', whole(time - ARGV[2]), 'BYSCORE',
   'LIMIT', 0, math.max(surplus, 0))
 for _, id in ipairs(ids) do
   redis.call('ZREM', delivered, id)

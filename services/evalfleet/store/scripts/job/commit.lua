@@ -1,13 +1,18 @@
 #!lua flags=allow-oom
 -- Stores a task's outcomes and removes the task. The job's last commit finishes it.
--- ARGV: id, entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning,
---       fallback, spaces, the most bytes of all outcomes
--- Outcomes: committed, stale, other-engine, too-large
+-- If the task overran, its outcomes end before its stop, and the rest is enqueued again.
+-- ARGV: id, entry, start, stop, where the outcomes end, outcomes, their bytes, failed, a cause of
+--       failure, steps, seconds, engine, device, software, num_params, warning, fallback, spaces,
+--       the most bytes of all outcomes, the most tasks to make of the rest, the most open tasks
+-- Outcomes: committed, stale, other-software, other-engine, too-large
 
-local entry, start, stop, outcomes, failed, steps, seconds, engine, device, num_params, warning,
-  fallback, spaces, room = unpack(ARGV, 2)
+local entry, start, stop, reached, outcomes, bytes, failed, failure, steps, seconds, engine, device,
+  software, num_params, warning, fallback, spaces, room, parts, window = unpack(ARGV, 2)
 if not is_open(entry, start, stop) then
   return reply('stale')
+end
+if engine ~= '' and is_pinned_to_other(software_of(device)) then
+  return pass_on(entry, start, stop)
 end
 dequeue(entry)
 
@@ -19,8 +24,9 @@ if engine ~= '' and not chosen_engine then
     'fallback', fallback)
 elseif engine ~= '' and (engine ~= chosen_engine or device ~= chosen_device) then
   if redis.call('HINCRBY', JOB, 'misfits', 1) > MOST_MISFITS_IN_A_ROW then
-    finish('invalid', 'pool: the job began on ' .. chosen_device .. ', but the evaluators that ' ..
-      'take its tasks run them on ' .. device .. '. Give each kind of evaluator its own pool')
+    finish('invalid', 'pool: the job began with ' .. chosen_engine .. ' on ' .. chosen_device ..
+      ', but the evaluators that take its tasks run them with ' .. engine .. ' on ' .. device ..
+      '. Give each kind of evaluator its own pool')
   else
     enqueue({start, stop}, 0, chosen_engine)
     add_to_totals({retries = 1})
@@ -29,14 +35,29 @@ elseif engine ~= '' and (engine ~= chosen_engine or device ~= chosen_device) the
 end
 redis.call('HDEL', JOB, 'misfits')
 
-if redis.call('HINCRBY', JOB, 'bytes', #outcomes) > tonumber(room) then
+if redis.call('HINCRBY', JOB, 'bytes', bytes) > tonumber(room) then
   finish('invalid', 'result: expected at most ' .. room .. ' bytes, got more. Ask for less')
   return reply('too-large')
 end
+if reached ~= stop then
+  local count = math.max(math.min(parts, window - redis.call('HGET', JOB, 'open')), 1)
+  local bounds = {}
+  for i = 0, count do
+    bounds[i + 1] = reached + math.floor((stop - reached) * i / count)
+  end
+  enqueue(bounds, 0, '')
+  stop = reached
+end
 redis.call('HSET', RESULTS, start, outcomes)
+if software ~= '' then
+  redis.call('HSETNX', JOB, 'software', software)
+end
+if failure ~= '' then
+  redis.call('HSETNX', JOB, 'failure', failure)
+end
 redis.call('HINCRBY', JOB, 'failed', failed)
 redis.call('HINCRBY', JOB, 'steps', steps)
-add_to_totals({episodes_done = stop - start, episodes_failed = failed, steps = steps})
+add_to_totals({episodes_done = whole(stop - start), episodes_failed = failed, steps = steps})
 redis.call('HINCRBYFLOAT', JOB, 'seconds', seconds)
 local total = tonumber(redis.call('HGET', JOB, 'total'))
 if total == 0 then
@@ -56,7 +77,7 @@ if gapless then
   end
   redis.call('HSET', JOB, 'gapless', gapless)
 end
-if redis.call('HINCRBY', JOB, 'done', stop - start) == total then
+if redis.call('HINCRBY', JOB, 'done', whole(stop - start)) == total then
   finish('done', '')
 else
   finish_if_enough()

@@ -1,11 +1,11 @@
 #!lua flags=allow-oom
 -- Enqueues a job's next tasks, unless another scheduler has just done so.
--- ARGV: id, task bounds (JSON)
+-- ARGV: id, task bounds (JSON), a task's time limit (s)
 -- Outcomes: extended, stale
 
 local bounds = cjson.decode(ARGV[2])
 if not is_active() or tonumber(redis.call('HGET', JOB, 'planned')) ~= bounds[1] then
   return reply('stale')
 end
-redis.call('HSET', JOB, 'planned', enqueue(bounds, 0, ''))
+redis.call('HSET', JOB, 'planned', enqueue(bounds, 0, ''), 'limit', ARGV[3])
 return reply('extended')

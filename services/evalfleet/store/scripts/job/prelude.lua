@@ -10,7 +10,8 @@ local SEVERAL = '*' -- as a job's watcher
 local MOST_BYTES_IN_A_REPLY = 262144
 local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'full_digest', 'candidates',
   'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds', 'engine',
-  'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless', 'fallback', 'spaces'}
+  'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless', 'fallback', 'spaces',
+  'pin', 'software', 'failure'}
 
 -- For a caller that waits for the job, a small result comes third and saves it a round trip.
 local function reply(outcome, caller_waits)
@@ -38,14 +39,14 @@ local function enqueue(bounds, losses, engine, ...)
   end
   redis.call('SADD', POOLS, redis.call('HGET', JOB, 'pool'))
   for i = 2, #bounds do
-    local start, stop = bounds[i - 1], bounds[i]
+    local start, stop = whole(bounds[i - 1]), whole(bounds[i])
     local entry = redis.call('XADD', STREAM, '*',
       'job', ID, 'start', start, 'stop', stop, 'losses', losses, 'engine', engine, ...)
     redis.call('HSET', TASKS, entry, start .. ' ' .. stop)
   end
   redis.call('HINCRBY', JOB, 'open', #bounds - 1)
   wake(WAKEUP)
-  return bounds[#bounds]
+  return whole(bounds[#bounds])
 end
 
 local function add_to_totals(amounts)
@@ -59,6 +60,7 @@ local function dequeue(entry)
   redis.call('XACK', STREAM, GROUP, entry)
   redis.call('XDEL', STREAM, entry)
   redis.call('HDEL', TASKS, entry)
+  redis.call('HDEL', JOB, 'since:' .. entry, 'copies:' .. entry)
   redis.call('HINCRBY', JOB, 'open', -1)
 end
 
@@ -69,11 +71,11 @@ local function finish(state, message)
   local total, retention, model, watcher =
     unpack(redis.call('HMGET', JOB, 'total', 'retention', 'model', 'watcher'))
   local time = now()
-  redis.call('HSET', JOB, 'state', state, 'message', message, 'finished', time)
+  redis.call('HSET', JOB, 'state', state, 'message', message, 'finished', whole(time))
   redis.call('PEXPIRE', JOB, retention)
   redis.call('PEXPIRE', RESULTS, state == 'done' and retention or 0)
   redis.call('ZREM', ACTIVE, ID)
-  redis.call('ZADD', FINISHED, time + retention, ID)
+  redis.call('ZADD', FINISHED, whole(time + retention), ID)
   if redis.call('DECRBY', QUEUED_EPISODES, total) <= 0 then
     redis.call('DEL', QUEUED_EPISODES)
   end
@@ -89,6 +91,54 @@ local function finish(state, message)
   if watcher and watcher ~= CALLER then
     redis.call('PUBLISH', FINISH_CHANNEL, ID)
   end
+end
+
+local function pinned_software()
+  return software_of(unpack(redis.call('HMGET', JOB, 'device', 'pin')))
+end
+
+local function is_pinned_to_other(software)
+  return (pinned_software() or software) ~= software
+end
+
+-- Gives a task to the evaluators that have the job's software, as claim.lua does.
+local function pass_on(entry, start, stop)
+  local pin = pinned_software()
+  if pin == UNSTATED then
+    dequeue(entry)
+    enqueue({start, stop}, 0, '')
+  else
+    redis.call('XCLAIM', STREAM, GROUP, 'for:' .. pin, 0, entry, 'JUSTID')
+    redis.call('HDEL', JOB, 'since:' .. entry)
+    wake_software(WAKEUP, pin)
+  end
+  add_to_totals({retries = 1})
+  return reply('other-software')
+end
+
+-- Forgets all that the job has done, and begins it again with one task.
+local function move_to(software, message)
+  for _, entry in ipairs(redis.call('HKEYS', TASKS)) do
+    dequeue(entry)
+  end
+  redis.call('DEL', RESULTS)
+  for _, name in ipairs(redis.call('HKEYS', JOB)) do
+    if string.find(name, '^ahead:') then
+      redis.call('HDEL', JOB, name)
+    end
+  end
+  redis.call('HDEL', JOB, 'done', 'failed', 'steps', 'seconds', 'bytes', 'engine', 'device', 'warning',
+    'fallback', 'software', 'failure', 'misfits', 'gapless_steps')
+  local total, gapless, stopped = unpack(redis.call('HMGET', JOB, 'total', 'gapless', 'stopped'))
+  if gapless then
+    redis.call('HSET', JOB, 'gapless', 0)
+  end
+  if not stopped then
+    redis.call('HDEL', JOB, 'enough')
+  end
+  redis.call('HSET', JOB, 'pin', software, 'message', message,
+    'planned', enqueue({0, math.min(total, 1)}, 0, ''))
+  return reply('moved')
 end
 
 -- An open-ended job's result is its `gapless` first episodes, once they are `enough`.

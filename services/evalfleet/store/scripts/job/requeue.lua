@@ -13,6 +13,10 @@ if not is_open(entry, start, stop) then -- Only eviction leaves such an entry be
   redis.call('XDEL', STREAM, entry)
   return reply('stale')
 end
+if lease[2] == 'for:' .. (pinned_software() or '') then -- It is set aside, and keeps its place.
+  redis.call('XCLAIM', STREAM, GROUP, lease[2], 0, entry, 'JUSTID')
+  return reply('stale')
+end
 dequeue(entry)
 enqueue(cjson.decode(bounds), losses, engine)
 add_to_totals({retries = 1})

@@ -26,21 +26,21 @@ end
 local time, words = now(), {}
 for name, value in pairs(fields) do
   table.insert(words, name)
-  table.insert(words, value)
+  table.insert(words, type(value) == 'number' and whole(value) or value)
 end
-redis.call('HSET', JOB, 'spec', ARGV[2], 'state', 'active', 'created', time, unpack(words))
+redis.call('HSET', JOB, 'spec', ARGV[2], 'state', 'active', 'created', whole(time), unpack(words))
 if fields.total > 0 then
   if fields.rows > 0 and not stored then
     redis.call('RENAME', upload, WEIGHTS)
   end
   redis.call('PERSIST', WEIGHTS)
   redis.call('SADD', WEIGHTS_USERS, ID)
-  redis.call('INCRBY', QUEUED_EPISODES, fields.total)
+  redis.call('INCRBY', QUEUED_EPISODES, whole(fields.total))
 end
 for i = FIRST_CODE, #KEYS - 1, 2 do
   redis.call('PERSIST', KEYS[i])
   redis.call('SADD', KEYS[i + 1], ID)
 end
-redis.call('ZADD', ACTIVE, time, ID)
+redis.call('ZADD', ACTIVE, whole(time), ID)
 redis.call('HSET', JOB, 'planned', enqueue(cjson.decode(ARGV[4]), 0, '', unpack(ARGV, 8)))
 return reply('accepted')

@@ -7,7 +7,8 @@ if not is_active() or redis.call('HEXISTS', JOB, 'done') == 1 then
   return reply('stale')
 end
 for _, entry in ipairs(redis.call('HKEYS', TASKS)) do
-  if lease_of(STREAM, entry) then
+  local lease = lease_of(STREAM, entry)
+  if lease and not string.find(lease[2], '^for:') then
     return reply('stale')
   end
 end
