@@ -1,20 +1,21 @@
 """A waiter costs no thread, in the client or in the scheduler."""
 
 import asyncio
+import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
-import grpc
 import numpy as np
 import psutil
 import pytest
 
 import evalfleet as ef
+from evalfleet.client.async_job import MOST_UNASKED_BARS
 from evalfleet.client.remote.watcher import JOBS_A_CALL
 from evalfleet.scheduler.evaluation_service import MOST_LINGERING
+from evalfleet.scheduler.turns import Turns
 from evalfleet.scheduler.waiting_service import MOST_IDS
 from evalfleet.v1 import evaluation_service_pb2 as pb
-from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceStub
-from evalfleet.wire import records
 from tests.faults.test_metrics import total, watched
 from tests.support import stock
 from tests.support.cluster import Cluster
@@ -58,6 +59,21 @@ def test_hundreds_of_jobs_are_followed_in_every_way_on_a_few_threads(fleet, stag
     assert set(ef.as_completed(jobs, 0)) == set(jobs)
     eventually(lambda: len(called) >= len(jobs[::2]))
     assert sorted(called, key=jobs.index) == jobs[::2]
+
+
+def test_on_a_terminal_only_a_few_awaited_jobs_are_polled_for_a_bar(fleet, stage, monkeypatch):
+    jobs, polled, status = [stage.submit(fleet) for _ in range(30)], [], ef.Job.status
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setattr(ef.Job, "status", lambda job: polled.append(job) or status(job))
+
+    async def main():
+        waits = asyncio.gather(*map(ef.AsyncJob, jobs))
+        await asyncio.to_thread(eventually, lambda: len(polled) > MOST_UNASKED_BARS)
+        stage.open()
+        await waits
+
+    asyncio.run(main())
+    assert len(set(polled)) == MOST_UNASKED_BARS
 
 
 def test_a_callback_may_wait_for_another_job(fleet, stage):
@@ -142,23 +158,22 @@ def test_only_a_few_submits_linger_at_once_and_every_result_still_comes(shared):
     assert found == {seed: seed + 0.5 for seed in range(len(callers))}
 
 
-def test_a_call_that_is_not_read_holds_up_no_other_on_its_connection(shared):
-    fleet = shared.connect()
-    rows = np.zeros((10, fleet.num_params("CartPole-v1", LINEAR)))
-    large = fleet.submit("CartPole-v1", LINEAR, rows, episodes=9_000, max_steps=1, pool="late")
-    small = paced(fleet, pool="nobody")
-    narrow = [("grpc.http2.bdp_probe", 0), ("grpc.http2.lookahead_bytes", 1024)]
-    with grpc.insecure_channel(shared.address, narrow) as channel:
-        stub = EvaluationServiceStub(channel)
-        unread = stub.WatchJob(pb.WatchJobRequest(id=large.id, include_result=True))
-        read = stub.WatchJob(pb.WatchJobRequest(id=small.id), timeout=120)
-        next(unread), next(read)
-        evaluator = shared.add_evaluator("--pool", "late")
-        eventually(large.done, 120)
-        evaluator.kill()
-        small.cancel()
-        assert records.decode(list(read)[-1].job).state == "cancelled"
-        assert len(list(unread)[-1].result.fitness) == len(rows)
+def test_a_connection_whose_caller_does_not_read_takes_one_thread_and_then_one_more():
+    unread, stopping, ran = threading.Event(), threading.Event(), []
+    with ThreadPoolExecutor(4) as threads:
+        turns = Turns(threads)
+        try:
+            turns.run("frozen", unread.wait)
+            for number in range(100):
+                turns.run("frozen", lambda number=number: ran.append(number))
+            turns.run("healthy", lambda: ran.append("healthy"))
+            assert eventually(lambda: ran) == ["healthy"]
+            threads.submit(turns.relieve, stopping)
+            eventually(lambda: len(ran) > 100)
+        finally:
+            unread.set()
+            stopping.set()
+    assert ran == ["healthy", *range(100)]
 
 
 def test_await_jobs_names_what_it_cannot_find_and_refuses_a_bad_list(shared):

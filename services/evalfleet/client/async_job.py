@@ -3,8 +3,9 @@
 import asyncio
 import contextlib
 import math
+import threading
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 from evalfleet.client.job import Job
@@ -14,6 +15,9 @@ from evalfleet.spec.result import Result
 from evalfleet.spec.status import JobStatus
 
 PROGRESS_INTERVAL = 0.25
+# A bar polls the fleet, and a terminal has no room for one for each of a thousand jobs.
+MOST_UNASKED_BARS = 8
+_unasked_bars = threading.Semaphore(MOST_UNASKED_BARS)
 
 
 class AsyncJob:
@@ -36,7 +40,7 @@ class AsyncJob:
         seconds = math.inf if timeout is None else checks.number("timeout", timeout, low=0)
         give_up, ended = time.monotonic() + seconds, asyncio.Event()
         self.add_done_callback(lambda _: ended.set())
-        with contextlib.closing(ProgressDisplay(progress)) as display:
+        with _display(progress) as display:
             while not ended.is_set() and (left := give_up - time.monotonic()) > 0:
                 # The fleet is polled only for a bar. The end itself comes by the callback.
                 await _wait(ended, min(left, PROGRESS_INTERVAL) if display.may_draw else left)
@@ -67,6 +71,16 @@ class AsyncJob:
 
     async def cancel(self) -> bool:
         return await asyncio.to_thread(self._job.cancel)
+
+
+@contextlib.contextmanager
+def _display(progress: bool | None) -> Iterator[ProgressDisplay]:
+    with contextlib.ExitStack() as stack:
+        if progress is None and _unasked_bars.acquire(blocking=False):
+            stack.callback(_unasked_bars.release)
+        else:
+            progress = bool(progress)
+        yield stack.enter_context(contextlib.closing(ProgressDisplay(progress)))
 
 
 async def _wait(event: asyncio.Event, seconds: float) -> None:
