@@ -157,8 +157,9 @@ class Cluster:
 
     def add_evaluator(self, *flags, workers=1, wait=True, variables=None):
         """It reports to the schedulers added so far. A later flag overrides an earlier one."""
+        schedulers = () if "--scheduler" in flags else ("--scheduler", self.address)
         command = evalfleet_command(
-            *("evaluator", "--redis", self.redis_url, "--scheduler", self.address),
+            *("evaluator", "--redis", self.redis_url, *schedulers),
             *("--workers", workers, "--env-module", ENVS, "--env-module", HAZARDS, *flags),
         )
         name = f"evaluator-{len(self.evaluators)}"

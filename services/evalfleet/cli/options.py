@@ -82,6 +82,10 @@ def tokens(flag: str, holders: str) -> Decorator[Any]:
     )
 
 
+def authorities(flag: str, help: str) -> Decorator[Any]:
+    return option(flag, f"{help} Repeatable.", multiple=True, type=FILE)
+
+
 def together(*decorators: Decorator[Any]) -> Decorator[Any]:
     def apply(command: Command) -> Command:
         for decorator in reversed(decorators):
@@ -152,7 +156,7 @@ worker_limits = together(
 )
 client_tls = together(
     option("--tls", "Use TLS. Any of the three files turns it on.", is_flag=True),
-    option("--tls-ca", "The authority that signed the scheduler's certificate.", type=FILE),
+    authorities("--tls-ca", "The authority that signed the scheduler's certificate."),
     option("--tls-cert", "This side's certificate, for mutual TLS.", type=FILE),
     option("--tls-key", "The certificate's private key.", type=FILE),
 )

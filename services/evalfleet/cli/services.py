@@ -13,12 +13,13 @@ from evalfleet.spec.options import DEFAULT_POOL
 
 @click.command()
 @options.redis
+@options.blobs
 @options.listen
 @options.client_token
 @options.tokens("--evaluator-token", "evaluators")
 @option("--tls-cert", "The certificate to serve TLS with.", type=FILE)
 @option("--tls-key", "The certificate's private key.", type=FILE)
-@option("--tls-client-ca", "Require a certificate that this authority signed.", type=FILE)
+@options.authorities("--tls-client-ca", "Require a certificate that this authority signed.")
 @options.allow_unauthenticated
 @options.allow_env_kwarg
 @options.allow_code
@@ -54,6 +55,7 @@ def scheduler(**flags: Any) -> None:
     )
     config = SchedulerConfig(
         redis=flags["redis"],
+        blobs=flags["blobs"],
         listen=flags["listen"],
         access=access,
         lease=flags["lease"],
@@ -69,6 +71,7 @@ def scheduler(**flags: Any) -> None:
 
 @click.command()
 @options.redis
+@options.blobs
 @option(
     "--scheduler",
     "Where to report. Repeatable, or with commas between several.",
@@ -97,6 +100,7 @@ def evaluator(**flags: Any) -> None:
 
     config = EvaluatorConfig(
         redis=flags["redis"],
+        blobs=flags["blobs"],
         scheduler=",".join(flags["scheduler"]),
         token=flags["evaluator_token"],
         tls=Tls.if_any(flags["tls_ca"], flags["tls_cert"], flags["tls_key"], forced=flags["tls"]),

@@ -10,6 +10,7 @@ import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from socket import has_dualstack_ipv6
 from typing import Any
 
 import click
@@ -20,11 +21,12 @@ from evalfleet.processes.parent import die_with
 from evalfleet.spec.errors import ConfigurationError, UnavailableError
 
 STOP_SECONDS = 10
-_WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
+_WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]" if has_dualstack_ipv6() else "127.0.0.1"}
 
 
 @click.command()
 @options.listen
+@options.blobs
 @options.worker_count
 @options.env_module
 @options.device
@@ -38,7 +40,7 @@ _WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]"}
 def up(listen: str, metrics: str | None, **flags: Any) -> None:
     """Run Redis, a scheduler and an evaluator on this machine, until Ctrl-C.
 
-    Jobs and results last only as long as the command does.
+    Jobs, results and blobs last only as long as the command does.
     """
     from evalfleet.wire.endpoint import bearer
 
@@ -72,6 +74,8 @@ def up(listen: str, metrics: str | None, **flags: Any) -> None:
 
         exported = ["--metrics", metrics] if metrics else []
         start("Redis", _redis_command(redis_socket), redis_socket.exists)
+        if flags["blobs"]:
+            stack.enter_context(_deleting_blobs(f"unix://{redis_socket}", flags["blobs"]))
         token = next(iter(flags["client_token"]), None)
         with connect(address, token=token, patience=0) as fleet:
             start("scheduler", [*service("scheduler"), *exported], lambda: True)
@@ -101,6 +105,21 @@ def _variables(**flags: object) -> dict[str, str]:
             text = " ".join(value) if isinstance(value, tuple) else str(value)
             variables[options.variable_of(name)] = text
     return variables | {lifecycle.PARENT_VARIABLE: str(os.getpid())}
+
+
+@contextlib.contextmanager
+def _deleting_blobs(redis: str, url: str) -> Iterator[None]:
+    """Once this Redis is gone, nothing would ever use or delete them."""
+    from evalfleet.store import Store
+
+    blobs = Store(redis, url).blobs
+    try:
+        yield
+    finally:
+        try:
+            blobs.delete_all()
+        except UnavailableError as error:
+            output.echo(f"The blobs in {url} were not deleted: {error}", err=True)
 
 
 def _redis_command(redis_socket: Path) -> list[str]:

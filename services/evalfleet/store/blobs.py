@@ -136,6 +136,4 @@ class Blobs:
 
     def _lost(self, path: str, cause: str) -> BlobLostError:
         metrics.BLOB_ERRORS.labels(cause).inc()
-        return BlobLostError(
-            f"the blob {path} at {self.url} is {cause}. Publish or submit its weights again"
-        )
+        return BlobLostError(f"the blob {path} at {self.url} is {cause}. Submit or publish again")

@@ -122,9 +122,6 @@ class Connection:
         if (policy := info.get("maxmemory_policy", "noeviction")) != "noeviction":
             log.warning(f"Redis may evict jobs: its maxmemory-policy is {policy}, not noeviction")
 
-    def wait_until_ready(self, stopping: threading.Event) -> bool:
-        return wait_for(self.check, stopping)
-
     def memory(self) -> tuple[int, int]:
         """The bytes that Redis uses, and its limit or 0."""
         info = self.info("memory")
