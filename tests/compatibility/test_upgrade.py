@@ -35,7 +35,9 @@ class Upgrade:
         self.in_flight = versions.submit_half_gated(self.fleet, self.stage)
 
     def add_new_evaluator(self):
-        self.new_software = versions.software_of(versions.add_evaluator(self.cluster, NEW))
+        self.new_software = versions.software_of(
+            versions.add_evaluator(self.cluster, NEW, workers=2)
+        )
 
     def assert_jobs_do_not_mix(self):
         options = {"env_kwargs": {"seconds": 0.002}}
