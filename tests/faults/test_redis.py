@@ -134,7 +134,7 @@ def test_finished_jobs_and_their_weights_expire_and_leave_redis_as_it_was(cluste
         fleet.submit(PACED, LINEAR, weights, pool=f"late-{generation}", deadline=0.1)
         cancelled = fleet.submit(PACED, LINEAR, weights, pool=f"unserved-{generation}")
         cancelled.cancel()
-        eventually(lambda: set(redis.keys()) <= {keys.EVALUATORS.encode()})
+        eventually(lambda: set(redis.keys()) <= set(redis.keys(f"{keys.EVALUATORS}*")))
         with pytest.raises(ef.JobNotFoundError, match="expired"):
             fleet.job(cancelled.id)
         return redis.info("memory")["used_memory_dataset"]

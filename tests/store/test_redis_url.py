@@ -33,6 +33,7 @@ def guarded(tmp_path_factory):
         cluster.locked = cluster.add_sentinel(
             *(f"{name} {value}" for name, value in tls.items()),
             *(f"tls-port {sentinel_port}", "tls-replication yes", "requirepass other-secret"),
+            "user asker on >its-secret +sentinel|masters",
             *(f"sentinel monitor main 127.0.0.1 {tls_port} 1", auth),
         ).address
         cluster.over_tls = (
@@ -53,6 +54,8 @@ def ready(url):
 
 def test_sentinels_work_with_passwords_a_database_and_mutual_tls(guarded):
     assert " db=3 " in ready(guarded.over_tls)
+    as_user = "sentinel_username=asker&sentinel_password=its-secret"
+    assert ready(guarded.over_tls.replace("sentinel_password=other-secret", as_user))
     assert " db=0 " in ready(f"redis+sentinel://default:{QUOTED}@{guarded.open}/main")
 
 

@@ -17,6 +17,7 @@ import click
 
 from evalfleet.cli import lifecycle, options, output
 from evalfleet.client import connect
+from evalfleet.processes.descendants import reap_orphans_if_init
 from evalfleet.processes.parent import die_with
 from evalfleet.spec.errors import ConfigurationError, UnavailableError
 
@@ -49,6 +50,7 @@ def up(listen: str, metrics: str | None, **flags: Any) -> None:
     ]:  # In the children's variable, one with a space would be two.
         bearer("--client-token", token)
     stopping = lifecycle.stop_on_signals()
+    reap_orphans_if_init()
     listen, address = _addresses(listen)
     with contextlib.ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="evalfleet-")))
