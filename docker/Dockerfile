@@ -53,7 +53,10 @@ CMD ["--help"]
 
 
 FROM runtime AS gpu
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# NVIDIA's container toolkit then refuses, and says why, on a driver older than 580.
+ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility NVIDIA_REQUIRE_CUDA="cuda>=13.0"
+# GKE does not use that toolkit. It mounts the driver here, and leaves the search path to the image.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64
 COPY --from=gpu-dependencies /opt/venv /opt/venv
 COPY --from=product /product /
 

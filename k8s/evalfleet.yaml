@@ -61,6 +61,8 @@ spec:
   policyTypes: [Egress]
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    # A policy sees the port of the pod behind a Service, and OpenShift's DNS pods listen on this.
+    - ports: [{port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
     - ports: [{port: 50051}, {port: 6379}]
       to:
         - podSelector:
@@ -174,10 +176,6 @@ rules:
     resourceNames:
       - evalfleet-pool-cpu
     verbs: [get, patch]
-  # To mark the idle ones. Their names are not known beforehand.
-  - apiGroups: [""]
-    resources: [pods]
-    verbs: [patch]
 ---
 # Source: evalfleet/templates/autoscaler.yaml
 apiVersion: rbac.authorization.k8s.io/v1
@@ -192,7 +190,7 @@ metadata:
     app.kubernetes.io/version: "0.1.0"
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: evalfleet-autoscaler}
 subjects:
-  - {kind: ServiceAccount, name: evalfleet-autoscaler, namespace: "evalfleet"}
+  - {kind: ServiceAccount, name: "evalfleet-autoscaler", namespace: "evalfleet"}
 
 ---
 # Source: evalfleet/templates/monitoring.yaml
@@ -280,13 +278,82 @@ spec:
       app.kubernetes.io/component: autoscaler
   template:
     metadata:
-      labels:
-        app.kubernetes.io/name: evalfleet
-        app.kubernetes.io/instance: "evalfleet"
-        app.kubernetes.io/component: autoscaler
       annotations:
         checksum/pools: f6d2212e47eb01df1abe112d24b0b9f2c38e9bc8971102bd741e41d6ba893d3a
+      labels:
+        app.kubernetes.io/component: autoscaler
+        app.kubernetes.io/instance: evalfleet
+        app.kubernetes.io/name: evalfleet
     spec:
+      containers:
+      - args:
+        - autoscaler
+        env:
+        - name: EVALFLEET_POOLS
+          value: /config/pools.json
+        - name: EVALFLEET_NAMESPACE
+          valueFrom:
+            fieldRef:
+              fieldPath: metadata.namespace
+        - name: EVALFLEET_TARGET
+          value: "10"
+        - name: EVALFLEET_COOLDOWN
+          value: "300"
+        - name: EVALFLEET_METRICS
+          value: 0.0.0.0:9090
+        - name: EVALFLEET_NO_MARK_PODS
+          value: "true"
+        - name: EVALFLEET_CONNECT
+          value: evalfleet:50051
+        - name: EVALFLEET_TOKEN
+          valueFrom:
+            secretKeyRef:
+              key: client-token
+              name: evalfleet
+        image: evalfleet:0.1.0
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /healthz
+            port: metrics
+          timeoutSeconds: 5
+        name: autoscaler
+        ports:
+        - containerPort: 9090
+          name: metrics
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: metrics
+          periodSeconds: 3
+          timeoutSeconds: 3
+        resources:
+          limits:
+            memory: 512Mi
+          requests:
+            cpu: 50m
+            memory: 192Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 90
+          httpGet:
+            path: /healthz
+            port: metrics
+          periodSeconds: 2
+          timeoutSeconds: 2
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /config
+          name: config
+          readOnly: true
       enableServiceLinks: false
       securityContext:
         fsGroup: 10001
@@ -297,56 +364,12 @@ spec:
         seccompProfile:
           type: RuntimeDefault
       serviceAccountName: evalfleet-autoscaler
-      containers:
-        - name: autoscaler
-          image: "evalfleet:0.1.0"
-          args: [autoscaler]
-          imagePullPolicy: IfNotPresent
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          env:
-            - {name: EVALFLEET_POOLS, value: /config/pools.json}
-            - name: EVALFLEET_NAMESPACE
-              valueFrom:
-                fieldRef: {fieldPath: metadata.namespace}
-            - {name: EVALFLEET_TARGET, value: "10"}
-            - {name: EVALFLEET_COOLDOWN, value: "300"}
-            - {name: EVALFLEET_METRICS, value: "0.0.0.0:9090"}
-            - {name: EVALFLEET_CONNECT, value: "evalfleet:50051"}
-            - name: EVALFLEET_TOKEN
-              valueFrom:
-                secretKeyRef: {name: "evalfleet", key: client-token}
-          ports:
-            - {name: metrics, containerPort: 9090}
-          startupProbe:
-            httpGet: {path: /healthz, port: metrics}
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 90
-          livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 3
-            timeoutSeconds: 3
-          resources:
-            limits:
-              memory: 512Mi
-            requests:
-              cpu: 50m
-              memory: 192Mi
-          volumeMounts:
-            - {name: tmp, mountPath: /tmp}
-            - {name: config, mountPath: /config, readOnly: true}
       volumes:
-        - {name: tmp, emptyDir: {}}
-        - name: config
-          configMap: {name: evalfleet-autoscaler}
+      - emptyDir: {}
+        name: tmp
+      - configMap:
+          name: evalfleet-autoscaler
+        name: config
 ---
 # Source: evalfleet/templates/evaluators.yaml
 apiVersion: apps/v1
@@ -373,11 +396,83 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: evalfleet
-        app.kubernetes.io/instance: "evalfleet"
         app.kubernetes.io/component: evaluator
-        evalfleet/pool: "cpu"
+        app.kubernetes.io/instance: evalfleet
+        app.kubernetes.io/name: evalfleet
+        evalfleet/pool: cpu
     spec:
+      automountServiceAccountToken: false
+      containers:
+      - args:
+        - evaluator
+        env:
+        - name: EVALFLEET_SCHEDULER
+          value: evalfleet:50051
+        - name: EVALFLEET_METRICS
+          value: 0.0.0.0:9090
+        - name: EVALFLEET_POOL
+          value: cpu
+        - name: EVALFLEET_WORKERS
+          value: "2"
+        - name: EVALFLEET_GRACE
+          value: "20"
+        - name: NVIDIA_VISIBLE_DEVICES
+          value: void
+        - name: EVALFLEET_EVALUATOR_TOKEN
+          valueFrom:
+            secretKeyRef:
+              key: evaluator-token
+              name: evalfleet
+        - name: REDIS_PASSWORD
+          valueFrom:
+            secretKeyRef:
+              key: redis-password
+              name: evalfleet
+        - name: EVALFLEET_REDIS
+          value: redis://:$(REDIS_PASSWORD)@evalfleet-redis:6379
+        image: evalfleet:0.1.0
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /healthz
+            port: metrics
+          timeoutSeconds: 5
+        name: evaluator
+        ports:
+        - containerPort: 9090
+          name: metrics
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: metrics
+          periodSeconds: 3
+          timeoutSeconds: 3
+        resources:
+          limits:
+            memory: 4Gi
+          requests:
+            cpu: 2
+            memory: 1Gi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 90
+          httpGet:
+            path: /healthz
+            port: metrics
+          periodSeconds: 2
+          timeoutSeconds: 2
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /dev/shm
+          name: shm
       enableServiceLinks: false
       securityContext:
         fsGroup: 10001
@@ -387,62 +482,14 @@ spec:
         runAsUser: 10001
         seccompProfile:
           type: RuntimeDefault
-      automountServiceAccountToken: false
       terminationGracePeriodSeconds: 30
-      containers:
-        - name: evaluator
-          image: "evalfleet:0.1.0"
-          args: [evaluator]
-          imagePullPolicy: IfNotPresent
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          env:
-            - {name: EVALFLEET_SCHEDULER, value: "evalfleet:50051"}
-            - {name: EVALFLEET_METRICS, value: "0.0.0.0:9090"}
-            - {name: EVALFLEET_POOL, value: "cpu"}
-            - {name: EVALFLEET_WORKERS, value: "2"}
-            - {name: EVALFLEET_GRACE, value: "20"}
-            # A container that asks for no GPU may otherwise be shown all of them.
-            - {name: NVIDIA_VISIBLE_DEVICES, value: void}
-            - name: EVALFLEET_EVALUATOR_TOKEN
-              valueFrom:
-                secretKeyRef: {name: "evalfleet", key: evaluator-token}
-            - name: REDIS_PASSWORD
-              valueFrom:
-                secretKeyRef: {name: "evalfleet", key: redis-password}
-            - name: EVALFLEET_REDIS
-              value: "redis://:$(REDIS_PASSWORD)@evalfleet-redis:6379"
-          ports:
-            - {name: metrics, containerPort: 9090}
-          startupProbe:
-            httpGet: {path: /healthz, port: metrics}
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 90
-          livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 3
-            timeoutSeconds: 3
-          resources:
-            limits:
-              memory: 4Gi
-            requests:
-              cpu: 2
-              memory: 1Gi
-          volumeMounts:
-            - {name: tmp, mountPath: /tmp}
-            - {name: shm, mountPath: /dev/shm}
       volumes:
-        - {name: tmp, emptyDir: {}}
-        - name: shm
-          emptyDir: {medium: Memory, sizeLimit: 1Gi}
+      - emptyDir: {}
+        name: tmp
+      - emptyDir:
+          medium: Memory
+          sizeLimit: 1Gi
+        name: shm
 
 ---
 # Source: evalfleet/templates/scheduler.yaml
@@ -468,10 +515,91 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: evalfleet
-        app.kubernetes.io/instance: "evalfleet"
         app.kubernetes.io/component: scheduler
+        app.kubernetes.io/instance: evalfleet
+        app.kubernetes.io/name: evalfleet
     spec:
+      automountServiceAccountToken: false
+      containers:
+      - args:
+        - scheduler
+        env:
+        - name: EVALFLEET_LISTEN
+          value: 0.0.0.0:50051
+        - name: EVALFLEET_METRICS
+          value: 0.0.0.0:9090
+        - name: EVALFLEET_POOL
+          value: cpu
+        - name: EVALFLEET_LEASE
+          value: "10"
+        - name: EVALFLEET_RETENTION
+          value: "3600"
+        - name: EVALFLEET_CLIENT_TOKEN
+          valueFrom:
+            secretKeyRef:
+              key: client-token
+              name: evalfleet
+        - name: EVALFLEET_EVALUATOR_TOKEN
+          valueFrom:
+            secretKeyRef:
+              key: evaluator-token
+              name: evalfleet
+        - name: REDIS_PASSWORD
+          valueFrom:
+            secretKeyRef:
+              key: redis-password
+              name: evalfleet
+        - name: EVALFLEET_REDIS
+          value: redis://:$(REDIS_PASSWORD)@evalfleet-redis:6379
+        image: evalfleet:0.1.0
+        imagePullPolicy: IfNotPresent
+        lifecycle:
+          preStop:
+            exec:
+              command:
+              - sleep
+              - "3"
+        livenessProbe:
+          failureThreshold: 6
+          httpGet:
+            path: /healthz
+            port: metrics
+          timeoutSeconds: 5
+        name: scheduler
+        ports:
+        - containerPort: 50051
+          name: grpc
+        - containerPort: 9090
+          name: metrics
+        readinessProbe:
+          httpGet:
+            path: /readyz
+            port: metrics
+          periodSeconds: 3
+          timeoutSeconds: 3
+        resources:
+          limits:
+            memory: 2Gi
+          requests:
+            cpu: 250m
+            memory: 256Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        startupProbe:
+          failureThreshold: 90
+          httpGet:
+            path: /healthz
+            port: metrics
+          periodSeconds: 2
+          timeoutSeconds: 2
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
       enableServiceLinks: false
       securityContext:
         fsGroup: 10001
@@ -481,73 +609,18 @@ spec:
         runAsUser: 10001
         seccompProfile:
           type: RuntimeDefault
-      automountServiceAccountToken: false
       topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              app.kubernetes.io/name: evalfleet
-              app.kubernetes.io/instance: "evalfleet"
-              app.kubernetes.io/component: scheduler
-      containers:
-        - name: scheduler
-          image: "evalfleet:0.1.0"
-          args: [scheduler]
-          imagePullPolicy: IfNotPresent
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          env:
-            - {name: EVALFLEET_LISTEN, value: "0.0.0.0:50051"}
-            - {name: EVALFLEET_METRICS, value: "0.0.0.0:9090"}
-            - {name: EVALFLEET_POOL, value: "cpu"}
-            - {name: EVALFLEET_LEASE, value: "10"}
-            - {name: EVALFLEET_RETENTION, value: "3600"}
-            - name: EVALFLEET_CLIENT_TOKEN
-              valueFrom:
-                secretKeyRef: {name: "evalfleet", key: client-token}
-            - name: EVALFLEET_EVALUATOR_TOKEN
-              valueFrom:
-                secretKeyRef: {name: "evalfleet", key: evaluator-token}
-            - name: REDIS_PASSWORD
-              valueFrom:
-                secretKeyRef: {name: "evalfleet", key: redis-password}
-            - name: EVALFLEET_REDIS
-              value: "redis://:$(REDIS_PASSWORD)@evalfleet-redis:6379"
-          ports:
-            - {name: grpc, containerPort: 50051}
-            - {name: metrics, containerPort: 9090}
-          startupProbe:
-            httpGet: {path: /healthz, port: metrics}
-            periodSeconds: 2
-            timeoutSeconds: 2
-            failureThreshold: 90
-          livenessProbe:
-            httpGet: {path: /healthz, port: metrics}
-            timeoutSeconds: 5
-            failureThreshold: 6
-          readinessProbe:
-            httpGet: {path: /readyz, port: metrics}
-            periodSeconds: 3
-            timeoutSeconds: 3
-          lifecycle:
-            # It serves on while the Service stops sending it connections.
-            preStop:
-              exec: {command: [sleep, "3"]}
-          resources:
-            limits:
-              memory: 2Gi
-            requests:
-              cpu: 250m
-              memory: 256Mi
-          volumeMounts:
-            - {name: tmp, mountPath: /tmp}
+      - labelSelector:
+          matchLabels:
+            app.kubernetes.io/component: scheduler
+            app.kubernetes.io/instance: evalfleet
+            app.kubernetes.io/name: evalfleet
+        maxSkew: 1
+        topologyKey: kubernetes.io/hostname
+        whenUnsatisfiable: ScheduleAnyway
       volumes:
-        - {name: tmp, emptyDir: {}}
+      - emptyDir: {}
+        name: tmp
 ---
 # Source: evalfleet/templates/redis.yaml
 apiVersion: apps/v1
@@ -571,10 +644,79 @@ spec:
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: evalfleet
-        app.kubernetes.io/instance: "evalfleet"
         app.kubernetes.io/component: redis
+        app.kubernetes.io/instance: evalfleet
+        app.kubernetes.io/name: evalfleet
     spec:
+      automountServiceAccountToken: false
+      containers:
+      - args:
+        - --requirepass
+        - $(REDISCLI_AUTH)
+        - --dir
+        - /data
+        - --maxmemory
+        - "2147483648"
+        - --maxmemory-policy
+        - noeviction
+        - --save
+        - ""
+        - --appendonly
+        - "yes"
+        - --appendfsync
+        - always
+        - --unixsocket
+        - /tmp/redis.sock
+        command:
+        - redis-server
+        env:
+        - name: REDISCLI_AUTH
+          valueFrom:
+            secretKeyRef:
+              key: redis-password
+              name: evalfleet
+        image: redis:7.4
+        imagePullPolicy: IfNotPresent
+        livenessProbe:
+          exec:
+            command:
+            - redis-cli
+            - -s
+            - /tmp/redis.sock
+            - ping
+          failureThreshold: 12
+          timeoutSeconds: 5
+        name: redis
+        ports:
+        - containerPort: 6379
+          name: redis
+        readinessProbe:
+          exec:
+            command:
+            - sh
+            - -c
+            - redis-cli -s /tmp/redis.sock ping | grep -q PONG
+          failureThreshold: 5
+          periodSeconds: 3
+          timeoutSeconds: 3
+        resources:
+          limits:
+            memory: 4Gi
+          requests:
+            cpu: 250m
+            memory: 512Mi
+        securityContext:
+          allowPrivilegeEscalation: false
+          capabilities:
+            drop:
+            - ALL
+          readOnlyRootFilesystem: true
+        terminationMessagePolicy: FallbackToLogsOnError
+        volumeMounts:
+        - mountPath: /tmp
+          name: tmp
+        - mountPath: /data
+          name: data
       enableServiceLinks: false
       securityContext:
         fsGroup: 10001
@@ -584,64 +726,9 @@ spec:
         runAsUser: 10001
         seccompProfile:
           type: RuntimeDefault
-      automountServiceAccountToken: false
-      containers:
-        - name: redis
-          image: "redis:7.4"
-          command: [redis-server]
-          args:
-            - --requirepass
-            - $(REDISCLI_AUTH)
-            - --dir
-            - /data
-            - --maxmemory
-            - "2147483648"
-            # An evicted key would be a lost job.
-            - --maxmemory-policy
-            - noeviction
-            - --save
-            - ""
-            # Anything less could lose a job that has been accepted.
-            - --appendonly
-            - "yes"
-            - --appendfsync
-            - always
-            # For the probe, and for `kubectl exec`.
-            - --unixsocket
-            - /tmp/redis.sock
-          imagePullPolicy: IfNotPresent
-          terminationMessagePolicy: FallbackToLogsOnError
-          securityContext:
-            allowPrivilegeEscalation: false
-            readOnlyRootFilesystem: true
-            capabilities: {drop: [ALL]}
-          env:
-            - name: REDISCLI_AUTH
-              valueFrom:
-                secretKeyRef: {name: "evalfleet", key: redis-password}
-          ports:
-            - {name: redis, containerPort: 6379}
-          readinessProbe:
-            exec: {command: [sh, -c, "redis-cli -s /tmp/redis.sock ping | grep -q PONG"]}
-            periodSeconds: 3
-            timeoutSeconds: 3
-            failureThreshold: 5
-          # While it loads its data it answers with an error, and so counts as alive.
-          livenessProbe:
-            exec: {command: [redis-cli, -s, /tmp/redis.sock, ping]}
-            timeoutSeconds: 5
-            failureThreshold: 12
-          resources:
-            limits:
-              memory: 4Gi
-            requests:
-              cpu: 250m
-              memory: 512Mi
-          volumeMounts:
-            - {name: tmp, mountPath: /tmp}
-            - {name: data, mountPath: /data}
       volumes:
-        - {name: tmp, emptyDir: {}}
+      - emptyDir: {}
+        name: tmp
   volumeClaimTemplates:
     - apiVersion: v1
       kind: PersistentVolumeClaim

@@ -1,3 +1,9 @@
+# With false, the chart makes nothing. A parent chart can name this in a `condition`.
+enabled: true
+
+# What a parent chart shares with all its subcharts. This chart reads none of it.
+global: {}
+
 # No image is published. Build one from docker/Dockerfile, and put it where your nodes can pull it.
 image:
   # Its name, with the registry.
@@ -25,6 +31,28 @@ tls:
   existingSecret: ""
   # More DNS names for the generated certificate. It has the Services' names and `localhost`.
   extraNames: []
+  # The schedulers and the chart's Redis also require a certificate from whoever connects.
+  mutual: false
+  # For mutual TLS, a Secret with the `tls.crt` and `tls.key` that the pods present. The authority
+  # in `ca.crt` must have signed it. Empty generates one, if the chart generates the authority.
+  existingClientSecret: ""
+
+# What every pod gets, in Kubernetes' own form. Each part below takes the same keys for its pods.
+allPods:
+  # An entry replaces an earlier one of the same name, or a mount at the same path.
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  # One that has no `securityContext` gets that of the chart's containers.
+  initContainers: []
+  # The labels by which the chart selects its pods cannot be set.
+  podLabels: {}
+  podAnnotations: {}
+  # It must exist already.
+  priorityClassName: ""
+  # It must exist already. Its token is not mounted, and the autoscaler keeps an account of its own.
+  serviceAccountName: ""
 
 scheduler:
   # Any of them serves any job. With two or more there is a disruption budget.
@@ -47,6 +75,16 @@ scheduler:
   # Where they run. The autoscaler and the test run there too.
   nodeSelector: {}
   tolerations: []
+  # As in `allPods`, and added to it.
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  initContainers: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  serviceAccountName: ""
 
 # A Deployment of evaluators for each pool. A job names its pool, or gets `cpu`. An entry may set
 # anything in `poolDefaults`. `cpu: null` removes that pool.
@@ -75,10 +113,6 @@ poolDefaults:
   envModules: []
   # A whole image reference, in place of `image`.
   image: ""
-  # More variables, volumes and mounts, in Kubernetes' own form.
-  env: []
-  volumes: []
-  volumeMounts: []
   # The size of /dev/shm. What is used of it counts against the memory limit.
   sharedMemory: 1Gi
   # A pod that is told to stop lets its tasks finish for this long, then hands them back.
@@ -87,6 +121,16 @@ poolDefaults:
   nodeSelector: {}
   tolerations: []
   affinity: {}
+  # As in `allPods`, and added to it.
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  initContainers: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  serviceAccountName: ""
 
 autoscaling:
   # `builtin` needs no add-on. `keda` needs KEDA and Prometheus. `none` gives fixed sizes.
@@ -96,10 +140,23 @@ autoscaling:
   # A pod goes when it has not been needed for this long. Keep it above the pause between two
   # generations.
   cooldownSeconds: 300
+  # Let the built-in autoscaler mark idle pods, so that they go first when a pool shrinks. This adds
+  # a ValidatingAdmissionPolicy, which needs Kubernetes 1.30 and rights over the whole cluster.
+  markIdlePods: false
   # The built-in autoscaler's.
   resources:
     requests: {cpu: 50m, memory: 192Mi}
     limits: {memory: 512Mi}
+  # As in `allPods`, and added to it. An account that is named here gets the autoscaler's Role.
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  initContainers: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  serviceAccountName: ""
   keda:
     # The Prometheus that scrapes the ServiceMonitor, such as http://prometheus.monitoring:9090.
     prometheusAddress: ""
@@ -121,12 +178,36 @@ redis:
   # Where it runs.
   nodeSelector: {}
   tolerations: []
+  # As in `allPods`, and added to it.
+  env: []
+  envFrom: []
+  volumes: []
+  volumeMounts: []
+  initContainers: []
+  podLabels: {}
+  podAnnotations: {}
+  priorityClassName: ""
+  serviceAccountName: ""
   external:
-    # A Secret whose key `url` is redis://:PASSWORD@HOST:PORT or rediss://. With one, the chart
-    # runs no Redis. If it also has `ca.crt`, end the URL with ?ssl_ca_certs=/redis/ca.crt.
+    # A Secret whose key `url` is what `--redis` takes: redis://, rediss:// or redis+sentinel://.
+    # With one, the chart runs no Redis. Its `ca.crt`, `tls.crt` and `tls.key`, if it has them, are
+    # in /redis, so the URL can end with ?ssl_ca_certs=/redis/ca.crt.
     existingSecret: ""
-    # The port in that URL, for the network policy.
+    # The ports of Redis and of its Sentinels, for the network policy.
     port: 6379
+    sentinelPort: 26379
+
+# Where weights and large results are kept. With neither `url` nor `existingClaim`, it is Redis.
+blobs:
+  # s3://BUCKET/PREFIX, in any storage that is compatible with S3.
+  url: ""
+  # A Secret whose keys become variables: AWS_ACCESS_KEY_ID, AWS_SECRET_ACCESS_KEY, AWS_REGION and
+  # perhaps AWS_ENDPOINT_URL. Leave it empty if the pods' service account gives access.
+  existingSecret: ""
+  # The storage's port, for the network policy.
+  port: 443
+  # In place of `url`, a claim that every scheduler and evaluator can mount (ReadWriteMany).
+  existingClaim: ""
 
 # Who runs in the pods. Set these to null where the platform assigns them, as OpenShift does.
 podSecurityContext:
@@ -141,7 +222,7 @@ networkPolicy:
   clients: []
   # Peers that may read the metrics. Empty means anyone.
   scrapers: []
-  # Evaluators may reach only DNS, Redis and the schedulers. These egress rules add to that.
+  # Evaluators may reach only DNS, Redis, S3 and the schedulers. These egress rules add to that.
   evaluatorEgress: []
 
 monitoring:

@@ -8,9 +8,11 @@ import subprocess
 import pytest
 import yaml
 
+from evalfleet.cli import main
 from tests.support.cluster import ROOT
 
 CHART = ROOT / "helm/evalfleet"
+KEDA = {"autoscaling": {"mode": "keda", "keda": {"prometheusAddress": "http://prometheus:9090"}}}
 
 
 def program(name):
@@ -35,28 +37,54 @@ def output(name, *arguments, **how):
     return done.stdout
 
 
-def _template(release):
-    return "helm", "template", release, CHART, "--namespace=lab", "--values=-"
+def _template(release, chart=CHART):
+    return "helm", "template", release, chart, "--namespace=lab", "--values=-"
 
 
-def render(values=None, release="evalfleet"):
+def render(values=None, release="evalfleet", chart=CHART):
     """The objects, by kind and name."""
-    text = output(*_template(release), stdin=json.dumps(values or {}))
+    text = output(*_template(release, chart), stdin=json.dumps(values or {}))
     listed = [item for item in yaml.safe_load_all(text) if item]
     objects = {(item["kind"], item["metadata"]["name"]): item for item in listed}
     assert len(objects) == len(listed), "two objects have one name"
     return objects
 
 
-def refusal(values):
-    done = run(*_template("evalfleet"), stdin=json.dumps(values))
+def refusal(values, *flags):
+    done = run(*_template("evalfleet"), *flags, stdin=json.dumps(values))
     assert done.returncode != 0
     return done.stderr
 
 
+def workloads(objects):
+    return [
+        item for (kind, _), item in objects.items() if kind in ("Deployment", "StatefulSet", "Pod")
+    ]
+
+
+def template_of(item):
+    return item if item["kind"] == "Pod" else item["spec"]["template"]
+
+
 def pod_of(item):
-    return item["spec"] if item["kind"] == "Pod" else item["spec"]["template"]["spec"]
+    return template_of(item)["spec"]
+
+
+def egress_of(objects):
+    """The ports that evaluators may reach on any host."""
+    rules = objects["NetworkPolicy", "evalfleet-evaluator"]["spec"]["egress"]
+    ports = [port for rule in rules if "to" not in rule for port in rule["ports"]]
+    return {(port["port"], port.get("protocol", "TCP")) for port in ports}
 
 
 def variables_of(item):
     return {entry["name"]: entry.get("value") for entry in pod_of(item)["containers"][0]["env"]}
+
+
+def assert_each_variable_is_read(objects):
+    for item in workloads(objects):
+        if command := main.commands.get(pod_of(item)["containers"][0]["args"][0]):
+            given = {name for name in variables_of(item) if name.startswith("EVALFLEET_")}
+            assert given <= {parameter.envvar for parameter in command.params}
+        else:
+            assert item["kind"] == "StatefulSet"

@@ -7,8 +7,18 @@ import pytest
 import yaml
 
 from evalfleet.autoscaler import Pool, read_pools
-from evalfleet.cli import main
-from tests.chart.rendering import CHART, output, pod_of, program, refusal, render, variables_of
+from tests.chart.rendering import (
+    CHART,
+    KEDA,
+    assert_each_variable_is_read,
+    output,
+    pod_of,
+    program,
+    refusal,
+    render,
+    variables_of,
+    workloads,
+)
 from tests.support.cluster import ROOT
 
 GPU_POOL = {
@@ -32,18 +42,11 @@ EVERYTHING = {
         **{part: {"enabled": True} for part in ("serviceMonitor", "alerts", "dashboard")},
     },
 }
-KEDA = {"autoscaling": {"mode": "keda", "keda": {"prometheusAddress": "http://prometheus:9090"}}}
 
 
 @pytest.fixture(scope="module")
 def everything():
     return render(EVERYTHING)
-
-
-def workloads(objects):
-    return [
-        item for (kind, _), item in objects.items() if kind in ("Deployment", "StatefulSet", "Pod")
-    ]
 
 
 @pytest.mark.parametrize("values", [{}, EVERYTHING, KEDA], ids=["defaults", "everything", "keda"])
@@ -72,12 +75,7 @@ def test_the_chart_and_compose_name_this_release_of_the_package():
 
 
 def test_each_variable_is_one_that_its_command_reads(everything):
-    for item in workloads(everything):
-        if command := main.commands.get(pod_of(item)["containers"][0]["args"][0]):
-            given = {name for name in variables_of(item) if name.startswith("EVALFLEET_")}
-            assert given <= {parameter.envvar for parameter in command.params}
-        else:
-            assert item["kind"] == "StatefulSet"
+    assert_each_variable_is_read(everything)
 
 
 def test_every_pod_is_locked_down(everything):

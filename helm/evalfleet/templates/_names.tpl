@@ -1,3 +1,8 @@
+{{/* Not empty, unless `enabled` is false. An upgrade with --reuse-values may lack any newer value. */}}
+{{- define "evalfleet.enabled" -}}
+{{ if ne (toString .Values.enabled) "false" }}true{{ end }}
+{{- end }}
+
 {{/* Short enough that every suffix fits, the hash in a StatefulSet's labels too. */}}
 {{- define "evalfleet.name" -}}
 {{- $name := ternary .Release.Name (print .Release.Name "-evalfleet") (contains "evalfleet" .Release.Name) }}
@@ -18,6 +23,15 @@
 
 {{- define "evalfleet.tlsSecret" -}}
 {{ .Values.tls.existingSecret | default (print (include "evalfleet.name" .) "-tls") }}
+{{- end }}
+
+{{- define "evalfleet.clientTlsSecret" -}}
+{{ .Values.tls.existingClientSecret | default (print (include "evalfleet.name" .) "-client-tls") }}
+{{- end }}
+
+{{/* Never the account in `allPods`, or every pod would have the autoscaler's rights. */}}
+{{- define "evalfleet.autoscalerAccount" -}}
+{{ .Values.autoscaling.serviceAccountName | default (print (include "evalfleet.name" .) "-autoscaler") }}
 {{- end }}
 
 {{- define "evalfleet.address" -}}
@@ -47,13 +61,19 @@ labels:
   app.kubernetes.io/version: {{ $.Chart.AppVersion | quote }}
 {{- end }}
 
-{{/* Each pool laid over the defaults, as JSON. */}}
+{{/* Each pool laid over the defaults, as JSON. One that is `fixed` has `replicas` pods and no autoscaler. */}}
 {{- define "evalfleet.pools" -}}
 {{- $pools := dict }}
 {{- range $name, $given := .Values.pools }}
 {{- $pool := mergeOverwrite (deepCopy $.Values.poolDefaults) $given }}
 {{- if gt (int $pool.minReplicas) (int $pool.maxReplicas) }}
 {{- fail (printf "pools.%s.minReplicas: expected at most maxReplicas (%v), got %v" $name $pool.maxReplicas $pool.minReplicas) }}
+{{- end }}
+{{- $mode := $.Values.autoscaling.mode }}
+{{- $_ := set $pool "fixed" (eq $mode "none") }}
+{{- /* KEDA refuses a maximum of 0. */}}
+{{- if and (eq $mode "keda") (eq (int $pool.maxReplicas) 0) }}
+{{- $_ := mergeOverwrite $pool (dict "fixed" true "replicas" 0) }}
 {{- end }}
 {{- $_ := set $pool "deployment" (print (include "evalfleet.name" $) "-pool-" $name) }}
 {{- $_ := set $pools $name $pool }}

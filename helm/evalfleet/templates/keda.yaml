@@ -1,7 +1,8 @@
 {{- $autoscaling := .Values.autoscaling }}
-{{- if eq $autoscaling.mode "keda" }}
+{{- if and (include "evalfleet.enabled" .) (eq $autoscaling.mode "keda") }}
 {{- $address := required "autoscaling.keda.prometheusAddress: expected a URL, since the mode is keda" $autoscaling.keda.prometheusAddress }}
 {{- range $name, $pool := include "evalfleet.pools" . | fromJson }}
+{{- if not $pool.fixed }}
 {{- $series := printf "{fleet=%q, pool=%q}" (include "evalfleet.fleet" $) $name }}
 ---
 apiVersion: keda.sh/v1alpha1
@@ -37,5 +38,6 @@ spec:
         threshold: {{ int $pool.workers | quote }}
         # No answer must not pass for no work.
         ignoreNullValues: "false"
+{{- end }}
 {{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "evalfleet.enabled" . }}
 {{- $monitoring := .Values.monitoring }}
 {{- $fleet := include "evalfleet.fleet" . }}
 # Lists every pod that has metrics. One that is not ready has the most to tell.
@@ -54,4 +55,5 @@ metadata:
     {{- with $monitoring.dashboard.labels }}{{ toYaml . | nindent 4 }}{{ end }}
 data:
   evalfleet.json: {{ .Files.Get "files/dashboard.json" | quote }}
+{{- end }}
 {{- end }}

@@ -4,7 +4,7 @@
     matchLabels:
       {{- include "evalfleet.selector" . | nindent 6 }}
 {{- end }}
-{{- if $policy.enabled }}
+{{- if and (include "evalfleet.enabled" .) $policy.enabled }}
 # Nothing comes in but scrapes, and what the policies below add.
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -50,11 +50,17 @@ spec:
   policyTypes: [Egress]
   egress:
     - ports: [{port: 53, protocol: UDP}, {port: 53, protocol: TCP}]
+    # A policy sees the port of the pod behind a Service, and OpenShift's DNS pods listen on this.
+    - ports: [{port: 5353, protocol: UDP}, {port: 5353, protocol: TCP}]
     - ports: [{port: 50051}, {port: 6379}]
       to:
         {{- include "evalfleet.peer" (list . "") | nindent 8 }}
     {{- if .Values.redis.external.existingSecret }}
     - ports: [{port: {{ .Values.redis.external.port }}}]
+    - ports: [{port: {{ .Values.redis.external.sentinelPort | default 26379 }}}]
+    {{- end }}
+    {{- if (.Values.blobs).url }}
+    - ports: [{port: {{ .Values.blobs.port | default 443 }}}]
     {{- end }}
     {{- with $policy.evaluatorEgress }}{{ toYaml . | nindent 4 }}{{ end }}
 {{- if not .Values.redis.external.existingSecret }}

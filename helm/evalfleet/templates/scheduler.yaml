@@ -1,3 +1,66 @@
+{{- define "evalfleet.schedulerPod" }}
+{{- $scheduler := .Values.scheduler }}
+{{- $role := list . "scheduler" }}
+metadata:
+  labels:
+    {{- include "evalfleet.selector" $role | nindent 4 }}
+  {{- with include "evalfleet.certificateChecksum" . }}{{ nindent 2 . }}{{ end }}
+spec:
+  {{- include "evalfleet.pod" (list . $scheduler) | nindent 2 }}
+  automountServiceAccountToken: false
+  topologySpreadConstraints:
+    - maxSkew: 1
+      topologyKey: kubernetes.io/hostname
+      whenUnsatisfiable: ScheduleAnyway
+      labelSelector:
+        matchLabels:
+          {{- include "evalfleet.selector" $role | nindent 10 }}
+  containers:
+    - name: scheduler
+      image: {{ include "evalfleet.image" . | quote }}
+      args: [scheduler]
+      {{- include "evalfleet.container" . | nindent 6 }}
+      env:
+        # The services take 0.0.0.0 to mean every address, of IPv6 too.
+        - {name: EVALFLEET_LISTEN, value: "0.0.0.0:50051"}
+        - {name: EVALFLEET_METRICS, value: "0.0.0.0:9090"}
+        - {name: EVALFLEET_POOL, value: {{ include "evalfleet.poolNames" . | quote }}}
+        - {name: EVALFLEET_LEASE, value: {{ int $scheduler.leaseSeconds | quote }}}
+        - {name: EVALFLEET_RETENTION, value: {{ int $scheduler.retentionSeconds | quote }}}
+        {{- with $scheduler.allowEnvKwargs }}
+        - {name: EVALFLEET_ALLOW_ENV_KWARG, value: {{ join "," . | quote }}}
+        {{- end }}
+        {{- if .Values.allowCode }}
+        - {name: EVALFLEET_ALLOW_CODE, value: "true"}
+        {{- end }}
+        {{- if .Values.tls.enabled }}
+        - {name: EVALFLEET_TLS_CERT, value: /tls/tls.crt}
+        - {name: EVALFLEET_TLS_KEY, value: /tls/tls.key}
+        {{- end }}
+        {{- if .Values.tls.mutual }}
+        - {name: EVALFLEET_TLS_CLIENT_CA, value: /tls/ca.crt}
+        {{- end }}
+        {{- include "evalfleet.secretVariable" (list . "EVALFLEET_CLIENT_TOKEN" "client-token") | nindent 8 }}
+        {{- include "evalfleet.secretVariable" (list . "EVALFLEET_EVALUATOR_TOKEN" "evaluator-token") | nindent 8 }}
+        {{- include "evalfleet.storeVariables" . | nindent 8 }}
+      {{- with include "evalfleet.blobCredentials" . }}{{ nindent 6 . }}{{ end }}
+      ports:
+        - {name: grpc, containerPort: 50051}
+        - {name: metrics, containerPort: 9090}
+      {{- include "evalfleet.probes" . | nindent 6 }}
+      lifecycle:
+        # It serves on while the Service stops sending it connections.
+        preStop:
+          exec: {command: [sleep, "3"]}
+      resources:
+        {{- toYaml $scheduler.resources | nindent 8 }}
+      volumeMounts:
+        {{- include "evalfleet.mounts" $role | nindent 8 }}
+  volumes:
+    {{- include "evalfleet.volumes" $role | nindent 4 }}
+{{- end }}
+
+{{- if include "evalfleet.enabled" . }}
 {{- $scheduler := .Values.scheduler }}
 {{- $role := list . "scheduler" }}
 apiVersion: apps/v1
@@ -12,58 +75,7 @@ spec:
     matchLabels:
       {{- include "evalfleet.selector" $role | nindent 6 }}
   template:
-    metadata:
-      labels:
-        {{- include "evalfleet.selector" $role | nindent 8 }}
-      {{- with include "evalfleet.certificateChecksum" . }}{{ nindent 6 . }}{{ end }}
-    spec:
-      {{- include "evalfleet.pod" (list . $scheduler) | nindent 6 }}
-      automountServiceAccountToken: false
-      topologySpreadConstraints:
-        - maxSkew: 1
-          topologyKey: kubernetes.io/hostname
-          whenUnsatisfiable: ScheduleAnyway
-          labelSelector:
-            matchLabels:
-              {{- include "evalfleet.selector" $role | nindent 14 }}
-      containers:
-        - name: scheduler
-          image: {{ include "evalfleet.image" . | quote }}
-          args: [scheduler]
-          {{- include "evalfleet.container" . | nindent 10 }}
-          env:
-            - {name: EVALFLEET_LISTEN, value: "0.0.0.0:50051"}
-            - {name: EVALFLEET_METRICS, value: "0.0.0.0:9090"}
-            - {name: EVALFLEET_POOL, value: {{ include "evalfleet.poolNames" . | quote }}}
-            - {name: EVALFLEET_LEASE, value: {{ int $scheduler.leaseSeconds | quote }}}
-            - {name: EVALFLEET_RETENTION, value: {{ int $scheduler.retentionSeconds | quote }}}
-            {{- with $scheduler.allowEnvKwargs }}
-            - {name: EVALFLEET_ALLOW_ENV_KWARG, value: {{ join "," . | quote }}}
-            {{- end }}
-            {{- if .Values.allowCode }}
-            - {name: EVALFLEET_ALLOW_CODE, value: "true"}
-            {{- end }}
-            {{- if .Values.tls.enabled }}
-            - {name: EVALFLEET_TLS_CERT, value: /tls/tls.crt}
-            - {name: EVALFLEET_TLS_KEY, value: /tls/tls.key}
-            {{- end }}
-            {{- include "evalfleet.secretVariable" (list . "EVALFLEET_CLIENT_TOKEN" "client-token") | nindent 12 }}
-            {{- include "evalfleet.secretVariable" (list . "EVALFLEET_EVALUATOR_TOKEN" "evaluator-token") | nindent 12 }}
-            {{- include "evalfleet.redisVariables" . | nindent 12 }}
-          ports:
-            - {name: grpc, containerPort: 50051}
-            - {name: metrics, containerPort: 9090}
-          {{- include "evalfleet.probes" . | nindent 10 }}
-          lifecycle:
-            # It serves on while the Service stops sending it connections.
-            preStop:
-              exec: {command: [sleep, "3"]}
-          resources:
-            {{- toYaml $scheduler.resources | nindent 12 }}
-          volumeMounts:
-            {{- include "evalfleet.mounts" $role | nindent 12 }}
-      volumes:
-        {{- include "evalfleet.volumes" $role | nindent 8 }}
+    {{- include "evalfleet.schedulerPod" . | list . $scheduler | include "evalfleet.withHooks" | nindent 4 }}
 ---
 apiVersion: v1
 kind: Service
@@ -92,4 +104,5 @@ spec:
   selector:
     matchLabels:
       {{- include "evalfleet.selector" $role | nindent 6 }}
+{{- end }}
 {{- end }}

@@ -1,3 +1,4 @@
+{{- if include "evalfleet.enabled" . }}
 {{- $name := include "evalfleet.name" . }}
 {{- if not .Values.existingSecret }}
 {{- $kept := (lookup "v1" "Secret" .Release.Namespace $name).data | default dict }}
@@ -32,4 +33,22 @@ metadata:
 type: kubernetes.io/tls
 data:
   {{- toYaml $data | nindent 2 }}
+
+{{- if and .Values.tls.mutual (not .Values.tls.existingClientSecret) }}
+{{- $client := (lookup "v1" "Secret" .Release.Namespace (print $name "-client-tls")).data | default dict }}
+{{- if ne (get $client "ca.crt") (get $data "ca.crt") }}
+{{- /* It names no host, so whoever holds it cannot pass for a server. */}}
+{{- $cert := buildCustomCert (get $data "ca.crt") (get $data "ca.key") | genSignedCert "evalfleet client" nil nil 3650 }}
+{{- $client = dict "tls.crt" (b64enc $cert.Cert) "tls.key" (b64enc $cert.Key) "ca.crt" (get $data "ca.crt") }}
+{{- end }}
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  {{- include "evalfleet.metadata" (list . "" "client-tls") | nindent 2 }}
+type: kubernetes.io/tls
+data:
+  {{- toYaml $client | nindent 2 }}
+{{- end }}
+{{- end }}
 {{- end }}

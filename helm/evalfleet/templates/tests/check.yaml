@@ -1,7 +1,8 @@
+{{- define "evalfleet.testPod" }}
 {{- $role := list . "test" }}
 {{- $pools := list }}
 {{- range $name, $pool := include "evalfleet.pools" . | fromJson }}
-{{- if eq $.Values.autoscaling.mode "none" | ternary $pool.replicas $pool.maxReplicas }}
+{{- if ternary $pool.replicas $pool.maxReplicas $pool.fixed }}
 {{- $pools = append $pools $name }}
 {{- end }}
 {{- end }}
@@ -30,3 +31,8 @@ spec:
         {{- include "evalfleet.mounts" $role | nindent 8 }}
   volumes:
     {{- include "evalfleet.volumes" $role | nindent 4 }}
+{{- end }}
+
+{{- if include "evalfleet.enabled" . }}
+{{ include "evalfleet.testPod" . | list . dict | include "evalfleet.withHooks" }}
+{{- end }}
