@@ -189,3 +189,105 @@ tests:
             exp_annotations:
               summary: The autoscaler cannot size its pools.
               runbook: docs/how-to/respond-to-an-alert.md#evalfleetautoscalerfailing
+
+  - name: One refusal is enough.
+    interval: 1m
+    input_series:
+      - series: evalfleet_redis_full_refusals_total{fleet="a"}
+        values: 0x4 1x20
+    alert_rule_test:
+      - {eval_time: 5m, alertname: EvalfleetRedisRefusesWork}
+      - eval_time: 6m
+        alertname: EvalfleetRedisRefusesWork
+        exp_alerts:
+          - exp_labels: {severity: critical, fleet: a}
+            exp_annotations:
+              summary: Redis is full, and new work is refused.
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetredisrefuseswork
+
+  - name: A Redis that never had a replica is quiet.
+    interval: 1m
+    input_series:
+      - series: evalfleet_redis_replicas{fleet="a"}
+        values: 2 1 1 0x20
+      - series: evalfleet_redis_replicas{fleet="b"}
+        values: 0x23
+    alert_rule_test:
+      - {eval_time: 12m, alertname: EvalfleetRedisHasNoReplica}
+      - eval_time: 13m
+        alertname: EvalfleetRedisHasNoReplica
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a}
+            exp_annotations:
+              summary: Redis has lost its last replica.
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetredishasnoreplica
+
+  - name: A failover that loses nothing is quiet.
+    interval: 1m
+    input_series:
+      - series: evalfleet_job_resubmissions_total{fleet="a"}
+        values: 0x4 1x20
+      - series: evalfleet_job_resubmissions_total{fleet="b"}
+        values: 0x25
+      - series: evalfleet_redis_failovers_total{fleet="b"}
+        values: 0 1x24
+    alert_rule_test:
+      - {eval_time: 5m, alertname: EvalfleetRedisLostJobs}
+      - eval_time: 6m
+        alertname: EvalfleetRedisLostJobs
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a}
+            exp_annotations:
+              summary: Redis lost jobs that it had accepted, and may have lost published models.
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetredislostjobs
+
+  - name: A short outage is quiet, but one damaged blob is not.
+    interval: 1m
+    input_series:
+      - series: evalfleet_blob_errors_total{fleet="a", cause="unavailable"}
+        values: 0 5 9x20
+      - series: evalfleet_blob_errors_total{fleet="a", cause="damaged"}
+        values: 0 1x21
+    alert_rule_test:
+      - {eval_time: 10m, alertname: EvalfleetBlobsFailing}
+      - eval_time: 11m
+        alertname: EvalfleetBlobsFailing
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a, cause: damaged}
+            exp_annotations:
+              summary: Calls for weights or results in the blob store fail (damaged).
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetblobsfailing
+
+  - name: While Redis is down, only that is reported.
+    interval: 1m
+    input_series:
+      - series: evalfleet_maintenance_failures_total{fleet="a"}
+        values: 0+60x20
+      - series: evalfleet_redis_up{fleet="a"}
+        values: 0x9 1x10
+    alert_rule_test:
+      - {eval_time: 14m, alertname: EvalfleetMaintenanceFailing}
+      - eval_time: 15m
+        alertname: EvalfleetMaintenanceFailing
+        exp_alerts:
+          - exp_labels: {severity: critical, fleet: a}
+            exp_annotations:
+              summary: Redis answers, but a scheduler's upkeep keeps failing.
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetmaintenancefailing
+
+  - name: A rollout that ends is quiet.
+    interval: 1m
+    input_series:
+      - series: evalfleet_pool_software{fleet="a", pool="cpu"}
+        values: 1 2x40
+      - series: evalfleet_pool_software{fleet="a", pool="gpu"}
+        values: 1 2x20 1x20
+    alert_rule_test:
+      - {eval_time: 30m, alertname: EvalfleetPoolSoftwareDiffers}
+      - eval_time: 31m
+        alertname: EvalfleetPoolSoftwareDiffers
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a, pool: cpu}
+            exp_annotations:
+              summary: Evaluators in pool cpu differ, so each job can use only some of them.
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleetpoolsoftwarediffers

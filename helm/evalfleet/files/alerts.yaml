@@ -30,6 +30,54 @@ groups:
           summary: Redis uses {{ $value | humanizePercentage }} of its memory.
           runbook: docs/how-to/respond-to-an-alert.md#evalfleetredisnearlyfull
 
+      - alert: EvalfleetRedisRefusesWork
+        expr: sum by (fleet) (rate(evalfleet_redis_full_refusals_total{fleet=~".*"}[10m])) > 0
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: Redis is full, and new work is refused.
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetredisrefuseswork
+
+      - alert: EvalfleetRedisHasNoReplica
+        expr: >-
+          max by (fleet) (evalfleet_redis_replicas{fleet=~".*"}) == 0
+          and max by (fleet) (max_over_time(evalfleet_redis_replicas{fleet=~".*"}[1d])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis has lost its last replica.
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetredishasnoreplica
+
+      - alert: EvalfleetRedisLostJobs
+        expr: sum by (fleet) (rate(evalfleet_job_resubmissions_total{fleet=~".*"}[30m])) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Redis lost jobs that it had accepted, and may have lost published models.
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetredislostjobs
+
+      - alert: EvalfleetBlobsFailing
+        expr: >-
+          sum by (fleet, cause) (
+            rate(evalfleet_blob_errors_total{fleet=~".*", cause="unavailable"}[5m])
+            or rate(evalfleet_blob_errors_total{fleet=~".*", cause!="unavailable"}[30m])
+          ) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: Calls for weights or results in the blob store fail ({{ $labels.cause }}).
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetblobsfailing
+
+      - alert: EvalfleetMaintenanceFailing
+        expr: >-
+          sum by (fleet) (rate(evalfleet_maintenance_failures_total{fleet=~".*"}[2m])) > 0
+          and max by (fleet) (evalfleet_redis_up{fleet=~".*"}) == 1
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: Redis answers, but a scheduler's upkeep keeps failing.
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetmaintenancefailing
+
       - alert: EvalfleetPoolHasNoWorkers
         expr: >-
           max by (fleet, pool) (evalfleet_backlog_jobs{fleet=~".*"}) > 0
@@ -39,6 +87,14 @@ groups:
         annotations:
           summary: Pool {{ $labels.pool }} has jobs and no evaluator.
           runbook: docs/how-to/respond-to-an-alert.md#evalfleetpoolhasnoworkers
+
+      - alert: EvalfleetPoolSoftwareDiffers
+        expr: max by (fleet, pool) (evalfleet_pool_software{fleet=~".*"}) > 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Evaluators in pool {{ $labels.pool }} differ, so each job can use only some of them.
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleetpoolsoftwarediffers
 
       - alert: EvalfleetBacklogIsOld
         expr: >-
