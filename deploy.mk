@@ -24,10 +24,12 @@ test-cluster: .venv/.dev  ## Run the cluster suite on the kind cluster that KIND
 	@scripts/obtain helm kubernetes-helm
 	$(MAKE) image IMAGE=evalfleet:plain
 	$(DOCKER) build --tag evalfleet:test --build-arg BASE_IMAGE=evalfleet:plain docker/example
-	kind load docker-image --name $(KIND) evalfleet:test
+	tests/cluster/unpack-released
+	$(DOCKER) build --tag evalfleet:released --build-arg BASE_IMAGE=evalfleet:test build/cluster/released
+	kind load docker-image --name $(KIND) evalfleet:test evalfleet:released
 	EVALFLEET_TEST_CONTEXT=kind-$(KIND) $(BIN)/pytest tests/cluster $(ARGS)
 
-deploy-tools:  ## Obtain what the tests of the chart, the alerts and the Compose file need
+deploy-tools:  ## Obtain what the tests of the chart, the alerts and the Compose file need, into .tools
 	@scripts/obtain helm kubernetes-helm
 	@scripts/obtain docker-compose
 	@scripts/obtain prometheus

@@ -5,13 +5,31 @@ from pathlib import Path
 import pytest
 
 import evalfleet as ef
-from tests.cluster.release import CONTEXT, PATIENCE, Namespace, Release
+from tests.cluster.release import CONTEXT, IMAGE, PATIENCE, Namespace, Release
 from tests.cluster.slow_job import SlowJob
 
 HERE = Path(__file__).parent
+PREPARED = {"name": "prepared", "mountPath": "/prepared"}
 VALUES = {
-    "tls": {"enabled": True},
-    "autoscaling": {"targetSeconds": 2, "cooldownSeconds": 5},
+    "tls": {"enabled": True, "mutual": True},
+    "allPods": {
+        "env": [{"name": "TEAM", "value": "lab"}],
+        "envFrom": [{"secretRef": {"name": "extra"}}],
+        "volumes": [{"name": "prepared", "emptyDir": {}}],
+        "volumeMounts": [PREPARED],
+        "initContainers": [
+            {
+                "name": "prepare",
+                "image": IMAGE,
+                "command": ["touch", "/prepared/file"],
+                "volumeMounts": [PREPARED],
+            }
+        ],
+        "podLabels": {"team": "lab"},
+        "podAnnotations": {"example.com/owner": "lab"},
+        "serviceAccountName": "lab",
+    },
+    "autoscaling": {"targetSeconds": 2, "cooldownSeconds": 5, "markIdlePods": True},
     "pools": {
         "cpu": {
             "workers": 1,
@@ -46,22 +64,30 @@ def pytest_runtest_makereport(item):
 @pytest.fixture(scope="session")
 def namespace():
     with Namespace() as namespace:
+        namespace.kubectl("create", "configmap", "envs", f"--from-file={HERE / 'dawdler.py'}")
         yield namespace
 
 
 @pytest.fixture(scope="session")
 def release(namespace):
-    namespace.kubectl("create", "configmap", "envs", f"--from-file={HERE / 'dawdler.py'}")
+    namespace.add_secret("extra", {"LICENCE": "granted"})
+    namespace.kubectl("create", "serviceaccount", "lab")
     release = Release(namespace, "evalfleet", VALUES)
-    release.install_or_upgrade()
-    return release
+    try:
+        release.install_or_upgrade()
+        yield release
+    finally:
+        namespace.helm("uninstall", release.name, check=False)  # Its admission policy would stay.
 
 
 @pytest.fixture(scope="session")
-def authority(release, tmp_path_factory):
-    path = tmp_path_factory.mktemp("tls") / "ca.crt"
-    path.write_text(release.namespace.secret("evalfleet-tls")["ca.crt"])
-    return path
+def tls(release, tmp_path_factory):
+    """A client's files, as arguments for `connect`."""
+    folder = tmp_path_factory.mktemp("tls")
+    for name, text in release.namespace.secret("evalfleet-client-tls").items():
+        (folder / name).write_text(text)
+    names = {"tls_ca": "ca.crt", "tls_cert": "tls.crt", "tls_key": "tls.key"}
+    return {argument: folder / name for argument, name in names.items()}
 
 
 @pytest.fixture(scope="session")
@@ -71,9 +97,9 @@ def address(release):
 
 
 @pytest.fixture(scope="session")
-def fleet(release, address, authority):
+def fleet(release, address, tls):
     token = release.namespace.secret("evalfleet")["client-token"]
-    with ef.connect(address, token=token, tls_ca=authority) as fleet:
+    with ef.connect(address, token=token, **tls) as fleet:
         yield fleet
 
 

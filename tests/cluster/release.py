@@ -14,6 +14,7 @@ from tests.support.waiting import eventually
 CONTEXT = os.environ.get("EVALFLEET_TEST_CONTEXT")
 IMAGE = os.environ.get("EVALFLEET_TEST_IMAGE", "evalfleet:test")
 REDIS_IMAGE = os.environ.get("EVALFLEET_TEST_REDIS_IMAGE", "redis:7.4")
+RELEASED_IMAGE = os.environ.get("EVALFLEET_TEST_RELEASED_IMAGE", "evalfleet:released")
 
 PATIENCE = 300
 
@@ -107,11 +108,11 @@ class Release:
     def __init__(self, namespace, name, values):
         self.namespace, self.name, self._values = namespace, name, values
 
-    def install_or_upgrade(self, *flags):
-        repository, _, tag = IMAGE.rpartition(":")
+    def install_or_upgrade(self, *flags, chart=ROOT / "helm/evalfleet", image=IMAGE):
+        repository, _, tag = image.rpartition(":")
         parts = ("scheduler", "poolDefaults", "redis", "autoscaling")
         self.namespace.helm(
-            *("upgrade", "--install", self.name, ROOT / "helm/evalfleet", "--values=-"),
+            *("upgrade", "--install", self.name, chart, "--values=-"),
             f"--set-string=image.repository={repository},image.tag={tag},redis.image={REDIS_IMAGE}",
             *(f"--set={part}.resources.requests.cpu=20m" for part in parts),
             *("--wait", f"--timeout={PATIENCE}s", *flags),

@@ -10,7 +10,9 @@ from tests.cluster.slow_job import assert_same_bits
 from tests.support.cluster import ROOT
 
 
-def test_the_documented_backup_brings_back_what_redis_held(namespace, fleet, tmp_path):
+def test_the_documented_backup_brings_back_what_redis_held(
+    namespace, fleet, address, tls, tmp_path
+):
     page = (ROOT / "docs/how-to/back-up-and-restore.md").read_text()
     page = page.replace("-n evalfleet", f"--context {CONTEXT} -n {namespace.name}")
     back_up, restore = re.findall(r"```sh\n(.*?)```", page, re.DOTALL)
@@ -23,5 +25,7 @@ def test_the_documented_backup_brings_back_what_redis_held(namespace, fleet, tmp
     subprocess.run(["sh", "-ec", restore], cwd=tmp_path, stdin=subprocess.DEVNULL, check=True)
 
     assert_same_bits(fleet.evaluate("CartPole-v1", "backed-up@1", episodes=8), result)
-    with pytest.raises(ef.JobNotFoundError):
-        later.status()
+    # Another client asks, because the one that submitted the job would submit it again.
+    token = namespace.secret("evalfleet")["client-token"]
+    with ef.connect(address, token=token, **tls) as other, pytest.raises(ef.JobNotFoundError):
+        other.job(later.id).status()

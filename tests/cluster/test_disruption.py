@@ -39,6 +39,7 @@ def test_an_upgrade_in_a_job_replaces_the_pods_and_keeps_the_secrets(namespace, 
     components = ("scheduler", "evaluator", "redis", "autoscaler")
     old_pods = release.pod_ids(*components)
     tokens, tls = namespace.secret("evalfleet"), namespace.secret("evalfleet-tls")
+    client_tls = namespace.secret("evalfleet-client-tls")
 
     release.install_or_upgrade(
         "--set=tls.extraNames={fleet.example.com},pools.cpu.graceSeconds=4",
@@ -48,6 +49,7 @@ def test_an_upgrade_in_a_job_replaces_the_pods_and_keeps_the_secrets(namespace, 
     soon(lambda: old_pods.isdisjoint(release.pod_ids(*components)))
     assert namespace.get("deployment", "evalfleet-pool-cpu")["spec"]["replicas"] == 2
     assert namespace.secret("evalfleet") == tokens
+    assert namespace.secret("evalfleet-client-tls") == client_tls
     reissued = namespace.secret("evalfleet-tls")
     assert reissued["ca.crt"] == tls["ca.crt"]
     assert reissued["tls.crt"] != tls["tls.crt"]

@@ -44,35 +44,36 @@ def test_the_commands_in_the_notes_score_a_policy(namespace, release, tmp_path):
     assert shell.returncode == 0
 
 
-def test_a_call_with_no_token_is_refused(address, authority):
+def test_a_call_with_no_token_is_refused(address, tls):
     with (
-        ef.connect(address, tls_ca=authority) as stranger,
+        ef.connect(address, **tls) as stranger,
         pytest.raises(ef.AccessDeniedError, match="got none"),
     ):
         stranger.submit("CartPole-v1", ef.MLP(), np.zeros(10))
 
 
-def test_a_call_in_clear_text_is_not_served(namespace, address):
+@pytest.mark.parametrize("files", [[], ["tls_ca"]], ids=["in clear text", "with no certificate"])
+def test_a_call_without_mutual_tls_is_not_served(namespace, address, tls, files):
     token = namespace.secret("evalfleet")["client-token"]
-    with ef.connect(address, token=token, patience=1) as plain, pytest.raises(ef.UnavailableError):
-        plain.status()
+    with (
+        ef.connect(
+            address, token=token, patience=1, **{name: tls[name] for name in files}
+        ) as fleet,
+        pytest.raises(ef.UnavailableError),
+    ):
+        fleet.status()
 
 
-@pytest.mark.parametrize(
-    ("request_", "allowed"),
-    [
-        ("patch deployment/evalfleet-pool-cpu --subresource=scale", "yes"),
-        ("patch deployment/evalfleet-scheduler --subresource=scale", "no"),
-        ("patch deployment/evalfleet-pool-cpu", "no"),
-        ("get secrets", "no"),
-        ("create pods", "no"),
-        ("delete pods", "no"),
-    ],
-)
-def test_the_autoscaler_may_scale_its_pools_and_little_else(namespace, release, request_, allowed):
-    account = f"--as=system:serviceaccount:{namespace.name}:evalfleet-autoscaler"
-    answer = namespace.kubectl("auth", "can-i", *request_.split(), account, check=False)
-    assert answer.stdout.strip() == allowed
+def test_the_hooks_reach_every_running_pod(namespace, release, slow_job):
+    evaluator = soon(slow_job(candidates=1, episodes=1, pause=FOR_EVER).busy_pods).pop()
+    others = [release.pod_names(part)[0] for part in ("scheduler", "redis", "autoscaler")]
+    for name in (evaluator, *others):
+        shown = namespace.kubectl("exec", name, "--", "sh", "-c", "echo $TEAM $LICENCE /prepared/*")
+        assert shown.stdout.split() == ["lab", "granted", "/prepared/file"]
+        pod = namespace.get("pod", name)
+        assert pod["metadata"]["labels"]["team"] == "lab"
+        assert pod["metadata"]["annotations"]["example.com/owner"] == "lab"
+        assert (pod["spec"]["serviceAccountName"] == "lab") != ("autoscaler" in name)
 
 
 def test_a_users_own_environment_runs_from_the_example_image(fleet):

@@ -1,3 +1,5 @@
+import time
+
 import numpy as np
 
 import evalfleet as ef
@@ -27,7 +29,11 @@ def test_a_dry_run_wakes_a_pool(release, fleet):
 
 def test_a_pool_grows_for_waiting_work_and_sheds_its_idle_pod_first(release, slow_job):
     slow = slow_job(candidates=1, episodes=2, pause=FOR_EVER)
-    soon(lambda: len(slow.busy_pods()) == 2)
+    soon(slow.busy_pods)
+    # An idle pod gets a copy of a task that takes half as long again as the first did. After so
+    # long a first, the pool has shrunk before then.
+    long_enough = time.monotonic() + 30
+    soon(lambda: len(slow.busy_pods()) == 2 and time.monotonic() > long_enough)
     # Left to itself, Kubernetes prefers to delete the newer.
     older, newer = (pod for pod in release.pod_names("evaluator") if pod in slow.busy_pods())
     slow.hurry(older)

@@ -3,21 +3,33 @@
 import json
 import shutil
 
+import numpy as np
+
 import evalfleet as ef
 from tests.cluster.release import IMAGE, PATIENCE, REDIS_IMAGE, Namespace, Release
 from tests.support.cluster import ROOT
 
 TOKENS = {"client-token": "for-clients", "evaluator-token": "for-evaluators"}
+CLAIM = {
+    "apiVersion": "v1",
+    "kind": "PersistentVolumeClaim",
+    "metadata": {"name": "blobs"},
+    # With one node, that is enough for several pods.
+    "spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}},
+}
 
 
-def test_a_fixed_pool_on_an_external_redis_with_existing_secrets(namespace, release, authority):
+def test_a_fixed_pool_on_an_external_redis_with_a_volume_of_blobs(namespace, release):
     password = namespace.secret("evalfleet")["redis-password"]
-    url = f"rediss://:{password}@evalfleet-redis:6379/1?ssl_ca_certs=/redis/ca.crt"
-    namespace.add_secret("their-redis", {"url": url, "ca.crt": authority.read_text()})
+    files = "ssl_ca_certs=/redis/ca.crt&ssl_certfile=/redis/tls.crt&ssl_keyfile=/redis/tls.key"
+    url = f"rediss://:{password}@evalfleet-redis:6379/1?{files}"
+    namespace.add_secret("their-redis", {"url": url} | namespace.secret("evalfleet-client-tls"))
+    namespace.kubectl("create", "--filename=-", stdin=json.dumps(CLAIM))
     namespace.add_secret("their-tokens", TOKENS)
     values = {
         "existingSecret": "their-tokens",
         "redis": {"external": {"existingSecret": "their-redis"}},
+        "blobs": {"existingClaim": "blobs"},
         "scheduler": {"replicas": 1},
         "autoscaling": {"mode": "none"},
         "pools": {"cpu": None, "small": {"workers": 1}},
@@ -28,6 +40,13 @@ def test_a_fixed_pool_on_an_external_redis_with_existing_secrets(namespace, rele
     other.install_or_upgrade()
     assert "Pool small works" in other.test()
     assert other.pods("redis") == other.pods("autoscaler") == []
+    with namespace.tunnel("other-evalfleet") as at, ef.connect(at, token="for-clients") as fleet:
+        policy, weights = ef.MLP(hidden=(256,)), np.zeros((1000, 1794), np.float32)
+        result = fleet.evaluate("CartPole-v1", policy, weights, max_steps=2, pool="small")
+        assert result.fitness.tolist() == [2] * 1000
+        fleet.publish("large", ef.MLP(hidden=(1024, 1024)), np.ones(1_056_770, np.float32))
+    (evaluator,) = other.pod_names("evaluator")
+    assert namespace.kubectl("exec", evaluator, "--", "find", "/blobs", "-size", "+1M").stdout
     namespace.helm("uninstall", other.name)
 
 
