@@ -4,7 +4,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH):$(CURDIR)/.tools/bin
 
 # Generated code refuses a runtime older than its generator, so this one is old and lives apart.
 GENERATOR := grpcio-tools==1.66.2
-OLDEST_TESTS := cli evolve importers autoscaler client/test_jobs.py store/test_trips.py \
+OLDEST_TESTS := cli evolve importers autoscaler client/test_jobs.py store/test_trips.py store/test_blobs.py \
   $(addprefix rollout/test_,compiled.py mujoco.py fallbacks.py plain_loop.py seeding.py) \
   access/test_tokens.py checkpoints/test_callback.py compatibility/test_files.py statistics \
   monitoring/test_commands.py
