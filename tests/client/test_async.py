@@ -2,7 +2,9 @@
 
 import asyncio
 import inspect
+import threading
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -52,7 +54,13 @@ def test_more_races_than_the_loop_has_threads_give_the_blocking_results(fleet):
     race = {"env": ECHO, "policy": LINEAR, "weights": constant(1, 3, 2), "best": 1, "episodes": 8}
 
     async def main():
-        return await asyncio.gather(*(ef.AsyncFleet(fleet).race(**race) for _ in range(40)))
+        asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(2))
+        before = threading.active_count()
+        races = asyncio.gather(*(ef.AsyncFleet(fleet).race(**race) for _ in range(40)))
+        while not races.done():
+            assert threading.active_count() < before + 10
+            await asyncio.sleep(0.005)
+        return await races
 
     expected = fleet.race(**race)
     assert expected.best.tolist() == [1]

@@ -5,6 +5,7 @@ import pytest
 
 import evalfleet as ef
 from evalfleet.analysis import racing
+from evalfleet.client.racing import advance
 
 POLICY = ef.MLP(hidden=(16,))
 
@@ -72,9 +73,11 @@ def test_the_next_best_are_recalled_when_leaders_fail_late():
         returns = np.where((running[:, None] >= 3) & (seeds == 11), np.nan, running[:, None])
         ok, steps = ~np.isnan(returns).any(axis=1), np.ones(returns.shape, int)
         arrays = {"returns": returns, "lengths": steps, "truncated": steps < 0, "seeds": steps}
+        yield from ()  # Nothing has to be waited for.
         return ef.Result(fitness=ok, ok=ok, engine="", device="", weights_digest="", **arrays)
 
-    race = racing.race(run, 6, np.arange(12), best=2, confidence=0.99, failure_fitness=-1)
+    rounds = racing.race(run, 6, np.arange(12), best=2, confidence=0.99, failure_fitness=-1)
+    race = advance(rounds, None)
     assert race.best.tolist() == [2, 1]
     assert race.episodes.tolist() == race.lengths.sum(axis=1).tolist() == [4, 12, 12, 12, 12, 12]
     assert race.fitness.tolist() == [0, 1, 2, -1, -1, -1]

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from operator import add, attrgetter
 from statistics import NormalDist
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,6 +19,7 @@ from evalfleet.spec.samples import widened
 
 Indices = NDArray[np.intp]
 Seeds = NDArray[np.int64]
+Request = TypeVar("Request")
 
 # With fewer, one unlucky seed would drop a good candidate.
 FIRST_EPISODES = 4
@@ -44,21 +45,24 @@ class Race(Result):
 
 
 def race(
-    run: Callable[[Indices, Seeds], Result],
+    run: Callable[[Indices, Seeds], Generator[Request, Result, Result]],
     candidates: int,
     seeds: Seeds,
     best: int,
     confidence: float,
     failure_fitness: float,
-) -> Race:
-    """`run` scores some candidates on some seeds. What it is asked depends only on the returns."""
+) -> Generator[Request, Result, Race]:
+    """`run` scores some candidates on some seeds. What it is asked depends only on the returns.
+
+    What `run` yields is passed on, so the caller chooses how to wait for each round.
+    """
     returns = np.full((candidates, len(seeds)), np.nan)
     episodes, ok = np.zeros(candidates, np.int64), np.ones(candidates, np.bool_)
     rounds: list[tuple[Indices, int, Result]] = []
 
-    def advance(running: Indices, until: int) -> None:
+    def advance(running: Indices, until: int) -> Generator[Request, Result, None]:
         had = int(episodes[running[0]])
-        result = run(running, seeds[had:until])
+        result = yield from run(running, seeds[had:until])
         rounds.append((running, had, result))
         returns[running, had:until], ok[running] = result.returns, result.ok
         episodes[running] = until
@@ -66,7 +70,7 @@ def race(
     running = np.arange(candidates)
     for end in _round_ends(len(seeds)):
         until = end if len(running) > best else len(seeds)
-        advance(running, until)
+        yield from advance(running, until)
         running = running[ok[running]]
         if until == len(seeds) or not len(running):
             break
@@ -79,7 +83,7 @@ def race(
         recalled = winners[ok[winners] & (episodes[winners] < len(seeds))]
         if not len(recalled):
             break
-        advance(recalled[episodes[recalled] == episodes[recalled[0]]], len(seeds))
+        yield from advance(recalled[episodes[recalled] == episodes[recalled[0]]], len(seeds))
     return Race(
         fitness=fitness,
         ok=ok,

@@ -2,9 +2,8 @@
 
 import asyncio
 import contextlib
-import threading
-from collections.abc import Mapping
-from concurrent.futures import ThreadPoolExecutor
+import functools
+from collections.abc import Callable, Mapping
 from typing import Any, Self, Unpack
 
 from evalfleet.analysis.racing import Race
@@ -47,7 +46,7 @@ class AsyncFleet:
         progress: bool | None = None,
         **options: Unpack[Options],
     ) -> Result:
-        return await self._run(env, policy, weights, options, progress)
+        return await self._evaluate(env, policy, weights, options, progress)
 
     async def submit(
         self, env: Env, policy: AnyPolicy, weights: Any = None, **options: Unpack[Options]
@@ -63,7 +62,7 @@ class AsyncFleet:
         progress: bool | None = None,
         **options: Unpack[Options],
     ) -> Samples:
-        samples = (await self._run(env, policy, weights, options, progress, collect=True)).samples
+        samples = (await self._evaluate(env, policy, weights, options, progress, True)).samples
         assert samples is not None
         return samples
 
@@ -78,33 +77,13 @@ class AsyncFleet:
         progress: bool | None = None,
         **options: Unpack[Options],
     ) -> Race:
-        loop, cancelled = asyncio.get_running_loop(), threading.Event()
-        jobs: list[Job] = []
-
-        def evaluate(call: Call) -> Result:
-            jobs.append(job := self.fleet._submit_to_wait(call))
-            if cancelled.is_set():
-                job.cancel()
-            return job._round_result(progress)
-
-        def race() -> Race:
-            return racing.race(
-                evaluate, self.fleet._call(env, policy, weights, options), best, confidence
-            )
-
-        # A race is long, so it does not take one of the few threads that the loop shares.
-        thread = ThreadPoolExecutor(1, "race")
-        running = loop.run_in_executor(thread, race)
-        thread.shutdown(wait=False)
-        try:
-            return await asyncio.shield(running)
-        except asyncio.CancelledError:
-            cancelled.set()
-            with contextlib.suppress(EvalfleetError):
-                if jobs:
-                    await AsyncJob(jobs[-1]).cancel()
-                await running
-            raise
+        call = await asyncio.to_thread(self.fleet._call, env, policy, weights, options)
+        rounds = racing.rounds(call, best, confidence)
+        step = await asyncio.to_thread(racing.advance, rounds, None)
+        while not isinstance(step, Race):
+            result = await self._run(functools.partial(self._submit_round, step), progress)
+            step = await asyncio.to_thread(racing.advance, rounds, result)
+        return step
 
     async def publish(
         self,
@@ -162,7 +141,7 @@ class AsyncFleet:
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _run(
+    async def _evaluate(
         self,
         env: Env,
         policy: AnyPolicy,
@@ -176,6 +155,12 @@ class AsyncFleet:
                 self.fleet._call(env, policy, weights, options), collect
             )
 
+        return await self._run(submit, progress)
+
+    def _submit_round(self, call: Call) -> Job:
+        return self.fleet._submit_to_wait(call)._as_round()
+
+    async def _run(self, submit: Callable[[], Job], progress: bool | None) -> Result:
         submitting = asyncio.ensure_future(asyncio.to_thread(submit))
         try:
             return await AsyncJob(await asyncio.shield(submitting)).result(progress=progress)

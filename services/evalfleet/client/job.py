@@ -92,9 +92,12 @@ class Job:
         return status.state == "cancelled"
 
     def _round_result(self, progress: bool | None) -> Result:
-        """The result of one round of a race, which gives its own warnings at its end."""
+        return self._as_round().result(progress=progress)
+
+    def _as_round(self) -> "Job":
+        """It is one round of a race, which gives its own warnings at its end."""
         self._warns = False
-        return self.result(progress=progress)
+        return self
 
     def _finish(self, timeout: float | None, progress: bool | None) -> Ending:
         ending = self._ending if self._ending and self._shown else self._wait(timeout, progress)

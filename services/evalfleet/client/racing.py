@@ -3,9 +3,9 @@
 import contextlib
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -33,6 +33,23 @@ class _OtherSoftware(Exception):
 
 def race(evaluate: Callable[[Call], Result], call: Call, best: int, confidence: float) -> Race:
     """`evaluate` runs each round."""
+    steps = rounds(call, best, confidence)
+    step = advance(steps, None)
+    while not isinstance(step, Race):
+        step = advance(steps, evaluate(step))
+    return step
+
+
+def advance(steps: Generator[Call, Any, Race], last: Result | None) -> Call | Race:
+    """The next round's job, or the race's result."""
+    try:
+        return steps.send(last)
+    except StopIteration as end:
+        return cast(Race, end.value)
+
+
+def rounds(call: Call, best: int, confidence: float) -> Generator[Call, Result, Race]:
+    """Yields each round's job, and is sent its result."""
     spec, is_version = call.spec(), isinstance(call.policy, str)
     if spec.sweep:
         raise InvalidJobError("env_kwargs: expected one dict in a race, got a sweep")
@@ -46,13 +63,13 @@ def race(evaluate: Callable[[Call], Result], call: Call, best: int, confidence: 
     check_size(spec, count)
     give_up = time.monotonic() + (spec.deadline or math.inf)
 
-    def run(running: Indices, seeds: Seeds) -> Result:
+    def run(running: Indices, seeds: Seeds) -> Generator[Call, Result, Result]:
         nonlocal model
         if (left := give_up - time.monotonic()) <= 0:
             raise DeadlineExceededError(f"the race passed its deadline of {spec.deadline:g} s")
         own = Options(seeds=seeds.tolist(), seed=None, episodes=None, failure_fitness=0)
         own["deadline"] = spec.deadline and left
-        result = evaluate(call._replace(weights=rows_of(running), options=call.options | own))
+        result = yield call._replace(weights=rows_of(running), options=call.options | own)
         model = result.model
         software.add(result.software)
         if len(software) > 1:
@@ -66,7 +83,9 @@ def race(evaluate: Callable[[Call], Result], call: Call, best: int, confidence: 
     for _ in range(TRIES):
         software.clear()
         with contextlib.suppress(_OtherSoftware):
-            result = racing.race(run, count, np.asarray(seeds, np.int64), best, confidence, worst)
+            result = yield from racing.race(
+                run, count, np.asarray(seeds, np.int64), best, confidence, worst
+            )
             break
     else:
         raise InvalidJobError(
