@@ -1,1 +1,1 @@
-"""Kills and freezes every part of a cluster, in a seeded order, while jobs run through it."""
+"""Makes every part of a cluster fail, in a seeded order, while jobs run through it."""

@@ -1,20 +1,27 @@
 """What goes wrong, and when. The seed fixes the faults, though not what each one interrupts."""
 
-import contextlib
-import time
+import itertools
 from dataclasses import dataclass
 from random import Random
 
-import psutil
+SCHEDULERS, EVALUATORS = 2, 3
 
-from tests.support.waiting import eventually
-
-# Workers come first, since one cannot be struck once its evaluator is dead.
-TARGETS = [(part, n) for part in ("worker", "evaluator", "scheduler") for n in (0, 1)]
-TARGETS.append(("redis", 0))
+# In the order in which they are struck: a worker cannot be once its evaluator is dead.
+WAYS = {
+    "store": ["filled"],
+    "redis": ["killed", "frozen", "demoted", "failed over"],
+    "sentinel": ["killed"],
+    "worker": ["killed", "frozen"],
+    "evaluator": ["killed", "frozen", "slowed", "upgraded", "edited"],
+    "scheduler": ["killed", "frozen"],
+}
+COUNTS = {"worker": EVALUATORS, "evaluator": EVALUATORS, "scheduler": SCHEDULERS}
+TARGETS = [(part, number) for part in WAYS for number in range(COUNTS.get(part, 1))]
+# That a burst strikes each of its kind. Redis has one primary, and the most ways to fail.
+CHANCES = dict.fromkeys(WAYS, 0.5) | {"store": 0.2, "redis": 0.7, "sentinel": 0.2}
 
 # The longer ones outlast the lease, a frozen worker's grace, and the time-outs of gRPC and Redis.
-OUTAGE_SECONDS = [0.1, 0.1, 0.3, 0.5, 1, 1, 3, 3.5, 7]
+OUTAGE_SECONDS = [0.1, 0.1, 0.2, 0.3, 0.5, 0.5, 1, 1, 2.5, 3, 3.5, 7]
 
 
 @dataclass(frozen=True)
@@ -38,12 +45,11 @@ class Burst:
 
 def schedule(count, seed):
     random, bursts = Random(seed), []
+    ways = {part: _dealt(random, hows) for part, hows in WAYS.items()}
     while count:
-        targets = sorted(
-            random.sample(TARGETS, min(random.randint(1, 5), count)), key=TARGETS.index
-        )
+        targets = [target for target in TARGETS if random.random() < CHANCES[target[0]]][:count]
         faults = [
-            Fault(part, number, random.choice(["killed", "frozen"]), random.uniform(0, 0.3))
+            Fault(part, number, next(ways[part]), random.uniform(0, 0.15))
             for part, number in targets
         ]
         bursts.append(Burst(faults, random.choice(OUTAGE_SECONDS)))
@@ -51,63 +57,6 @@ def schedule(count, seed):
     return bursts
 
 
-class Saboteur:
-    """`seen` holds every process of the cluster that it has met, to look for leaks afterwards."""
-
-    def __init__(self, cluster):
-        self.seen = set()
-        self._services = {
-            "evaluator": cluster.evaluators,
-            "scheduler": cluster.schedulers,
-            "redis": [cluster.redis],
-        }
-
-    def inflict(self, burst):
-        restarted = []
-        with contextlib.ExitStack() as mends:
-            for fault in burst.faults:
-                time.sleep(fault.delay)
-                self.take_note()
-                if fault.part == "worker":
-                    evaluator = self._services["evaluator"][fault.number]
-                    eventually(lambda: _strike_worker(evaluator, fault, mends), 120)  # noqa: B023
-                    continue
-                service = self._services[fault.part][fault.number]
-                assert service.popen.poll() is None, f"{service.log.stem} ended by itself"
-                if fault.how == "frozen":
-                    service.freeze()
-                    mends.callback(service.thaw)
-                else:
-                    service.kill()
-                    mends.callback(service.start, wait=False)
-                    restarted.append(service)
-            time.sleep(burst.seconds)
-        for service in restarted:
-            service.wait_until_ready()
-
-    def take_note(self):
-        for services in self._services.values():
-            for service in services:
-                with contextlib.suppress(psutil.NoSuchProcess):
-                    process = psutil.Process(service.popen.pid)
-                    self.seen.update([process, *process.children(recursive=True)])
-
-
-def _strike_worker(evaluator, fault, mends):
-    """Gives False if the evaluator is between workers."""
-    for worker in evaluator.children():
-        with contextlib.suppress(psutil.NoSuchProcess):
-            if worker.status() == psutil.STATUS_ZOMBIE:
-                continue
-            if fault.how == "killed":
-                worker.kill()
-            else:
-                worker.suspend()
-                mends.callback(_thaw, worker)
-            return True
-    return False
-
-
-def _thaw(worker):
-    with contextlib.suppress(psutil.NoSuchProcess):  # Its evaluator may have replaced it.
-        worker.resume()
+def _dealt(random, hows):
+    """Each once before any twice, so that a short run meets them all."""
+    return itertools.chain.from_iterable(random.sample(hows, len(hows)) for _ in itertools.count())

@@ -1,72 +1,42 @@
 """Clients that submit jobs without pause, and compare each result with an undisturbed run's."""
 
-import dataclasses
+import contextlib
+import re
 import threading
 import time
+from collections import Counter, defaultdict
 from random import Random
 
-import numpy as np
-
 import evalfleet as ef
-from tests.support.cluster import HAZARDS
 
-CLIENTS = 3
 HUNG_SECONDS = 120
 
-# Environment, policy, candidates, options
-KINDS = [
-    ("CartPole-v1", ef.MLP(hidden=[8]), 500, {"episodes": 20}),
-    ("Pendulum-v1", ef.CTRNN(4, noise=0.1), 100, {"episodes": 5, "independent_seeds": True}),
-    ("Acrobot-v1", ef.MLP(), 6, {"episodes": 4, "max_steps": 100, "engine": "gymnasium"}),
-    ("hazard/Wide-v0", ef.MLP(), 30, {"env_kwargs": {"inputs": 20_000}}),  # It is uploaded.
-    ("hazard/Paced-v0", ef.MLP(), 20, {"episodes": 4, "env_kwargs": {"seconds": 0.01}}),
-    ("hazard/Paced-v0", ef.MLP(), 3, {"env_kwargs": {"seconds": 0.3}}),
-]
-
-
-@dataclasses.dataclass
-class Case:
-    arguments: tuple
-    options: dict
-    expected: ef.Result
-
-
-def undisturbed_cases(seed):
-    rng, cases = np.random.default_rng(seed), []
-    with ef.local(1, [HAZARDS]) as fleet:
-        for number, (env, policy, candidates, options) in enumerate(KINDS * 2):
-            size = fleet.num_params(env, policy, env_kwargs=options.get("env_kwargs"))
-            arguments = env, policy, rng.standard_normal((candidates, size))
-            options = options | {"seed": number}
-            cases.append(Case(arguments, options, fleet.evaluate(*arguments, **options)))
-    return cases
-
-
-def differences(job, result, expected):
-    def bits(value):
-        return value.tobytes() if isinstance(value, np.ndarray) else value
-
-    names = [field.name for field in dataclasses.fields(result)]
-    found = [name for name in names if bits(getattr(result, name)) != bits(getattr(expected, name))]
-    status = job.status()
-    if (status.episodes_done, status.steps) != (expected.returns.size, expected.lengths.sum()):
-        found.append("its counts")
-    return found
+# The failures that these faults may rightly cause: the error, and what it must say.
+STATED = {
+    "the store was full": (ef.FleetFullError, r"out of memory"),
+    "its software changed too often": (ef.InvalidJobError, r"software of its evaluators changed"),
+    "an episode's worker died three times": (ef.EvaluationError, r"SIGKILL|suspended"),
+}
 
 
 class Load:
-    """Runs for as long as its `with` block. `seconds` has each right job's time."""
+    """Runs for as long as its `with` block.
+
+    Attributes:
+        seconds: Each right job's time.
+        stated: The jobs that were refused or that failed for a reason in `STATED`, by reason.
+        versions: The versions whose numbers came under each name of software.
+    """
 
     def __init__(self, cluster, cases, seed):
         self.seconds, self.episodes, self.problems = [], [], []
-        self._cases, self._stopping = cases, threading.Event()
-        fleets = [cluster.connect(patience=HUNG_SECONDS) for _ in range(CLIENTS)]
-        self._clients = [
-            threading.Thread(target=self._submit, args=(fleet, Random(f"{seed} {n}")), daemon=True)
-            for n, fleet in enumerate(fleets)
-        ]
-        for fleet in fleets:
+        self.stated, self.versions = Counter(), defaultdict(set)
+        self._cases, self._stopping, self._clients = cases, threading.Event(), []
+        for number, way in enumerate([self._evaluate, self._wait_for_one, self._follow_several]):
+            fleet = cluster.connect(patience=HUNG_SECONDS)
             fleet.status()  # A client has little patience with a service that has never answered.
+            arguments = way, fleet, Random(f"{seed} {number}")
+            self._clients.append(threading.Thread(target=self._repeat, args=arguments, daemon=True))
 
     def __enter__(self):
         for client in self._clients:
@@ -80,18 +50,62 @@ class Load:
             client.join(max(give_up - time.monotonic(), 0))
             if client.is_alive():
                 self.problems.append("a client's call never returned")
+        for software, versions in self.versions.items():
+            if len(versions) > 1:
+                self.problems.append(f"two versions gave their numbers as {software!r}")
 
-    def _submit(self, fleet, random):
+    def _repeat(self, way, fleet, random):
         while not self._stopping.is_set():
-            case, began = random.choice(self._cases), time.monotonic()
-            try:
-                job = fleet.submit(*case.arguments, **case.options)
-                result = job.result(HUNG_SECONDS, progress=False)
-                if wrong := differences(job, result, case.expected):
-                    self.problems.append(f"job {job.id} differs in {', '.join(wrong)}")
-                else:
-                    self.seconds.append(time.monotonic() - began)
-                    self.episodes.append(result.returns.size)
-            except Exception as error:
-                self.problems.append(f"{case.arguments[0]}: {error!r}")
-                self._stopping.wait(1)
+            with self._judging_errors():
+                way(fleet, random, time.monotonic())
+
+    def _evaluate(self, fleet, random, began):
+        case = random.choice(self._cases)
+        result = fleet.evaluate(*case.arguments, **case.options, deadline=HUNG_SECONDS)
+        self._check(case, result, None, began)
+
+    def _wait_for_one(self, fleet, random, began):
+        case = random.choice(self._cases)
+        job = fleet.submit(*case.arguments, **case.options)
+        self._check(case, _result(job, HUNG_SECONDS), job.status(), began)
+
+    def _follow_several(self, fleet, random, began):
+        cases = {}
+        for case in random.sample(self._cases, 2):
+            with self._judging_errors():
+                cases[fleet.submit(*case.arguments, **case.options)] = case
+        for job in ef.as_completed(cases, HUNG_SECONDS):
+            with self._judging_errors():
+                self._check(cases[job], _result(job, 0), job.status(), began)
+
+    def _check(self, case, result, status, began):
+        differences = case.differences(result, status)
+        if all(differences.values()):
+            name = status.id if status else "of `evaluate`"
+            self.problems.append(f"job {name} on {case.arguments[0]} differs in {differences}")
+            return
+        self.versions[result.software] |= {v for v, wrong in differences.items() if v and not wrong}
+        self.seconds.append(time.monotonic() - began)
+        self.episodes.append(result.returns.size)
+
+    @contextlib.contextmanager
+    def _judging_errors(self):
+        try:
+            yield
+        except Exception as error:
+            reasons = [
+                reason
+                for reason, (kind, words) in STATED.items()
+                if isinstance(error, kind) and re.search(words, str(error))
+            ]
+            self.stated.update(reasons)
+            if not reasons:
+                self.problems.append(repr(error))
+            self._stopping.wait(0.5)
+
+
+def _result(job, timeout):
+    try:
+        return job.result(timeout, progress=False)
+    except ef.FleetFullError as error:
+        raise AssertionError(f"job {job.id} was accepted, and then met a full store") from error

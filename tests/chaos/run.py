@@ -1,14 +1,19 @@
 """A whole run: the faults, the jobs, and the search for what they left behind."""
 
 import contextlib
+import logging.handlers
 import time
 from collections import Counter
 from dataclasses import dataclass
 
 from evalfleet.store import keys
-from tests.chaos.faults import Saboteur, schedule
-from tests.chaos.load import HUNG_SECONDS, Load, undisturbed_cases
+from tests.chaos.cases import undisturbed_cases
+from tests.chaos.faults import EVALUATORS, SCHEDULERS, schedule
+from tests.chaos.load import HUNG_SECONDS, Load
+from tests.chaos.saboteur import Saboteur
+from tests.chaos.versions import Installation
 from tests.support.cluster import DURABLE, Cluster
+from tests.support.sentinel import SentinelCluster
 from tests.support.stage import STAGED, Stage, is_gone, scores
 from tests.support.waiting import eventually
 
@@ -20,25 +25,28 @@ INDEXES = {keys.FINISHED, keys.DELIVERED}
 
 @dataclass
 class Outcome:
-    """`job_seconds` has the time of each job whose result was right."""
+    """`job_seconds` has the time of each job whose result was right. `said` counts log lines."""
 
     faults: Counter
     job_seconds: list[float]
     episodes: int
-    leases_lost: int
-    workers_replaced: int
+    stated: Counter
+    said: Counter
     processes: int
     problems: list[str]
 
 
-def run(folder, faults, seed, tell=lambda burst: None):
+def run(folder, faults, seed, tell=lambda burst: None, blobs=False):
+    storage = ("--blobs", folder / "blobs") if blobs else ()
+    (folder / "blobs").mkdir()
     cases, inflicted = undisturbed_cases(seed), Counter()
-    with Cluster(folder, *DURABLE) as cluster:
-        for _ in range(2):
-            cluster.add_scheduler("--lease", LEASE)
-        for _ in range(2):
-            cluster.add_evaluator()
-        saboteur = Saboteur(cluster)
+    with SentinelCluster(folder, *DURABLE) as cluster, _client_log() as client_log:
+        for _ in range(SCHEDULERS):
+            cluster.add_scheduler("--lease", LEASE, *storage, wait=False)
+        installations = [Installation(folder / f"modules-{n}") for n in range(EVALUATORS)]
+        for each in installations:
+            cluster.add_evaluator(*each.flags, *storage, variables=each.variables, wait=False)
+        (saboteur := Saboteur(cluster, installations)).settle()
         with Load(cluster, cases, seed) as load:
             for burst in schedule(faults, seed):
                 _wait_for_a_job(load)
@@ -47,17 +55,17 @@ def run(folder, faults, seed, tell=lambda burst: None):
                 tell(burst)
                 saboteur.inflict(burst)
                 inflicted.update((fault.part, fault.how) for fault in burst.faults)
+            saboteur.settle()
         problems = load.problems + _leaked_keys(cluster) + _leaked_processes(cluster, saboteur)
     services = [*cluster.schedulers, *cluster.evaluators]
     events = [event for service in services for event in service.events()]
     problems += [f"an error was logged: {event}" for event in events if event["level"] == "error"]
-    said = Counter(event["message"] for event in events)
     return Outcome(
         faults=inflicted,
         job_seconds=load.seconds,
         episodes=sum(load.episodes),
-        leases_lost=said["a lease ran out"],
-        workers_replaced=said["replacing a worker"],
+        stated=load.stated,
+        said=Counter([event["message"] for event in events] + [r.msg for r in client_log]),
         processes=len(saboteur.seen),
         problems=problems,
     )
@@ -81,6 +89,16 @@ def recovery_seconds(folder):
     return seconds
 
 
+@contextlib.contextmanager
+def _client_log():
+    log, handler = logging.getLogger("evalfleet"), logging.handlers.BufferingHandler(10**9)
+    log.addHandler(handler)
+    try:
+        yield handler.buffer
+    finally:
+        log.removeHandler(handler)
+
+
 def _wait_for_a_job(load):
     """So that faults meet a working cluster, however slow the machine is."""
     before = len(load.seconds)
@@ -102,7 +120,7 @@ def _leaked_processes(cluster, saboteur):
     saboteur.take_note()
     problems = [
         f"{service.log.stem} ended with status {status}"
-        for service in (*cluster.evaluators, *cluster.schedulers, cluster.redis)
+        for service in (*cluster.evaluators, *cluster.schedulers, *cluster.servers)
         if (status := service.terminate())
     ]
 
