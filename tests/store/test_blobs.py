@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -95,6 +96,11 @@ def test_blobs_go_with_what_they_belong_to_and_no_sooner(cluster, store):
     sweeper.sweep()
     assert paths(store) == everything != lasting
     sweeper.sweep()
+    # Redis never knew of the refused upload or of job "b". Another primary might.
+    assert {path.split("/")[1] for path in {*paths(store)} - {*lasting}} == {"weights", "results"}
+    assert len(paths(store)) < len(everything)
+    with mock.patch("evalfleet.store.blob_sweeper.UNKNOWN_SECONDS", 0):
+        sweeper.sweep()
     assert paths(store) == lasting
     assert store.result_parts.read(pointer) == part
     assert redis.ttl(keys.weights(published.digest)) == -1

@@ -3,6 +3,7 @@
 import re
 import time
 from collections import defaultdict
+from collections.abc import Set
 
 from evalfleet.store import keys, metrics
 from evalfleet.store.blobs import OWNERS, RESULTS, WEIGHTS, Blobs
@@ -10,6 +11,7 @@ from evalfleet.store.connection import Connection
 
 INTERVAL = 15.0
 SHARE_OF_TIME = 0.05  # Many blobs are swept less often.
+UNKNOWN_SECONDS = 24 * 3600
 
 
 class BlobSweeper:
@@ -17,12 +19,17 @@ class BlobSweeper:
 
     A blob goes only when two sweeps in a row find it unused. That leaves time for a reader who
     has just fetched its pointer, and for a failover that brings its owner back.
+
+    A blob that this Redis has never been seen to know stays for a day. This may be a primary that
+    has been replaced, and the blob its successor's.
     """
 
     def __init__(self, connection: Connection, blobs: Blobs) -> None:
         self._redis = connection
         self._blobs = blobs
         self._unused: set[str] = set()
+        self._unknown_since: dict[str, float] = {}
+        self._known: set[str] = set()
         self._due = 0.0
 
     def sweep_if_due(self) -> None:
@@ -40,7 +47,11 @@ class BlobSweeper:
             if ours := re.fullmatch(rf"({folder}/({WEIGHTS}|{RESULTS})/\w+)\.\w+", path):
                 groups[ours[1]].append(path)
         unused = {group: paths for group, paths in groups.items() if not self._in_use(group)}
+        waiting = self._unknown(unused.keys())
+        self._known = groups.keys() - self._unknown_since.keys()
         for group, paths in unused.items():
+            if group in waiting:
+                continue
             bucket.delete(doomed := [path for path in paths if path in self._unused])
             if doomed == paths:
                 self._redis.command("HDEL", OWNERS, group)
@@ -48,6 +59,16 @@ class BlobSweeper:
                 del sizes[path]
         self._unused = {path for paths in unused.values() for path in paths}
         metrics.BLOBS_STORED.set(sum(sizes.values()))
+
+    def _unknown(self, unused: Set[str]) -> set[str]:
+        """Those that must wait longer."""
+        now, since = time.monotonic(), self._unknown_since
+        self._unknown_since = {
+            group: since.get(group, now)
+            for group in unused - self._known
+            if not self._redis.command("HGET", OWNERS, group)
+        }
+        return {group for group, at in self._unknown_since.items() if now < at + UNKNOWN_SECONDS}
 
     def _in_use(self, group: str) -> bool:
         _, kind, name = group.split("/")

@@ -27,15 +27,15 @@ def why_full(redis: Connection) -> str:
         (
             *_versions(redis),
             "published versions",
-            "They never expire: publish with keep_last, or run `evalfleet models prune`",
+            "They never expire: run `evalfleet models prune`, and then publish with keep_last",
         ),
     )
     if size >= used * TELLING_SHARE:
         reason = f"About {_megabytes(size)} is held by {holders} ({count:,} of them). {advice}"
     else:
         reason = (
-            "Jobs and versions hold little of it, so this request is too large, or something else "
-            "fills it"
+            "Jobs and versions hold little of it. If versions have just been dropped, their room "
+            "is free in 10 s. Otherwise this request is too large, or something else fills it"
         )
     return (
         f"Redis is out of memory: its limit is {_megabytes(limit)}. {reason}. Accepted jobs go on. "
