@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from dataclasses import dataclass
 
+from evalfleet.store import blobs as blob_keys
 from evalfleet.store import keys
 from tests.chaos.cases import undisturbed_cases
 from tests.chaos.faults import EVALUATORS, SCHEDULERS, schedule
@@ -19,8 +20,8 @@ from tests.support.waiting import eventually
 
 LEASE = 2
 
-# These list finished jobs by their expiry, so they empty as the jobs go.
-INDEXES = {keys.FINISHED, keys.DELIVERED}
+# Two list finished jobs by their expiry, so they empty as the jobs go. One names the blobs' folder.
+LASTING = {keys.FINISHED, keys.DELIVERED, blob_keys.RECORD}
 
 
 @dataclass
@@ -109,10 +110,10 @@ def _leaked_keys(cluster):
     redis = cluster.redis_client()
 
     def lasting():
-        return {key.decode() for key in redis.scan_iter() if redis.pttl(key) == -1} - INDEXES
+        return {key.decode() for key in redis.scan_iter() if redis.pttl(key) == -1} - LASTING
 
     with contextlib.suppress(AssertionError):
-        eventually(lambda: not lasting(), 20, 0.5)
+        eventually(lambda: not lasting(), 90, 0.5)  # Blobs go after two sweeps.
     return [f"the key {key} will never expire" for key in lasting()]
 
 

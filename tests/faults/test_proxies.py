@@ -57,6 +57,17 @@ def test_the_cap_of_nginx_on_a_body_is_named_and_the_advice_works(behind, weight
         assert fleet.evaluate(weights=weights, **WIDE).ok.all()
 
 
+def test_a_report_that_is_too_large_for_nginx_fails_its_job_and_names_the_cap(cluster):
+    scheduler = cluster.add_scheduler()
+    fleet, wide = cluster.connect(), WIDE | {"env_kwargs": {"inputs": 200_000}}
+    with nginx(cluster) as proxy:
+        scheduler.address = proxy.address
+        cluster.add_evaluator()
+        with pytest.raises(ef.InvalidJobError, match="client_max_body_size"):
+            fleet.collect(weights=np.zeros(200_001), **wide)
+        assert_serves(fleet)
+
+
 def test_a_service_on_loopback_is_reached_directly_whatever_proxy_is_set(behind):
     port = behind.address.rpartition(":")[2]
     program = (
