@@ -41,7 +41,7 @@ def test_up_serves_jobs_and_a_signal_stops_everything_cleanly(tmp_path, stop):
         eventually(lambda: job.status().episodes_done)
         process.popen.send_signal(stop)
         assert process.popen.wait(60) == 0
-    assert len(family) == 4
+    assert len(family) == 5  # Redis, the two services, a worker, and the shell that guards it
     assert all(is_gone(member.pid) for member in family)
     assert not store.exists()
     assert "Traceback" not in process.log.read_text()

@@ -15,7 +15,7 @@ def test_a_refill_ends_though_the_window_keeps_emptying(cluster, monkeypatch):
     job = AcceptedJob("a", spec, weights.name(matrix))
     extend, refills = store.jobs.extend, []
 
-    def extend_after_others_commit(job, tasks):
+    def extend_after_others_commit(job, tasks, _workers):
         refills.append(tasks)
         while task := store.queue.claim("busy", ["cpu"]):
             outcomes = Outcomes(np.zeros(1), np.ones(1, np.int32), np.zeros(1, bool))
