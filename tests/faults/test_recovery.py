@@ -9,7 +9,8 @@ import pytest
 import evalfleet as ef
 from evalfleet.client.remote import submissions
 from evalfleet.client.remote.rpc import RpcClient
-from evalfleet.store import keys
+from evalfleet.spec import limits
+from evalfleet.store import Store, keys
 from tests.faults.test_metrics import total, watched
 from tests.support.populations import assert_same_bits
 from tests.support.sentinel import SentinelCluster
@@ -135,6 +136,40 @@ def test_a_lost_job_waits_for_room_for_as_long_as_its_client_has_patience(cluste
     redis.config_set("maxmemory", 0)
     cluster.add_evaluator()
     assert waited.result(120).fitness == next(ef.as_completed([watched], 120)).result(0).fitness
+
+
+@pytest.mark.parametrize("cause", ["many have followed", "Redis is full"])
+def test_a_job_that_was_fetched_and_then_dropped_is_not_taken_for_lost(cluster, monkeypatch, cause):
+    cluster.add_scheduler()
+    fleet, redis, store = cluster.connect(), cluster.redis_client(), Store(cluster.redis_url)
+    job = paced(fleet)
+    cluster.connect().job(job.id).cancel()
+    if cause == "many have followed":
+        monkeypatch.setattr(limits, "DELIVERED_JOBS", 0)
+        monkeypatch.setattr(limits, "DELIVERED_SECONDS", 0)
+    store.jobs.note_delivery(job.id)
+    if cause == "Redis is full":
+        redis.config_set("maxmemory", 1)
+    eventually(lambda: not redis.exists(keys.job(job.id)))
+    redis.config_set("maxmemory", 0)
+    with pytest.raises(ef.JobNotFoundError):
+        job.status()
+    assert fleet.jobs() == []
+    assert redis.ttl(keys.DROPPED) > 3000
+
+
+def test_a_full_list_of_dropped_jobs_forgets_the_oldest_and_still_covers_them(cluster, monkeypatch):
+    monkeypatch.setattr(limits, "DELIVERED_JOBS", 0)
+    monkeypatch.setattr(limits, "DELIVERED_SECONDS", 0)
+    redis, jobs = cluster.redis_client(), Store(cluster.redis_url).jobs
+    in_an_hour = 1000 * (redis.time()[0] + 3600)
+    redis.zadd(keys.DROPPED, {f"old-{n}": in_an_hour + n for n in range(50_000)})
+    redis.zadd(keys.FINISHED, {"new": in_an_hour + 10**6})
+    jobs.note_delivery("new")
+    assert (redis.zcard(keys.DROPPED), redis.zscore(keys.DROPPED, "old-0")) == (50_000, None)
+    assert jobs.may_be_dropped("old-0", 3000)
+    assert jobs.may_be_dropped("new", 4000)
+    assert not jobs.may_be_dropped("lost", 4000)
 
 
 def test_a_job_is_given_up_if_it_keeps_being_lost_or_may_have_expired(cluster):

@@ -144,8 +144,9 @@ class EvaluationService(Service):
         return last or self._dispatcher.poll(job, watch=True)
 
     def _submit_again(self, job: AcceptedJob, matrix: Matrix | None, age: float) -> Progress:
-        if age >= self._retention:  # It may well have finished, and expired.
-            raise no_such_job(job.id)
+        left = self._retention - max(age, 0)
+        if left <= 0 or self._store.jobs.may_be_dropped(job.id, left):
+            raise no_such_job(job.id)  # It may well have finished, and must not be scored twice.
         progress = self._dispatcher.submit(job, matrix)
         RESUBMISSIONS.inc(progress.outcome == "accepted")
         return progress

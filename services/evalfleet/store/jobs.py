@@ -180,12 +180,17 @@ class Jobs:
         return stored_outcomes.read(self._redis, self._parts, job.id, count, at_hand)
 
     def note_delivery(self, *job_ids: str) -> None:
-        names = [keys.DELIVERED, keys.FINISHED]
+        names = [keys.DELIVERED, keys.FINISHED, keys.DROPPED]
         kept = limits.DELIVERED_JOBS, limits.DELIVERED_SECONDS * 1000
         if surplus := [
             old.decode() for old in self._redis.script("deliver", names, *kept, *job_ids)
         ]:
             self._redis.command("UNLINK", *map(keys.job, surplus), *map(keys.results, surplus))
+
+    def may_be_dropped(self, job_id: str, seconds_left: float) -> bool:
+        """Whether it may have gone early, once fetched. It had `seconds_left` or more to live."""
+        arguments = job_id, math.floor(seconds_left * 1000)
+        return bool(self._redis.script("may_be_dropped", [keys.DROPPED], *arguments))
 
     def active(self, start: int, count: int) -> list[Progress]:
         """Unfinished jobs, the newest first."""

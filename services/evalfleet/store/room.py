@@ -26,7 +26,7 @@ class Room:
             raise FleetFullError(why_full(self._redis))
 
     def _give_up(self, least_age: float) -> int:
-        names, count = [keys.DELIVERED, keys.FINISHED, keys.UNSCORED], 0
+        names, count = [keys.DELIVERED, keys.FINISHED, keys.UNSCORED, keys.DROPPED], 0
         while found := self._redis.script("give_up", names, count or 1, round(least_age * 1000)):
             ids = [job_id.decode() for job_id in found]
             # UNLINK would free the memory only later.

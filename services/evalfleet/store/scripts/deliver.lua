@@ -1,10 +1,10 @@
 #!lua flags=allow-oom
 -- Notes that jobs' results have been handed over.
--- KEYS: the delivered jobs, the finished jobs
+-- KEYS: the delivered jobs, the finished jobs, the dropped jobs
 -- ARGV: how many delivered jobs to keep, how long to keep each in any case (ms), then the ids
 -- Reply: the ids of the jobs that are now to be deleted
 
-local delivered, finished = unpack(KEYS)
+local delivered, finished, dropped = unpack(KEYS)
 local time = now()
 for i = 3, #ARGV do
   local expiry = redis.call('ZSCORE', finished, ARGV[i])
@@ -18,6 +18,6 @@ local ids = redis.call('ZRANGE', delivered, '-inf', whole(time - ARGV[2]), 'BYSC
   'LIMIT', 0, math.max(surplus, 0))
 for _, id in ipairs(ids) do
   redis.call('ZREM', delivered, id)
-  redis.call('ZREM', finished, id)
+  drop(id, finished, dropped)
 end
 return ids

@@ -55,3 +55,21 @@ local function wake_software(wakeup, software)
   wake(wakeup .. ':' .. software)
   redis.call('PEXPIRE', wakeup .. ':' .. software, 5000)
 end
+
+-- Unlists a fetched job that is to be deleted early. Its id is kept until it would have expired, so
+-- that its submitter does not take it for lost. Gives whether it was listed.
+local MOST_DROPPED = 50000
+local function drop(id, finished, dropped)
+  local expiry = redis.call('ZSCORE', finished, id)
+  if not expiry then
+    return false
+  end
+  redis.call('ZREM', finished, id)
+  redis.call('ZREMRANGEBYSCORE', dropped, '-inf', whole(now()))
+  redis.call('ZADD', dropped, expiry, id)
+  redis.call('PEXPIREAT', dropped, whole(math.max(expiry, redis.call('PEXPIRETIME', dropped))))
+  if redis.call('ZCARD', dropped) > MOST_DROPPED then
+    redis.call('ZREM', dropped, redis.call('ZRANGE', dropped, 0, 0)[1])
+  end
+  return true
+end
