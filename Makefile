@@ -60,7 +60,7 @@ protos: .venv/.dev .venv-protoc/.protoc  ## Regenerate services/evalfleet/v1 fro
 docs: .venv/.dev  ## Regenerate docs/reference from the code, the protos and the chart
 	$(BIN)/python -m scripts.reference
 
-chaos: .venv/.dev redis  ## Kill and freeze every part, 200 times, under continuous jobs
+chaos: .venv/.dev redis  ## Make every part fail, 1,000 times, under continuous jobs
 	$(BIN)/python -m tests.chaos $(ARGS)
 
 bench: .venv/.dev .venv-peers/.peers redis  ## Time the service beside its peers: a table and a chart in build/benchmarks

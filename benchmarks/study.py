@@ -80,15 +80,19 @@ def pool(logs: Path, episodes: int, cores: int, envs: int) -> Turn:
 @click.option("--agents", type=click.IntRange(1), default=60, help="How many files.")
 @click.option("--episodes", type=click.IntRange(1), default=50, help="For each agent.")
 @click.option("--repeats", type=click.IntRange(1), default=3, help="Turns of each contestant.")
-def main(agents: int, episodes: int, repeats: int) -> None:
+@click.option(
+    "--unbatched", is_flag=True, help="Add the usual, slow pool: one environment an agent."
+)
+def main(agents: int, episodes: int, repeats: int, unbatched: bool) -> None:
     cores = machine.pin_cores()
     with tempfile.TemporaryDirectory() as folder:
         write_agents(logs := Path(folder), agents)
         contestants = {
             "evalfleet suite": lambda n: suite(logs, n, cores),
-            "pool, one environment an agent": lambda n: pool(logs, n, cores, 1),
             "pool, an environment for each episode": lambda n: pool(logs, n, cores, n),
         }
+        if unbatched:
+            contestants["pool, one environment an agent"] = lambda n: pool(logs, n, cores, 1)
         # This fills the disk's caches, of bytecode and of compiled kernels.
         first = {name: play(1) for name, play in contestants.items()}
         rounds = [[play(episodes) for play in contestants.values()] for _ in range(repeats)]

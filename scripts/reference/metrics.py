@@ -20,6 +20,7 @@ SCHEDULER = """\
 
 Each scheduler's counters and histograms cover what passed through that scheduler, so take their
 `sum`. Its gauges describe the whole fleet and are the same on every scheduler, so take their `max`.
+Only `evalfleet_waiting_calls` and `evalfleet_awaited_jobs` are each scheduler's own.
 
 - An episode is counted once, when its result is committed, however often it ran. Failed episodes
   are included.
