@@ -113,3 +113,16 @@ def test_a_job_that_the_old_release_has_begun_finishes_there_beside_the_new(upgr
     upgrade.assert_jobs_do_not_mix()
     upgrade.stage.open()
     assert upgrade.in_flight.result(120).returns.tolist() == [[OLD] * 20]
+
+
+def test_a_job_moves_between_two_new_softwares_under_an_old_scheduler(cluster, services):
+    cluster.add_scheduler(*STAGED, "--lease", 2, variables=released.variables(services))
+    first, stage = (
+        versions.add_evaluator(cluster, 10, "", "--grace", 0),
+        Stage(cluster.folder / "s"),
+    )
+    job = versions.submit_half_gated(cluster.connect(), stage)
+    first.terminate()
+    stage.open()
+    versions.add_evaluator(cluster, 20)
+    assert job.result(120).returns.tolist() == [[20] * 20]

@@ -1,6 +1,7 @@
 """Slow evaluators, and tasks that take far longer than their estimate."""
 
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,9 +10,9 @@ import evalfleet as ef
 from evalfleet.spec import weights
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.options import JobSpec
-from evalfleet.workers import WorkerConfig
+from evalfleet.workers import WorkerConfig, recovery
 from evalfleet.workers.inline import InlineWorker
-from evalfleet.workers.worker import Newest
+from evalfleet.workers.worker import Newest, WorkerLost
 from tests.faults.test_metrics import total, watched
 from tests.support.cluster import HAZARDS
 from tests.support.stage import LINEAR, STAGED, scores
@@ -106,3 +107,19 @@ def test_a_task_that_is_out_of_time_gives_its_first_episodes_unchanged(
         np.testing.assert_array_equal(first.columns[name], values[: len(first)])
     for name, values in whole.all_transitions().items():
         np.testing.assert_array_equal(first.all_transitions()[name], values[: first.steps])
+
+
+@pytest.mark.parametrize("time_limit", [0, np.inf])
+def test_a_task_that_has_lost_a_worker_keeps_its_time_limit(worker, time_limit):
+    def run(batch, wanted):
+        if 13 in batch.seeds:
+            raise WorkerLost("timed out", batch.seeds.tolist().index(13), final=True)
+        return worker.run(batch, wanted)
+
+    matrix = np.zeros((1, 4), np.float32)
+    spec = JobSpec(
+        env="Pendulum-v1", policy=LINEAR, engine="gymnasium", max_steps=1, seeds=range(10, 20)
+    )
+    batch = AcceptedJob("a", spec, weights.name(matrix)).batch(range(10), matrix, time_limit)
+    report = recovery.finish(SimpleNamespace(run=run, software="a"), batch, lambda: True, "a")
+    assert report.outcomes.lengths.tolist() == [1, 1, 1, 0] + [1] * (6 if time_limit else 0)

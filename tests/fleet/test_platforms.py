@@ -1,6 +1,7 @@
 """What a simulator leaves behind, what a worker inherits, and how Redis reads numbers."""
 
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -10,6 +11,7 @@ import psutil
 import pytest
 
 import evalfleet as ef
+from evalfleet.evaluator.evaluator import credentials
 from evalfleet.spec import weights
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.options import JobSpec
@@ -42,15 +44,22 @@ def test_a_simulators_processes_end_with_its_worker(stage, ending):
 
 
 def test_they_end_when_the_evaluator_is_killed_and_no_secret_reaches_them(cluster, stage):
-    names = "REDIS_PASSWORD", "REDISCLI_AUTH", "AWS_SECRET_ACCESS_KEY", "EVALFLEET_CLIENT_TOKEN"
+    names = "REDIS_PASSWORD", "REDISCLI_AUTH", "EVALFLEET_CLIENT_TOKEN"
     cluster.add_scheduler(*STAGED)
-    evaluator = cluster.add_evaluator(variables=dict.fromkeys(names, "s3cret") | {"KEPT": "yes"})
+    evaluator = cluster.add_evaluator(
+        variables=dict.fromkeys(names, "s3cret") | {"AWS_PROFILE": "yes"}
+    )
     helpers = start_helpers(cluster.connect(), stage)
     inherited = psutil.Process(stage.workers()[0]).environ()
-    assert inherited["KEPT"] == "yes"
+    assert inherited["AWS_PROFILE"] == "yes"
     assert "s3cret" not in inherited.values()
     evaluator.kill()
     eventually(lambda: all(map(is_gone, helpers)))
+
+
+def test_storage_credentials_are_withheld_only_if_they_open_the_blobs():
+    assert re.search(credentials("s3://bucket"), "AWS_SECRET_ACCESS_KEY")
+    assert not re.search(credentials("/shared/folder"), "AWS_SECRET_ACCESS_KEY")
 
 
 def test_an_evaluator_that_is_process_1_leaves_no_zombie(cluster, stage):

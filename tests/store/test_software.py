@@ -96,3 +96,20 @@ def test_what_an_overrun_leaves_is_cut_to_fit_the_window(store):
     assert (progress.status.episodes_done, progress.open_tasks) == (10, 4)
     rest = [episode for _ in range(4) for episode in claim(store, "a").episodes]
     assert rest == list(range(10, 100))
+
+
+def test_a_job_that_nothing_compiles_ends_on_the_largest_software(store):
+    job = submit(store)
+    assert store.jobs.try_faster(job, claim(store, "many"), "many", "", ["few"]).pin == "few"
+    assert store.jobs.try_faster(job, claim(store, "few"), "few", "many", []).pin == "many"
+    assert store.jobs.try_faster(job, claim(store, "many"), "many", "", ["few"]).outcome == "stale"
+
+
+def test_a_job_waits_for_the_only_software_that_can_run_it(store):
+    job = submit(store)
+    commit(store, job, claim(store, "a"), "a", 10)
+    store.jobs.move(job, "a", "b")
+    back = store.jobs.reject(job, claim(store, "b"), "not registered", "b", ["b"])
+    assert (back.status.state, back.pin) == ("queued", "a")
+    assert store.jobs.move(job, "a", "b").outcome == "stale"
+    assert store.jobs.move(job, "a", "b", "c").pin == "c"

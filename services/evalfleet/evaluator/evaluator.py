@@ -28,7 +28,7 @@ from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.options import EngineName
 from evalfleet.spec.planning import Planner
 from evalfleet.spec.report import Rejection, Report
-from evalfleet.spec.software import UNSTATED, id_of
+from evalfleet.spec.software import id_of
 from evalfleet.store import Store, Task
 from evalfleet.store.evaluators import LiveEvaluator
 from evalfleet.wire.tls import Tls
@@ -40,11 +40,6 @@ RENEW_INTERVAL = 0.5
 IDLE_WAIT = 0.5
 HAND_BACK_SECONDS = 3.0
 LEAVE_SECONDS = 0.1
-# What may open Redis or the storage of blobs. An environment's code has no use for either.
-CREDENTIALS = (
-    "(REDIS|SENTINEL|VALKEY).*(PASS|AUTH|URL)|^(AWS|AZURE|S3|MINIO|FSSPEC)_"
-    "|^GOOGLE_APPLICATION_CREDENTIALS$"
-)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +69,7 @@ class Evaluator:
         self._serving = False
         if config.metrics:  # Before the workers, which may take long, so that probes are answered.
             http.serve(config.metrics, lambda: self._serving)
-        self._pool = WorkerPool(replace(config.workers, withheld=CREDENTIALS))
+        self._pool = WorkerPool(replace(config.workers, withheld=credentials(config.blobs)))
         self._metrics = Metrics(self._pool, self._store)
         self._leases = LeasedTasks(self._pool.size)
         self._costs = Planner()
@@ -135,7 +130,7 @@ class Evaluator:
         try:
             job, matrix = self._store.jobs.unpack(task)
             lease.job, needed = job, job.rows_of(task.episodes)
-            if task.pin == UNSTATED:
+            if task.pin not in ("", id_of(self._pool.software)):
                 return self._leave_or_take_over(lease, job)
             if job.spec.code and not self._config.allow_code:
                 raise not_allowed(f"an evaluator of the pool {job.spec.pool!r}")
@@ -180,16 +175,19 @@ class Evaluator:
         return self._metrics.batches.observe(len(batch))
 
     def _leave_or_take_over(self, lease: Lease, job: AcceptedJob) -> None:
-        """Evaluators of the first release keep the jobs that they have begun, while any is left.
+        """A job of other software stays with that, while any evaluator has it.
 
-        The evaluator sees to this, since its scheduler may be of that release too.
+        The evaluator sees to this, since a scheduler of the first release would not.
         """
-        live = self._store.evaluators.live()
-        if any(job.spec.pool in one.pools and not one.software for one in live):
-            self._store.jobs.hand_back(job, lease.task)
-            time.sleep(LEAVE_SECONDS)
-        elif self._store.jobs.move(job, UNSTATED, id_of(self._pool.software)).outcome == "moved":
+        jobs, pin = self._store.jobs, lease.task.pin
+        live = {
+            id_of(e.software) for e in self._store.evaluators.live() if job.spec.pool in e.pools
+        }
+        if pin not in live and jobs.move(job, pin, id_of(self._pool.software)).outcome == "moved":
             log.info("job begins again on other software", extra={"job": job.id})
+        else:
+            jobs.hand_back(job, lease.task)
+            time.sleep(LEAVE_SECONDS)
         self._leases.remove(lease)
 
     def _renew_until(self, drained: threading.Event) -> None:
@@ -231,6 +229,12 @@ class Evaluator:
         self._leases.wait_for_at_most(0, self._config.grace)
         self._pool.close()
         self._leases.wait_for_at_most(0, HAND_BACK_SECONDS)
+
+
+def credentials(blobs: str | None) -> str:
+    """A pattern for the variables that open the store. An environment may need others."""
+    of_redis = "(REDIS|SENTINEL|VALKEY).*(PASS|AUTH|URL)"
+    return f"{of_redis}|^AWS_" if blobs and blobs.startswith("s3://") else of_redis
 
 
 @contextlib.contextmanager

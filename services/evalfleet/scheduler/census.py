@@ -50,7 +50,7 @@ class Census:
         if not able:
             return (
                 f"waiting: the last evaluator with its software, {pin}, has gone. "
-                "It will begin again on another"
+                "It goes on when one returns, or begins again on other software that can run it"
             )
         if self._priorities[job.pool] & {*PRIORITIES[: PRIORITIES.index(job.priority)]}:
             return MORE_URGENT

@@ -100,8 +100,8 @@ class Dispatcher:
         """What an unfinished job needs now and then."""
         self._log_wait(progress.status)
         if progress.pin and self._has_gone(job, progress.pin):
-            other = self._placement.ranked(job, self._census.software_of(job.spec.pool))
-            moved = self._store.jobs.move(job, progress.pin, other[0]) if other else progress
+            others = self._placement.ranked(job, self._census.software_of(job.spec.pool))
+            moved = self._store.jobs.move(job, progress.pin, *others)
             progress = self._noted(self._note_move(moved, "software_gone"))
         self.refill(job, progress)
         self._offer_copies(job, progress)
@@ -136,11 +136,15 @@ class Dispatcher:
         return progress
 
     def _try_faster(self, job: AcceptedJob, task: Task, report: Report) -> Progress | None:
-        others = self._placement.maybe_faster(job, report, self._census.software_of(job.spec.pool))
-        if not others:
+        live = self._census.software_of(job.spec.pool)
+        if len(live) < 2 or job.spec.engine != "auto" or report.engine in ("", "compiled"):
             return None
-        self._placement.learn(job, slow := id_of(report.software))
-        progress = self._store.jobs.try_faster(job, task, slow, others)
+        others = self._placement.maybe_faster(job, slow := id_of(report.software), live)
+        larger = [one for one, size in live.most_common() if one != UNSTATED and size > live[slow]]
+        if not (others or larger):
+            return None
+        self._placement.learn(job, slow)
+        progress = self._store.jobs.try_faster(job, task, slow, "".join(larger[:1]), others)
         return self._note_move(progress, "slower_engine") if progress.outcome == "moved" else None
 
     def _reject(self, job: AcceptedJob, task: Task, rejection: Rejection) -> Progress:
@@ -164,7 +168,7 @@ class Dispatcher:
     def _offer_copies(self, job: AcceptedJob, progress: Progress) -> None:
         status = progress.status
         is_ending = progress.planned >= status.episodes_total and not status.finished
-        if not is_ending or progress.pin in ("", UNSTATED) or self.workers_of(status.pool) < 2:
+        if not is_ending or progress.pin in ("", UNSTATED):
             return
         if status.episodes_done:
             each: float | None = progress.run_seconds / status.episodes_done

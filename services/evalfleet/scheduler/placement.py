@@ -7,8 +7,7 @@ from collections import Counter
 from cachetools import LRUCache, TTLCache
 
 from evalfleet.spec.job import AcceptedJob
-from evalfleet.spec.report import Report
-from evalfleet.spec.software import UNSTATED, id_of
+from evalfleet.spec.software import UNSTATED
 
 # When Redis has been away, evaluators show themselves again one by one within this time.
 ABSENCE_SECONDS = 2.0
@@ -50,13 +49,9 @@ class Placement:
         with self._lock:
             return sorted(sorted(live), key=merit, reverse=True)
 
-    def maybe_faster(self, job: AcceptedJob, report: Report, live: Counter[str]) -> list[str]:
-        """Other software that may compile a job which this report's software did not."""
-        if len(live) < 2 or job.spec.engine != "auto" or report.engine in ("", "compiled"):
-            return []
-        others = [
-            one for one in self.ranked(job, live) if one not in (UNSTATED, id_of(report.software))
-        ]
+    def maybe_faster(self, job: AcceptedJob, slow: str, live: Counter[str]) -> list[str]:
+        """Other software that may compile a job which the `slow` one did not."""
+        others = [one for one in self.ranked(job, live) if one not in (UNSTATED, slow)]
         with self._lock:
             return [one for one in others if self._compiles.get((job.cost_key, one), True)]
 

@@ -148,11 +148,13 @@ class Jobs:
         """Refused `by` one software, the job moves to the first of the `others` that has not."""
         return self._change("reject", job, *_attempt(task), reason, by, *others)
 
-    def try_faster(self, job: AcceptedJob, task: Task, slow: str, others: list[str]) -> Progress:
-        return self._change("try_faster", job, *_attempt(task), slow, *others)
+    def try_faster(
+        self, job: AcceptedJob, task: Task, slow: str, largest: str, others: list[str]
+    ) -> Progress:
+        return self._change("try_faster", job, *_attempt(task), slow, largest, *others)
 
-    def move(self, job: AcceptedJob, gone: str, other: str) -> Progress:
-        return self._change("move", job, gone, other)
+    def move(self, job: AcceptedJob, gone: str, *others: str) -> Progress:
+        return self._change("move", job, gone, *others)
 
     def offer_copies(self, job: AcceptedJob, pin: str, each: float, spare: float) -> int:
         """Offer tasks that have taken `each` s an episode and `spare` more. Counts new offers."""

@@ -1,6 +1,7 @@
 """Finishes a batch whatever its episodes do to the worker."""
 
 import logging
+import time
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -26,12 +27,20 @@ def finish(
     outcomes, seconds = Outcomes.blank(len(batch)), 0.0
     last, software = None, ""
     pending = [(range(len(batch)), 0)]
-    failed_preparations = 0
+    failed_preparations, deadline = 0, time.monotonic() + batch.time_limit
     while last is None or pending:
         # If every episode failed, an empty part still tells which engine they failed on.
         part, tries = pending.pop() if pending else (range(0), 0)
+        own = batch.part(part)
+        if (
+            part.start and part.stop == len(batch) and not (pending or tries)
+        ):  # All before it have ended.
+            if (left := deadline - time.monotonic()) <= 0:
+                outcomes = outcomes.first(part.start)
+                continue
+            own = replace(own, time_limit=left)
         try:
-            report: Report | Rejection | WorkerLost = worker.run(batch.part(part), wanted)
+            report: Report | Rejection | WorkerLost = worker.run(own, wanted)
         except WorkerLost as error:
             report = error
         if worker.software != (software := software or worker.software):
@@ -65,5 +74,7 @@ def finish(
         if isinstance(report, Rejection) or len(part) == len(batch):
             return report
         outcomes.place(part.start, report.outcomes)
+        if len(report.outcomes) < len(part):
+            outcomes = outcomes.first(part.start + len(report.outcomes))
         last, seconds, failed_preparations = report, seconds + report.seconds, 0
     return replace(last, outcomes=outcomes, seconds=seconds)

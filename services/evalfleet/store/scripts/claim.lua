@@ -34,8 +34,10 @@ local function claim(stream, wakeup)
     local state, device, pin, limit = unpack(redis.call('HMGET', job, 'state', 'device', 'pin', 'limit'))
     pin = software_of(device, pin)
     -- The first release's evaluators would never look for a task that is set aside.
-    if not pin or pin == software or pin == UNSTATED then
-      if state and software ~= UNSTATED and pin ~= UNSTATED then
+    -- And its schedulers count such a task as lost, so the evaluator must see if the software has gone.
+    local is_ours = not pin or pin == software
+    if is_ours or pin == UNSTATED or entry[2][8] ~= '0' then
+      if state and is_ours and software ~= UNSTATED then
         redis.call('HSET', job, 'pin', software, 'since:' .. entry[1], whole(time))
       end
       if was_set_aside then

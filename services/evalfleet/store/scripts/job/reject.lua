@@ -23,6 +23,10 @@ if software ~= '' then
       differ = true
     end
   end
+  local ran_on = redis.call('HGET', JOB, 'ran_on') -- It has gone, and the job waits for its return.
+  if ran_on and redis.call('HEXISTS', JOB, 'refused:' .. ran_on) == 0 then
+    return move_to(ran_on, '')
+  end
   reason = differ and 'no evaluator of the pool can run it.\n' .. table.concat(reasons, '\n') or reason
 end
 finish('invalid', reason)
