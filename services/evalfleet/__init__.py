@@ -24,19 +24,26 @@ from evalfleet.client import (
 from evalfleet.envs.compiled.custom.registration import register_compiled
 from evalfleet.envs.wrapper_registry import register_wrapper
 from evalfleet.importers import load, load_model, load_sb3, save_model
+from evalfleet.importers.onnx_export import save_onnx
 from evalfleet.policies import (
     CNN,
     CTRNN,
     GRU,
     LSTM,
     MLP,
+    Chain,
     Compiled,
     Contextual,
+    Conv,
     Custom,
+    Dense,
     Elman,
     Gaussian,
     Mask,
+    MaxPool,
     Normalized,
+    Recurrent,
+    Rescale,
     Team,
     TorchModule,
     forward,
@@ -48,6 +55,7 @@ from evalfleet.policies.team import Member
 from evalfleet.populations import Population, noise
 from evalfleet.spec.agent import TrainedAgent
 from evalfleet.spec.atari import Atari
+from evalfleet.spec.behaviour import Behaviour
 from evalfleet.spec.bookmark import Bookmark
 from evalfleet.spec.environment import PerCandidate, PerEpisode
 from evalfleet.spec.errors import (
@@ -86,14 +94,18 @@ __all__ = [
     "AsyncModels",
     "Atari",
     "BackgroundScorer",
+    "Behaviour",
     "Bookmark",
+    "Chain",
     "CheckpointError",
     "Comparison",
     "Compiled",
     "ConfigurationError",
     "Contextual",
+    "Conv",
     "Custom",
     "DeadlineExceededError",
+    "Dense",
     "Elman",
     "Estimate",
     "EvalfleetError",
@@ -111,6 +123,7 @@ __all__ = [
     "JobNotFoundError",
     "JobStatus",
     "Mask",
+    "MaxPool",
     "Member",
     "Model",
     "ModelNotFoundError",
@@ -126,6 +139,8 @@ __all__ = [
     "Population",
     "Profile",
     "Race",
+    "Recurrent",
+    "Rescale",
     "Result",
     "ResultTimeoutError",
     "Samples",
@@ -153,6 +168,7 @@ __all__ = [
     "register_module",
     "register_wrapper",
     "save_model",
+    "save_onnx",
     "summarize",
     "to_row",
 ]

@@ -49,8 +49,7 @@ def load(
             raise checks.invalid(name, f"none for {kind}", value)
     match kind:
         case Kind.ONNX:
-            policy, weights = read_onnx(path, output)
-            return TrainedAgent(policy=policy, weights=weights)
+            return read_onnx(path, output)
         case Kind.ZIP:
             if vecnormalize is None or vecnormalize is False:
                 return read_agent(path, vecnormalize)

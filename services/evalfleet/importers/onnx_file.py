@@ -1,15 +1,16 @@
 """An ONNX file, as a policy and a row of weights."""
 
+import json
 import warnings
 from pathlib import Path
 
-from evalfleet.importers.files import reading
+from evalfleet.importers.files import check_version, reading
+from evalfleet.importers.onnx_export import FORMAT_VERSION, METADATA_KEY
 from evalfleet.policies.onnx.policy import require
-from evalfleet.spec.policy import Policy
-from evalfleet.spec.weights import Matrix
+from evalfleet.spec.agent import TrainedAgent, noted_conditions
 
 
-def read_onnx(path: Path, output: str | None) -> tuple[Policy, Matrix]:
+def read_onnx(path: Path, output: str | None) -> TrainedAgent:
     with reading(path, "an ONNX model"):
         require("onnx", "to be read")
         import onnx
@@ -17,6 +18,12 @@ def read_onnx(path: Path, output: str | None) -> tuple[Policy, Matrix]:
         from evalfleet.policies.onnx.graph import Graph, action_outputs, split
 
         model = onnx.load_model_from_string(path.read_bytes())
+        metadata = {}
+        for entry in model.metadata_props:
+            if entry.key == METADATA_KEY:
+                about = json.loads(entry.value)
+                check_version(about["format_version"], FORMAT_VERSION)
+                metadata = dict(about["metadata"])
         names = action_outputs(model)
         policy, row = split(model, output)
         Graph(policy)  # What a worker would refuse is refused now.
@@ -27,4 +34,5 @@ def read_onnx(path: Path, output: str | None) -> tuple[Policy, Matrix]:
             RuntimeWarning,
             stacklevel=3,
         )
-    return policy, row
+    env, options = noted_conditions(metadata)
+    return TrainedAgent(env=env, policy=policy, weights=row, options=options, metadata=metadata)

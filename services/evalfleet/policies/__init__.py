@@ -1,5 +1,6 @@
 """Policy architectures: how a row of weights is laid out."""
 
+from evalfleet.policies.chain import Chain
 from evalfleet.policies.cnn import CNN
 from evalfleet.policies.compiled import Compiled
 from evalfleet.policies.ctrnn import CTRNN
@@ -10,6 +11,7 @@ from evalfleet.policies.module import TorchModule, register_module
 from evalfleet.policies.own import Custom
 from evalfleet.policies.recurrent import GRU, LSTM, Elman
 from evalfleet.policies.rows import load_row, to_row
+from evalfleet.policies.stages import Conv, Dense, MaxPool, Recurrent, Rescale
 from evalfleet.policies.team import Team
 from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized
 
@@ -19,13 +21,19 @@ __all__ = [
     "GRU",
     "LSTM",
     "MLP",
+    "Chain",
     "Compiled",
     "Contextual",
+    "Conv",
     "Custom",
+    "Dense",
     "Elman",
     "Gaussian",
     "Mask",
+    "MaxPool",
     "Normalized",
+    "Recurrent",
+    "Rescale",
     "Team",
     "TorchModule",
     "forward",

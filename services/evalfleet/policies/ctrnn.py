@@ -119,15 +119,14 @@ class CTRNN(Architecture):
             ]
             return np.concatenate(parts, axis=1)
 
+        scaling = interface.scales_and_shifts(self.normalize_to) if self.normalize_to else []
         return Network(
             program=Program(
                 kind=int(Kind.CTRNN),
                 activation=int(ACTIVATIONS[self.activation]),
                 first_output=inputs + 2 * n,
                 sizes=np.array([inputs, n, outputs, self.inplace], np.int64),
-                constants=np.array(
-                    [self.delta_t, self.noise, *self._scales_and_shifts(interface)], np.float32
-                ),
+                constants=np.array([self.delta_t, self.noise, *scaling], np.float32),
                 controls=interface.control_table(Rule.TANH),
             ),
             num_params=int(ends[-1]),
@@ -148,15 +147,3 @@ class CTRNN(Architecture):
             limits[:] = sizes.min(axis=2, keepdims=True) if self.bounds == "legacy" else sizes
             limits[:, 0] *= -1
         return limits.reshape(len(genes), -1)
-
-    def _scales_and_shifts(self, interface: Interface) -> list[float]:
-        if self.normalize_to is None:
-            return []
-        pairs = []
-        for low, high in zip(interface.low, interface.high, strict=True):
-            if -LARGEST < low < high < LARGEST:
-                scale = 2 * self.normalize_to / (high - low)
-                pairs += [scale, -scale * (high + low) / 2]
-            else:
-                pairs += [1.0, 0.0]
-        return pairs

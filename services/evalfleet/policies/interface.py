@@ -93,6 +93,17 @@ class Interface:
     def outputs(self) -> int:
         return sum(control.outputs for control in self.controls) + self.extra_outputs
 
+    def scales_and_shifts(self, target: float) -> list[float]:
+        """A pair for each input, which maps a bounded one onto plus and minus `target`."""
+        pairs = []
+        for low, high in zip(self.low, self.high, strict=True):
+            if -LARGEST < low < high < LARGEST:
+                scale = 2 * target / (high - low)
+                pairs += [scale, -scale * (high + low) / 2]
+            else:
+                pairs += [1.0, 0.0]
+        return pairs
+
     def control_table(self, for_reals: Rule, limit: float | None = None) -> NDArray[np.float64]:
         """The controls as rows, for the kernels."""
         table = np.array(self.controls, dtype=np.float64)

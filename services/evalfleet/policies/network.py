@@ -30,6 +30,11 @@ class Kind(IntEnum):
     GRU = 3
     LSTM = 4
     OWN = 5
+    CHAIN = 6
+    # These are only stages of a chain.
+    CONV = 7
+    MAX_POOL = 8
+    RESCALE = 9
 
 
 class Activation(IntEnum):
@@ -45,6 +50,7 @@ class Activation(IntEnum):
 MLP_ACTIVATIONS = {one.name.lower(): one for one in Activation}
 ACTIVATIONS = {"tanh": Activation.TANH, "relu": Activation.RELU}  # Those of every other policy.
 LEAKY_SLOPE = 0.01
+LINEAR = -1  # In place of an activation.
 
 
 class Program(NamedTuple):
@@ -92,7 +98,7 @@ def layer_cells(matrix: Matrix, bias: Matrix | None) -> Matrix:
     cells = np.empty((candidates, 1 + inputs, outputs), np.float32)
     cells[:, 0] = 0 if bias is None else bias
     cells[:, 1:] = matrix.transpose(0, 2, 1)
-    return cells.reshape(candidates, -1)
+    return cells.reshape(candidates, (1 + inputs) * outputs)
 
 
 def check_cells(cells: int) -> int:

@@ -120,7 +120,7 @@ def _unpack(
         nonlocal weights
         size = int(np.prod(shape))
         head, weights = weights[:, :size], weights[:, size:]
-        return head.reshape(-1, *shape)
+        return head.reshape(len(head), *shape)
 
     cells = [np.zeros((len(weights), memory), np.float32)]
     for group in groups:

@@ -35,6 +35,10 @@ class Recorder(ABC):
         self.final: NDArray[Any] = np.empty(0)
         self.sums = Sums(len(episodes))
 
+    @classmethod
+    def signals_for(cls, setup: Setup) -> tuple[str, ...]:
+        return cls.signals
+
     @abstractmethod
     def add(self, steps: Columns) -> None:
         """Episodes' steps are mixed, but each one's come in order. The arrays are only lent."""

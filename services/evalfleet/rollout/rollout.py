@@ -34,7 +34,7 @@ class Rollout:
         self._policies = sizing.size(setup, pool.environment.interface, pool.environment.agents)
         names = [*setup.recorders, *(["agent_returns"] if self._agents else [])]
         self._recorders = [recorders.named(name) for name in names]
-        self._signals = frozenset(name for kind in self._recorders for name in kind.signals)
+        self._signals = frozenset(s for kind in self._recorders for s in kind.signals_for(setup))
         self._choice: select.Choice | None = None
         sizes = [self._row_size(sized, _Preparing(heartbeat)) for sized in self._policies]
         self.num_params = sum(sizes) if isinstance(setup.policy, Team) else sizes[0]

@@ -16,6 +16,7 @@ from evalfleet.envs.compiled.custom.registration import registered
 from evalfleet.envs.compiled.dynamics import Dynamics
 from evalfleet.envs.pool import EnvPool
 from evalfleet.envs.wrappers import first_not_step_for_step
+from evalfleet.policies.chain import Chain
 from evalfleet.policies.own import Pickled
 from evalfleet.policies.team import Team
 from evalfleet.rollout.called import calling_actor
@@ -46,6 +47,7 @@ class Need(StrEnum):
     ADAPTED = "the agent's own spaces differ from the environment's"
     OWN_FORWARD = "the policy is an evalfleet.Compiled"
     MODULE = "the policy is a CNN or a TorchModule"
+    CHAIN = "the policy is a Chain"
     OWN_INFO = "its compiled form gives no info"
     RESUME = "the job has resume"
     RESUME_CALLED = "the job has resume, which needs a built-in or a Compiled policy"
@@ -139,7 +141,10 @@ COMPILED = Engine(
 )
 GYMNASIUM = Engine("gymnasium", "Gymnasium engine", _gymnasium, (Need.MODULE, Need.RESUME_CALLED))
 TORCH = Engine(
-    "torch", "torch engine", _torch, (Need.TEAM, *_CALLED, Need.OWN_FORWARD, Need.RESUME)
+    "torch",
+    "torch engine",
+    _torch,
+    (Need.TEAM, *_CALLED, Need.OWN_FORWARD, Need.CHAIN, Need.RESUME),
 )
 
 
@@ -205,6 +210,7 @@ def _needs(parts: Parts) -> dict[Need, str]:
         Need.ADAPTED: any(sized.is_adapted for sized in policies),
         Need.OWN_FORWARD: any(sized.network and sized.network.forward for sized in policies),
         Need.MODULE: not all(sized.network or sized.is_called for sized in policies),
+        Need.CHAIN: any(isinstance(sized.policy, Chain) for sized in policies),
         Need.OWN_INFO: setup.info and dynamics and dynamics.info is None,
         Need.RESUME: setup.bookmarks,
         Need.RESUME_CALLED: setup.bookmarks and any(sized.is_called for sized in policies),

@@ -12,6 +12,8 @@ from typing import Any, Literal, Self, TypedDict, cast, get_args
 
 from evalfleet.spec import bookmark, checks, info, limits, lineage, plain_json
 from evalfleet.spec.atari import Atari
+from evalfleet.spec.behaviour import Behaviour
+from evalfleet.spec.behaviour import checked as checked_behaviour
 from evalfleet.spec.bookmark import Bookmark
 from evalfleet.spec.code import Code
 from evalfleet.spec.environment import (
@@ -71,6 +73,8 @@ class Options(TypedDict, total=False):
         moments: Also returns the count, mean and variance of the observations.
         final_observations: Also returns the last observation of each episode.
         squared_actions: Also returns the sum of the squared actions of each episode.
+        behaviour: A `Behaviour`, or a dict of its arguments. Also returns a series of each
+            episode's observations, actions or `info` values.
         max_steps: Truncates each episode after this many steps. It never lifts the environment's
             own limit, for which an id has `env_kwargs={"max_episode_steps": n}`.
         max_batch: The most episodes that one worker plays side by side. By default a Python
@@ -115,6 +119,7 @@ class Options(TypedDict, total=False):
     moments: bool
     final_observations: bool
     squared_actions: bool
+    behaviour: Behaviour | Mapping[str, Any] | None
     max_steps: int | None
     max_batch: int | None
     env_kwargs: Mapping[str, Any] | PerEpisode | PerCandidate | None
@@ -162,6 +167,7 @@ class Setup:
     moments: bool = field(default=False, metadata=_RECORDER)
     final_observations: bool = field(default=False, metadata=_RECORDER)
     squared_actions: bool = field(default=False, metadata=_RECORDER)
+    behaviour: Behaviour | None = field(default=None, metadata=_RECORDER)
     collect: bool = field(default=False, metadata=_RECORDER)
     bookmarks: bool = field(default=False, metadata=_RECORDER)  # It follows from `resume`.
 
@@ -263,6 +269,11 @@ class JobSpec(Setup):
             value = getattr(self, name)
             if value is not None and value is not getattr(JobSpec, name):  # A default is valid.
                 checks.set_fields(self, **{name: check(name, value)})
+        if self.behaviour:  # The loops read only those values that `info` names.
+            unread = sorted({*self.behaviour.names} - {one.name for one in self.info})
+            checks.set_fields(
+                self, info=info.checked("info", (*self.info, *map(InfoValue, unread)))
+            )
         self._check_episodes()
 
     def _check_episodes(self) -> None:
@@ -349,6 +360,7 @@ _CHECKS: dict[str, Callable[[str, object], object]] = {
     "epsilon": partial(checks.number, low=0, high=1),
     "wrappers": checked_wrappers,
     "info": info.checked,
+    "behaviour": checked_behaviour,
     "stint": partial(checks.integer, low=1, high=limits.STEPS),
     "resume": bookmark.checked,
     "lineages": lineage.checked,

@@ -67,6 +67,8 @@ class Result:
             episode.
         squared_actions: `(candidates, episodes)`, the sum of the squares of every number of every
             action, if the job asked.
+        behaviour: `(candidates, episodes, length, values)`, if the job asked. The entries after an
+            episode's end are NaN.
         bookmarks: Where each candidate's stint left off, if the job had `resume`.
     """
 
@@ -90,6 +92,7 @@ class Result:
     moments: Moments | None = field(default=None, repr=False)
     final_observations: NDArray[np.float64] | None = field(default=None, repr=False)
     squared_actions: NDArray[np.float64] | None = field(default=None, repr=False, metadata=_COLUMN)
+    behaviour: NDArray[np.float64] | None = field(default=None, repr=False, metadata=_COLUMN)
     bookmarks: tuple[Bookmark, ...] = field(default=(), repr=False)
 
     def to_frame(self) -> Any:

@@ -206,6 +206,34 @@ JOB_STATE_OVERDUE: JobState.ValueType  # 6
 """Its deadline passed."""
 Global___JobState: _TypeAlias = JobState  # noqa: Y015
 
+class _Source:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _SourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Source.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    SOURCE_UNSPECIFIED: _Source.ValueType  # 0
+    """The same as SOURCE_OBSERVATION."""
+    SOURCE_OBSERVATION: _Source.ValueType  # 1
+    """The flat observation."""
+    SOURCE_ACTION: _Source.ValueType  # 2
+    """The action."""
+    SOURCE_INFO: _Source.ValueType  # 3
+    """Values of the environment's info."""
+
+class Source(_Source, metaclass=_SourceEnumTypeWrapper):
+    """What a behaviour is made of."""
+
+SOURCE_UNSPECIFIED: Source.ValueType  # 0
+"""The same as SOURCE_OBSERVATION."""
+SOURCE_OBSERVATION: Source.ValueType  # 1
+"""The flat observation."""
+SOURCE_ACTION: Source.ValueType  # 2
+"""The action."""
+SOURCE_INFO: Source.ValueType  # 3
+"""Values of the environment's info."""
+Global___Source: _TypeAlias = Source  # noqa: Y015
+
 @_typing.final
 class JobSpec(_message.Message):
     """What a job asks for, apart from its weights. Only env and policy are required."""
@@ -248,6 +276,7 @@ class JobSpec(_message.Message):
     ENV_FACTORY_FIELD_NUMBER: _builtins.int
     ENV_MODULES_FIELD_NUMBER: _builtins.int
     SPACES_ONLY_FIELD_NUMBER: _builtins.int
+    BEHAVIOUR_FIELD_NUMBER: _builtins.int
     WRAPPED_FIELD_NUMBER: _builtins.int
     env: _builtins.str
     """A Gymnasium id with its version, such as "CartPole-v1"."""
@@ -357,6 +386,10 @@ class JobSpec(_message.Message):
     def env_modules(self) -> _policy_pb2.Code:
         """A zip archive of modules for the job's workers. Its comment is a JSON list of those to import."""
 
+    @_builtins.property
+    def behaviour(self) -> Global___Behaviour:
+        """If set, Result.columns has "behaviour": (episodes, length, values), NaN after an episode's end."""
+
     def __init__(
         self,
         *,
@@ -396,11 +429,12 @@ class JobSpec(_message.Message):
         env_factory: _policy_pb2.Code | None = ...,
         env_modules: _policy_pb2.Code | None = ...,
         spaces_only: _builtins.bool = ...,
+        behaviour: Global___Behaviour | None = ...,
         wrapped: _builtins.bytes = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "atari", b"atari", "deadline", b"deadline", "env_factory", b"env_factory", "env_modules", b"env_modules", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed", "steps", b"steps", "stint", b"stint", "sweep", b"sweep"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "atari", b"atari", "behaviour", b"behaviour", "deadline", b"deadline", "env_factory", b"env_factory", "env_modules", b"env_modules", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "failure_fitness", b"failure_fitness", "max_batch", b"max_batch", "max_steps", b"max_steps", "policy", b"policy", "reuse_envs", b"reuse_envs", "seed", b"seed", "steps", b"steps", "stint", b"stint", "sweep", b"sweep"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "actions", b"actions", "atari", b"atari", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_factory", b"env_factory", "env_kwargs_json", b"env_kwargs_json", "env_modules", b"env_modules", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "final_observations", b"final_observations", "independent_seeds", b"independent_seeds", "info", b"info", "lineages", b"lineages", "max_batch", b"max_batch", "max_steps", b"max_steps", "moments", b"moments", "policy", b"policy", "pool", b"pool", "priority", b"priority", "recorders", b"recorders", "reset_options_json", b"reset_options_json", "resume", b"resume", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "spaces_only", b"spaces_only", "steps", b"steps", "stint", b"stint", "supersede", b"supersede", "sweep", b"sweep", "until_stopped", b"until_stopped", "wrapped", b"wrapped", "wrappers", b"wrappers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_episodes", b"_episodes", "_failure_fitness", b"_failure_fitness", "_max_batch", b"_max_batch", "_max_steps", b"_max_steps", "_reuse_envs", b"_reuse_envs", "_seed", b"_seed", "_steps", b"_steps", "_stint", b"_stint", "actions", b"actions", "atari", b"atari", "behaviour", b"behaviour", "collect", b"collect", "deadline", b"deadline", "engine", b"engine", "env", b"env", "env_factory", b"env_factory", "env_kwargs_json", b"env_kwargs_json", "env_modules", b"env_modules", "episode_timeout", b"episode_timeout", "episodes", b"episodes", "epsilon", b"epsilon", "failure_fitness", b"failure_fitness", "final_observations", b"final_observations", "independent_seeds", b"independent_seeds", "info", b"info", "lineages", b"lineages", "max_batch", b"max_batch", "max_steps", b"max_steps", "moments", b"moments", "policy", b"policy", "pool", b"pool", "priority", b"priority", "recorders", b"recorders", "reset_options_json", b"reset_options_json", "resume", b"resume", "reuse_envs", b"reuse_envs", "seed", b"seed", "seeds", b"seeds", "spaces_only", b"spaces_only", "steps", b"steps", "stint", b"stint", "supersede", b"supersede", "sweep", b"sweep", "until_stopped", b"until_stopped", "wrapped", b"wrapped", "wrappers", b"wrappers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__episodes: _TypeAlias = _typing.Literal["episodes"]  # noqa: Y015
     _WhichOneofArgType__episodes: _TypeAlias = _typing.Literal["_episodes", b"_episodes"]  # noqa: Y015
@@ -1096,3 +1130,52 @@ class Failure(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Failure: _TypeAlias = Failure  # noqa: Y015
+
+@_typing.final
+class Behaviour(_message.Message):
+    """A series of entries that describes an episode."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SOURCE_FIELD_NUMBER: _builtins.int
+    INTERVAL_FIELD_NUMBER: _builtins.int
+    LENGTH_FIELD_NUMBER: _builtins.int
+    NAMES_FIELD_NUMBER: _builtins.int
+    INDICES_FIELD_NUMBER: _builtins.int
+    source: Global___Source.ValueType
+    """What an entry is made of."""
+    interval: _builtins.int
+    """Each entry is the mean over this many steps. If unset, the only entry is the last value."""
+    length: _builtins.int
+    """The most entries. The default is 1."""
+    @_builtins.property
+    def names(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]:
+        """For SOURCE_INFO, the names of its values."""
+
+    @_builtins.property
+    def indices(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The places in an entry to keep. By default all are kept."""
+
+    def __init__(
+        self,
+        *,
+        source: Global___Source.ValueType = ...,
+        interval: _builtins.int | None = ...,
+        length: _builtins.int | None = ...,
+        names: _abc.Iterable[_builtins.str] | None = ...,
+        indices: _abc.Iterable[_builtins.int] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_length", b"_length", "interval", b"interval", "length", b"length"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_interval", b"_interval", "_length", b"_length", "indices", b"indices", "interval", b"interval", "length", b"length", "names", b"names", "source", b"source"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__interval: _TypeAlias = _typing.Literal["interval"]  # noqa: Y015
+    _WhichOneofArgType__interval: _TypeAlias = _typing.Literal["_interval", b"_interval"]  # noqa: Y015
+    _WhichOneofReturnType__length: _TypeAlias = _typing.Literal["length"]  # noqa: Y015
+    _WhichOneofArgType__length: _TypeAlias = _typing.Literal["_length", b"_length"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__interval) -> _WhichOneofReturnType__interval | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__length) -> _WhichOneofReturnType__length | None: ...
+
+Global___Behaviour: _TypeAlias = Behaviour  # noqa: Y015

@@ -26,13 +26,13 @@ class _Activation:
 class _ActivationEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Activation.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     ACTIVATION_UNSPECIFIED: _Activation.ValueType  # 0
-    """The same as ACTIVATION_TANH, except in a Cnn."""
+    """The same as ACTIVATION_TANH, unless the field says otherwise."""
     ACTIVATION_TANH: _Activation.ValueType  # 1
     """The hyperbolic tangent."""
     ACTIVATION_RELU: _Activation.ValueType  # 2
     """The larger of the value and zero."""
     ACTIVATION_ELU: _Activation.ValueType  # 3
-    """The value if it is positive, and otherwise exp(value) - 1. Only an Mlp has this and those below."""
+    """The value if it is positive, and otherwise exp(value) - 1. No recurrent network has this or those below."""
     ACTIVATION_GELU: _Activation.ValueType  # 4
     """The value times the standard normal distribution function at it."""
     ACTIVATION_SILU: _Activation.ValueType  # 5
@@ -46,13 +46,13 @@ class Activation(_Activation, metaclass=_ActivationEnumTypeWrapper):
     """A neuron's non-linearity."""
 
 ACTIVATION_UNSPECIFIED: Activation.ValueType  # 0
-"""The same as ACTIVATION_TANH, except in a Cnn."""
+"""The same as ACTIVATION_TANH, unless the field says otherwise."""
 ACTIVATION_TANH: Activation.ValueType  # 1
 """The hyperbolic tangent."""
 ACTIVATION_RELU: Activation.ValueType  # 2
 """The larger of the value and zero."""
 ACTIVATION_ELU: Activation.ValueType  # 3
-"""The value if it is positive, and otherwise exp(value) - 1. Only an Mlp has this and those below."""
+"""The value if it is positive, and otherwise exp(value) - 1. No recurrent network has this or those below."""
 ACTIVATION_GELU: Activation.ValueType  # 4
 """The value times the standard normal distribution function at it."""
 ACTIVATION_SILU: Activation.ValueType  # 5
@@ -151,6 +151,34 @@ MASK_KIND_LEARNED: MaskKind.ValueType  # 4
 """Every cell has a gene, and those below the param-th percentile in size count as zero."""
 Global___MaskKind: _TypeAlias = MaskKind  # noqa: Y015
 
+class _Cell:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _CellEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Cell.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    CELL_UNSPECIFIED: _Cell.ValueType  # 0
+    """The same as CELL_LSTM."""
+    CELL_ELMAN: _Cell.ValueType  # 1
+    """Elman's, with tanh."""
+    CELL_GRU: _Cell.ValueType  # 2
+    """Gated recurrent units."""
+    CELL_LSTM: _Cell.ValueType  # 3
+    """Long short-term memory."""
+
+class Cell(_Cell, metaclass=_CellEnumTypeWrapper):
+    """The kind of a recurrent layer."""
+
+CELL_UNSPECIFIED: Cell.ValueType  # 0
+"""The same as CELL_LSTM."""
+CELL_ELMAN: Cell.ValueType  # 1
+"""Elman's, with tanh."""
+CELL_GRU: Cell.ValueType  # 2
+"""Gated recurrent units."""
+CELL_LSTM: Cell.ValueType  # 3
+"""Long short-term memory."""
+Global___Cell: _TypeAlias = Cell  # noqa: Y015
+
 @_typing.final
 class Policy(_message.Message):
     """An architecture. Its input and output sizes come from the environment's spaces."""
@@ -171,6 +199,7 @@ class Policy(_message.Message):
     ONNX_FIELD_NUMBER: _builtins.int
     PICKLED_FIELD_NUMBER: _builtins.int
     COMPILED_FIELD_NUMBER: _builtins.int
+    CHAIN_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def mlp(self) -> Global___Mlp:
         """A feed-forward network."""
@@ -227,6 +256,10 @@ class Policy(_message.Message):
     def compiled(self) -> Global___Compiled:
         """The client's own forward function, for Numba. The service needs --allow-code."""
 
+    @_builtins.property
+    def chain(self) -> Global___Chain:
+        """Stages that feed one another."""
+
     def __init__(
         self,
         *,
@@ -244,16 +277,286 @@ class Policy(_message.Message):
         onnx: Global___Onnx | None = ...,
         pickled: Global___Pickled | None = ...,
         compiled: Global___Compiled | None = ...,
+        chain: Global___Chain | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "compiled", b"compiled", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "onnx", b"onnx", "pickled", b"pickled", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["chain", b"chain", "cnn", b"cnn", "compiled", b"compiled", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "onnx", b"onnx", "pickled", b"pickled", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cnn", b"cnn", "compiled", b"compiled", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "onnx", b"onnx", "pickled", b"pickled", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chain", b"chain", "cnn", b"cnn", "compiled", b"compiled", "contextual", b"contextual", "ctrnn", b"ctrnn", "elman", b"elman", "gaussian", b"gaussian", "gru", b"gru", "kind", b"kind", "lstm", b"lstm", "mlp", b"mlp", "normalized", b"normalized", "onnx", b"onnx", "pickled", b"pickled", "team", b"team", "torch_module", b"torch_module"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["mlp", "ctrnn", "elman", "gru", "lstm", "cnn", "torch_module", "normalized", "gaussian", "contextual", "team", "onnx", "pickled", "compiled"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["mlp", "ctrnn", "elman", "gru", "lstm", "cnn", "torch_module", "normalized", "gaussian", "contextual", "team", "onnx", "pickled", "compiled", "chain"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
 Global___Policy: _TypeAlias = Policy  # noqa: Y015
+
+@_typing.final
+class Chain(_message.Message):
+    """Stages that feed one another. A row of weights holds their rows, in order."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    STAGES_FIELD_NUMBER: _builtins.int
+    OUTPUT_FIELD_NUMBER: _builtins.int
+    output: Global___Output.ValueType
+    """How outputs become a Box action, unless the last stage is a Ctrnn."""
+    @_builtins.property
+    def stages(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stage]:
+        """At least one is required."""
+
+    def __init__(
+        self,
+        *,
+        stages: _abc.Iterable[Global___Stage] | None = ...,
+        output: Global___Output.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["output", b"output", "stages", b"stages"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Chain: _TypeAlias = Chain  # noqa: Y015
+
+@_typing.final
+class Stage(_message.Message):
+    """One stage of a Chain."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    DENSE_FIELD_NUMBER: _builtins.int
+    RECURRENT_FIELD_NUMBER: _builtins.int
+    CONV_FIELD_NUMBER: _builtins.int
+    MAX_POOL_FIELD_NUMBER: _builtins.int
+    RESCALE_FIELD_NUMBER: _builtins.int
+    CTRNN_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def dense(self) -> Global___Dense:
+        """Fully connected layers."""
+
+    @_builtins.property
+    def recurrent(self) -> Global___Recurrent:
+        """Recurrent layers."""
+
+    @_builtins.property
+    def conv(self) -> Global___Conv:
+        """A convolution."""
+
+    @_builtins.property
+    def max_pool(self) -> Global___MaxPool:
+        """The largest value in each window."""
+
+    @_builtins.property
+    def rescale(self) -> Global___Rescale:
+        """Another range for the bounded inputs."""
+
+    @_builtins.property
+    def ctrnn(self) -> Global___Ctrnn:
+        """A continuous-time recurrent network. Unless it comes last, it has an output for each neuron."""
+
+    def __init__(
+        self,
+        *,
+        dense: Global___Dense | None = ...,
+        recurrent: Global___Recurrent | None = ...,
+        conv: Global___Conv | None = ...,
+        max_pool: Global___MaxPool | None = ...,
+        rescale: Global___Rescale | None = ...,
+        ctrnn: Global___Ctrnn | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["conv", b"conv", "ctrnn", b"ctrnn", "dense", b"dense", "kind", b"kind", "max_pool", b"max_pool", "recurrent", b"recurrent", "rescale", b"rescale"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["conv", b"conv", "ctrnn", b"ctrnn", "dense", b"dense", "kind", b"kind", "max_pool", b"max_pool", "recurrent", b"recurrent", "rescale", b"rescale"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["dense", "recurrent", "conv", "max_pool", "rescale", "ctrnn"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___Stage: _TypeAlias = Stage  # noqa: Y015
+
+@_typing.final
+class Dense(_message.Message):
+    """Fully connected layers. A row holds each (out, in) matrix row by row, and then each bias."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SIZE_FIELD_NUMBER: _builtins.int
+    ACTIVATION_FIELD_NUMBER: _builtins.int
+    HIDDEN_FIELD_NUMBER: _builtins.int
+    BIAS_FIELD_NUMBER: _builtins.int
+    size: _builtins.int
+    """The number of outputs. The default is as many as the action needs."""
+    activation: Global___Activation.ValueType
+    """Applied after every layer, the last too. Here the default is none."""
+    bias: _builtins.bool
+    """Whether the layers have biases. The default is true."""
+    @_builtins.property
+    def hidden(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The sizes of layers before the last."""
+
+    def __init__(
+        self,
+        *,
+        size: _builtins.int | None = ...,
+        activation: Global___Activation.ValueType = ...,
+        hidden: _abc.Iterable[_builtins.int] | None = ...,
+        bias: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_size", b"_size", "bias", b"bias", "size", b"size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_size", b"_size", "activation", b"activation", "bias", b"bias", "hidden", b"hidden", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
+    _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015
+    _WhichOneofReturnType__size: _TypeAlias = _typing.Literal["size"]  # noqa: Y015
+    _WhichOneofArgType__size: _TypeAlias = _typing.Literal["_size", b"_size"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bias) -> _WhichOneofReturnType__bias | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__size) -> _WhichOneofReturnType__size | None: ...
+
+Global___Dense: _TypeAlias = Dense  # noqa: Y015
+
+@_typing.final
+class Recurrent(_message.Message):
+    """torch.nn.RNN, GRU or LSTM, laid out as its parameters_to_vector. It gives its last layer's state."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CELL_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
+    BIAS_FIELD_NUMBER: _builtins.int
+    cell: Global___Cell.ValueType
+    """Which of the three it is."""
+    size: _builtins.int
+    """The size of each layer's state. The default is as many as the action needs."""
+    layers: _builtins.int
+    """How many layers are stacked. The default is 1."""
+    bias: _builtins.bool
+    """Whether the layers have biases. The default is true."""
+    def __init__(
+        self,
+        *,
+        cell: Global___Cell.ValueType = ...,
+        size: _builtins.int | None = ...,
+        layers: _builtins.int | None = ...,
+        bias: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_layers", b"_layers", "_size", b"_size", "bias", b"bias", "layers", b"layers", "size", b"size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_layers", b"_layers", "_size", b"_size", "bias", b"bias", "cell", b"cell", "layers", b"layers", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
+    _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015
+    _WhichOneofReturnType__layers: _TypeAlias = _typing.Literal["layers"]  # noqa: Y015
+    _WhichOneofArgType__layers: _TypeAlias = _typing.Literal["_layers", b"_layers"]  # noqa: Y015
+    _WhichOneofReturnType__size: _TypeAlias = _typing.Literal["size"]  # noqa: Y015
+    _WhichOneofArgType__size: _TypeAlias = _typing.Literal["_size", b"_size"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bias) -> _WhichOneofReturnType__bias | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__layers) -> _WhichOneofReturnType__layers | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__size) -> _WhichOneofReturnType__size | None: ...
+
+Global___Recurrent: _TypeAlias = Recurrent  # noqa: Y015
+
+@_typing.final
+class Conv(_message.Message):
+    """An unpadded torch.nn.Conv2d, laid out as its parameters_to_vector."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHANNELS_FIELD_NUMBER: _builtins.int
+    KERNEL_FIELD_NUMBER: _builtins.int
+    STRIDE_FIELD_NUMBER: _builtins.int
+    ACTIVATION_FIELD_NUMBER: _builtins.int
+    BIAS_FIELD_NUMBER: _builtins.int
+    channels: _builtins.int
+    """The number of maps that it makes. Required."""
+    kernel: _builtins.int
+    """The side of its square kernel. Required."""
+    stride: _builtins.int
+    """The step from one window to the next. The default is 1."""
+    activation: Global___Activation.ValueType
+    """Applied to its outputs. Here the default is ACTIVATION_RELU."""
+    bias: _builtins.bool
+    """Whether each map has a bias. The default is true."""
+    def __init__(
+        self,
+        *,
+        channels: _builtins.int = ...,
+        kernel: _builtins.int = ...,
+        stride: _builtins.int | None = ...,
+        activation: Global___Activation.ValueType = ...,
+        bias: _builtins.bool | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_stride", b"_stride", "bias", b"bias", "stride", b"stride"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_bias", b"_bias", "_stride", b"_stride", "activation", b"activation", "bias", b"bias", "channels", b"channels", "kernel", b"kernel", "stride", b"stride"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__bias: _TypeAlias = _typing.Literal["bias"]  # noqa: Y015
+    _WhichOneofArgType__bias: _TypeAlias = _typing.Literal["_bias", b"_bias"]  # noqa: Y015
+    _WhichOneofReturnType__stride: _TypeAlias = _typing.Literal["stride"]  # noqa: Y015
+    _WhichOneofArgType__stride: _TypeAlias = _typing.Literal["_stride", b"_stride"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__bias) -> _WhichOneofReturnType__bias | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stride) -> _WhichOneofReturnType__stride | None: ...
+
+Global___Conv: _TypeAlias = Conv  # noqa: Y015
+
+@_typing.final
+class MaxPool(_message.Message):
+    """The largest value in each window of each map."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    KERNEL_FIELD_NUMBER: _builtins.int
+    STRIDE_FIELD_NUMBER: _builtins.int
+    kernel: _builtins.int
+    """The side of a window. Required."""
+    stride: _builtins.int
+    """The step from one window to the next. The default is the side."""
+    def __init__(
+        self,
+        *,
+        kernel: _builtins.int = ...,
+        stride: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_stride", b"_stride", "stride", b"stride"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_stride", b"_stride", "kernel", b"kernel", "stride", b"stride"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__stride: _TypeAlias = _typing.Literal["stride"]  # noqa: Y015
+    _WhichOneofArgType__stride: _TypeAlias = _typing.Literal["_stride", b"_stride"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__stride) -> _WhichOneofReturnType__stride | None: ...
+
+Global___MaxPool: _TypeAlias = MaxPool  # noqa: Y015
+
+@_typing.final
+class Rescale(_message.Message):
+    """Maps each bounded input onto a range around zero."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    TO_FIELD_NUMBER: _builtins.int
+    to: _builtins.float
+    """The range's upper end. The default is 1."""
+    def __init__(
+        self,
+        *,
+        to: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_to", b"_to", "to", b"to"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_to", b"_to", "to", b"to"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__to: _TypeAlias = _typing.Literal["to"]  # noqa: Y015
+    _WhichOneofArgType__to: _TypeAlias = _typing.Literal["_to", b"_to"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__to) -> _WhichOneofReturnType__to | None: ...
+
+Global___Rescale: _TypeAlias = Rescale  # noqa: Y015
 
 @_typing.final
 class Onnx(_message.Message):

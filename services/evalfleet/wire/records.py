@@ -17,12 +17,15 @@ from google.protobuf.message import Message
 from evalfleet.analysis.scores import Score
 from evalfleet.analysis.statistics import Summary
 from evalfleet.policies import CNN, CTRNN, GRU, LSTM, MLP, Compiled, Elman, Mask, TorchModule
+from evalfleet.policies.chain import Chain
 from evalfleet.policies.onnx.policy import Onnx
 from evalfleet.policies.own import Pickled
+from evalfleet.policies.stages import Conv, Dense, MaxPool, Recurrent, Rescale
 from evalfleet.policies.team import Member, Team
 from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized
 from evalfleet.spec import checks
 from evalfleet.spec.atari import Atari
+from evalfleet.spec.behaviour import Behaviour
 from evalfleet.spec.bookmark import Bookmark
 from evalfleet.spec.code import Code, Library
 from evalfleet.spec.environment import EnvWrapper, Sweep
@@ -60,8 +63,15 @@ _POLICIES = {
     Onnx: "onnx",
     Pickled: "pickled",
     Compiled: "compiled",
+    Chain: "chain",
+    Dense: "dense",
+    Recurrent: "recurrent",
+    Conv: "conv",
+    MaxPool: "max_pool",
+    Rescale: "rescale",
 }
 _CLASSES: dict[str, type] = {
+    **{one.__name__: one for one in (Behaviour, Chain, Conv, Dense, MaxPool, Recurrent, Rescale)},
     "Atari": Atari,
     "Bookmark": Bookmark,
     "Cnn": CNN,
@@ -106,7 +116,7 @@ def encode(record: Any, message: M) -> M:
         case "Timestamp":
             target.seconds, micros = divmod((record - _EPOCH) // _MICROSECOND, 10**6)
             target.nanos = 1000 * micros
-        case "Policy":
+        case "Policy" | "Stage":
             kind = next(name for cls, name in _POLICIES.items() if isinstance(record, cls))
             encode(record, getattr(message, kind))
         case _:
@@ -124,7 +134,7 @@ def decode(message: Message) -> Any:
             return seconds(source)
         case "Timestamp":
             return _EPOCH + timedelta(0, source.seconds, source.nanos // 1000)
-        case "Policy":
+        case "Policy" | "Stage":
             kind = message.WhichOneof("kind")
             return decode(getattr(message, kind)) if kind else None
     getters = _getters(message.DESCRIPTOR)

@@ -8,7 +8,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
-from evalfleet.actors.kernels import controls, ctrnn, mlp, recurrent
+from evalfleet.actors.kernels import chain, controls, ctrnn, mlp, recurrent
 from evalfleet.actors.kernels.exploration import sometimes_at_random
 from evalfleet.actors.kernels.lanes import LANES, PROGRAM, Lanes
 from evalfleet.actors.kernels.own import own_forward
@@ -18,7 +18,7 @@ from evalfleet.jit.routines import Routine, call, record, reference
 from evalfleet.policies.network import Kind, Network, Program
 from evalfleet.spec.weights import Matrix
 
-_FAMILIES = {Kind.MLP: mlp, Kind.CTRNN: ctrnn}
+_FAMILIES = {Kind.MLP: mlp, Kind.CTRNN: ctrnn, Kind.CHAIN: chain}
 
 
 def forward_of(kind: int) -> Callable[[Program, Lanes], None]:

@@ -6,11 +6,9 @@ from numpy.typing import NDArray
 from evalfleet.jit import inline, on_cpu
 from evalfleet.jit.maths import clip, f32, fma, loose_tanh
 from evalfleet.jit.vectors import WIDTH, load, repeat, store
-from evalfleet.policies.network import Activation
+from evalfleet.policies.network import LINEAR, Activation
 
 Floats = NDArray[np.float32]
-
-LINEAR = -1  # In place of an activation.
 
 
 @inline
@@ -84,3 +82,12 @@ def _activated(activation: int, x: np.float32) -> np.float32:
 def copy(source: Floats, target: Floats) -> None:
     for k in range(len(target)):
         target[k] = source[k]
+
+
+@inline
+def rescale(scales_and_shifts: Floats, signals: Floats, width: int) -> None:
+    for i in range(len(scales_and_shifts) // 2):
+        scale, shift = scales_and_shifts[2 * i], scales_and_shifts[2 * i + 1]
+        values = signals[i * width :]
+        for lane in range(width):
+            values[lane] = values[lane] * scale + shift

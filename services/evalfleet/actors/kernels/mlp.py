@@ -2,9 +2,9 @@
 
 from evalfleet.actors.kernels.activations import activate_beyond_relu
 from evalfleet.actors.kernels.lanes import Lanes
-from evalfleet.actors.kernels.layers import LINEAR, dense
+from evalfleet.actors.kernels.layers import dense
 from evalfleet.jit import inline
-from evalfleet.policies.network import Activation, Program
+from evalfleet.policies.network import LINEAR, Activation, Program
 
 
 @inline

@@ -8,23 +8,27 @@ import numpy as np
 
 from evalfleet.actors.kernels.activations import activate
 from evalfleet.actors.kernels.lanes import Lanes
-from evalfleet.actors.kernels.layers import LINEAR, Floats, dense
+from evalfleet.actors.kernels.layers import Floats, dense
 from evalfleet.jit import inline
 from evalfleet.jit.maths import sigmoid, tanh
-from evalfleet.policies.network import Kind, Program
+from evalfleet.policies.network import LINEAR, Kind, Program
 
 
 @inline
 def forward(program: Program, lanes: Lanes) -> None:
+    step(program, lanes, lanes.cells, lanes.cells[program.sizes[5] * len(lanes.noise) :])
+
+
+@inline
+def step(program: Program, lanes: Lanes, states: Floats, cells: Floats) -> None:
     width, copies = len(lanes.noise), lanes.copies
     inputs, hidden, outputs = program.sizes[0], program.sizes[1], program.sizes[2]
     layers, gates, memory = program.sizes[3], program.sizes[4], program.sizes[5]
-    size = hidden * width
-    cells, source = lanes.cells[memory * width :], lanes.signals
+    size, source = hidden * width, lanes.signals
     fed = lanes.signals[inputs * width :]
     kept = fed[gates * width :]
     for layer in range(layers):
-        state = lanes.cells[layer * (memory // layers) * width :]
+        state = states[layer * (memory // layers) * width :]
         dense(cells, source, fed, inputs, gates, width, copies, LINEAR)
         cells = cells[(inputs + 1) * gates * copies :]
         dense(cells, state, kept, hidden, gates, width, copies, LINEAR)
