@@ -32,6 +32,7 @@ OURS = config()
 MU_ES = {"type": "MU_ES", "mu": 4, "lambda_": 9, "mutpb": 0.7, "initial_gene_range": 2}
 MU_LAMBDA = {"mu": 0.5, "lambda": 2.0, "mutpb": 0.7, "initial_gene_range": 2, "tournsize": 3}
 FEED_FORWARD = {"type": "FeedForward_NumPy", "hidden_layers": [4, 2], "non_linearity": "tanh"}
+GRID = {"type": "map-elites", "cells": [4], "ranges": [[0, 1]]}
 ABSENT = object()
 
 
@@ -84,17 +85,23 @@ def test_both_dialects_and_the_resolved_config_mean_the_same():
             "independent_seeds": True,
             "max_steps_penalty": -7,
             "normalize_observations": False,
+            "behaviour": None,
+            "novelty": None,
+            "efficiency_weight": 0,
         },
         "options": {"reuse_envs": False, "max_steps": 6},
         "seed": 8,
         "hall_of_fame": 3,
         "test_episodes": 100,
         "checkpoint_every": 4,
+        "start": None,
+        "stop": {"fitness": None, "steps": None, "seconds": None},
     }
 
 
 def test_both_forms_of_mu_plus_lambda():
     meant = {"type": "mu+lambda", "mutation": 0.7, "initial_range": 2}
+    meant |= {"extra_parents": 0, "per_gene": False}
     nested = Experiment(NESTED | {"optimizer": MU_ES})
     assert nested.config["optimiser"] == meant | {"parents": 4, "children": 9, "tournament": 0}
     older = MU_LAMBDA | {"mutation_Gaussian_sigma_1": 5}
@@ -107,17 +114,22 @@ def test_both_forms_of_mu_plus_lambda():
 @pytest.mark.parametrize(
     ("base", "changes", "policy", "differs"),
     [
-        (NESTED, {"brain": FEED_FORWARD}, ef.MLP((4, 2), output="tanh", bias=False), False),
+        (
+            NESTED,
+            {"brain": FEED_FORWARD},
+            ef.Chain([ef.Dense(None, "tanh", hidden=(4, 2), bias=False)]),
+            False,
+        ),
         (
             NESTED,
             {"brain": FEED_FORWARD, "brain.non_linearity": "relu", "brain.hidden_layers": [[5]]},
-            ef.MLP((5,), "relu", bias=False),
-            True,
+            ef.Chain([ef.Dense(None, "relu", hidden=[5], bias=False)]),
+            False,
         ),
         (
             NESTED,
             {"brain": {"type": "LSTM_PyTorch", "hidden_size": 4, "num_layers": 2}},
-            ef.LSTM(4, layers=2, bias=False),
+            ef.Chain([ef.Recurrent("lstm", 4, layers=2, bias=False), ef.Dense(bias=False)]),
             False,
         ),
         (
@@ -125,9 +137,11 @@ def test_both_forms_of_mu_plus_lambda():
             {
                 "environment": "Acrobot-v1",
                 "brain": {"type": "LSTM_NumPy", "lstm_num_layers": 2, "use_bias": True},
+                "brain.normalize_input": True,
+                "brain.normalize_input_target": 5,
             },
-            ef.LSTM(3, layers=2),
-            True,
+            ef.Chain([ef.Rescale(5), ef.Recurrent("lstm", layers=2)]),
+            False,
         ),
         (
             NESTED,
@@ -148,6 +162,25 @@ def test_both_forms_of_mu_plus_lambda():
             False,
         ),
         (OURS, {"policy": {"type": "gru", "hidden": 2}}, ef.GRU(2), False),
+        (
+            OURS,
+            {
+                "policy": {
+                    "type": "chain",
+                    "stages": [{"type": "dense", "size": 2}, {"type": "ctrnn", "neurons": 2}],
+                }
+            },
+            ef.Chain([ef.Dense(2), ef.CTRNN(2)]),
+            False,
+        ),
+        (
+            NESTED,
+            {"brain.v_mask": "random", "brain.v_mask_param": 2},
+            ef.CTRNN(
+                3, delta_t=0.1, bounds="global", initial_state=True, v_mask=ef.Mask("random", 1)
+            ),
+            True,
+        ),
     ],
 )
 def test_each_brain_becomes_its_policy_and_runs(base, changes, policy, differs, local_fleet):
@@ -188,11 +221,11 @@ def test_keys_with_no_effect_are_listed_once_each():
         (NESTED, {"optimizer": ABSENT}, "optimizer: expected a value, got none"),
         (NESTED, {"environment": ABSENT}, "environment: expected a value, got none"),
         (NESTED, {"brain.delta_t": ABSENT}, "brain.delta_t: expected a value"),
-        (NESTED, {"brain": [1]}, "brain: expected an object, got [1]"),
+        (NESTED, {"brain": 1}, "brain: expected an object, got 1"),
         (NESTED, {"number_generations": 0}, "number_generations: expected an integer from 1"),
-        (NESTED, {"random_seed": -1}, "random_seed: expected an integer from 0"),
+        (NESTED, {"random_seed": None}, "random_seed: expected an integer from 0"),
         (NESTED, {"optimizer.sigma": 0}, "optimizer.sigma: expected a number above 0"),
-        (NESTED, {"optimizer.population_size": "6"}, "optimizer.population_size: expected"),
+        (NESTED, {"optimizer.population_size": 6.5}, "optimizer.population_size: expected"),
         (NESTED, {"optimizer.mu": 7}, "optimizer.mu: expected an integer from 1 to 6, got 7"),
         (NESTED, {"optimizer.hof_size": 0}, "optimizer.hof_size: expected"),
         (NESTED, {"optimizer": MU_ES, "optimizer.mutpb": 2}, "optimizer.mutpb: expected"),
@@ -201,13 +234,13 @@ def test_keys_with_no_effect_are_listed_once_each():
         (NESTED, {"brain": FEED_FORWARD, "brain.hidden_layers": [0]}, "brain.hidden_layers[0]: "),
         (NESTED, {"episode_runner.number_fitness_runs": 0}, "runner.number_fitness_runs: expected"),
         (NESTED, {"episode_runner.reuse_env": "no"}, "episode_runner.reuse_env: expected True"),
-        (NESTED, {"brain.type": "CNN_CTRNN"}, "got 'CNN_CTRNN'"),
-        (NESTED, {"episode_runner.type": "Memory"}, "got 'Memory'"),
-        (NESTED, {"optimizer.novelty": {"k": 1}}, "optimizer.novelty: novelty search is not"),
-        (NESTED, {"optimizer.efficiency_weight": 0.2}, "efficiency_weight: ranking by the steps"),
-        (NESTED, {"optimizer": MU_ES, "optimizer.extra_from_hof": 1}, "extra_from_hof: breeding"),
+        (NESTED, {"brain.type": "HyperBrain"}, "got 'hyperbrain'"),
+        (NESTED, {"episode_runner.type": "Memory"}, "got 'memory'"),
+        (NESTED, {"optimizer.novelty": {"k": 1}}, "unknown optimizer.novelty key 'k'"),
+        (NESTED, {"optimizer.efficiency_weight": -1}, "optimizer.efficiency_weight: expected"),
+        (NESTED, {"optimizer": MU_ES, "optimizer.extra_from_hof": 5}, "extra_from_hof: expected"),
         (NESTED, {"brain": FEED_FORWARD, "brain.indirect_encoding": True}, "is not supported"),
-        (NESTED, {"brain": FEED_FORWARD, "brain.normalize_input": True}, "normalize_input: scal"),
+        (NESTED, {"brain": FEED_FORWARD, "brain.normalize_input": True}, "input_target: expected"),
         (FLAT, {"sigmas": 1}, "unknown key 'sigmas'. Did you mean 'sigma'?"),
         (FLAT, {"MU_LAMBDA_parameters.lamda": 1}, "unknown MU_LAMBDA_parameters key 'lamda'"),
         (FLAT, {"population_size": 1}, "population_size: expected an integer from 3"),
@@ -228,6 +261,17 @@ def test_keys_with_no_effect_are_listed_once_each():
         (DUELS, {"scoring.agents": "left"}, "scoring.agents: expected the names"),
         (DUELS, {"scoring.steps": ABSENT}, "scoring.steps: expected a number, to transfer"),
         (DUELS, {"optimiser.population": 5}, "optimiser.population: expected an even number"),
+        (OURS, {"optimiser.sigma": "NaN"}, "optimiser.sigma: expected a number above 0"),
+        (OURS, {"optimiser.population": "1,000"}, "optimiser.population: expected an integer"),
+        (OURS, {"generations": None}, "generations: expected a value"),
+        (OURS, {"stop.steps": 0}, "stop.steps: expected an integer from 1"),
+        (OURS, {"start": "absent.safetensors"}, "start: "),
+        (OURS, {"policy": print}, "policy: expected one that takes weights"),
+        (OURS, {"scoring.novelty.distance": "l1"}, "scoring.novelty.distance: expected one of"),
+        (OURS, {"scoring.behaviour.interval": 0}, "scoring.behaviour.interval: expected"),
+        (OURS, {"optimiser": GRID}, "scoring.behaviour: expected a value"),
+        (OURS, {"optimiser": GRID | {"ranges": [[1, 1]]}}, "optimiser.ranges[0]: expected"),
+        (OURS, {"policy": {"type": "chain", "stages": [{"type": "conv"}]}}, "stages[0].channels: "),
         (OURS, {"options.episodes": 3}, "unknown options key 'episodes'"),
         (OURS, {"options.max_steps": 0}, "options.max_steps: expected"),
         (OURS, {"options.atari.frame_skip": 0}, "options.atari.frame_skip: expected"),
@@ -258,7 +302,8 @@ def test_the_way_a_file_is_saved_changes_nothing(tmp_path, encoding, newline):
 @pytest.mark.parametrize(
     ("content", "complaint"),
     [
-        (b"", "line 1, column 1: broken JSON"),
+        (b"", "got an empty file"),
+        (b'{"seed": 1, " Seed": 2}', r"seed: expected one value, got \[1, 2\]"),
         (b"[]", "config: expected an object"),
         (b'{"env": "\xe9"}', "expected JSON in UTF-8"),
         (b'{"seed": 1, "seed": 2}', r"seed: expected one value, got \[1, 2\]"),
@@ -268,6 +313,40 @@ def test_a_file_that_is_no_config(tmp_path, content, complaint):
     (tmp_path / "config.json").write_bytes(content)
     with pytest.raises(ef.ConfigurationError, match=complaint):
         Experiment(tmp_path / "config.json")
+
+
+def retyped(value, key, text, number):
+    if isinstance(value, dict):
+        return {key(name): retyped(item, key, text, number) for name, item in value.items()}
+    if isinstance(value, list):
+        return [retyped(item, key, text, number) for item in value]
+    return text(value) if isinstance(value, str) else number(value) if type(value) is int else value
+
+
+def same(value):
+    return value
+
+
+@pytest.mark.parametrize("clean", [NESTED, NESTED | {"brain": FEED_FORWARD}, FLAT, OURS])
+@pytest.mark.parametrize(
+    "ways",
+    [
+        (str.upper, str.upper, same),
+        (str.lower, str.lower, float),
+        (" {} ".format, " {}\t".format, str),
+        (same, same, "{}.0 ".format),
+    ],
+)
+def test_a_config_as_people_type_it_means_the_same(tmp_path, clean, ways):
+    text = json.dumps(retyped(clean, *ways), indent=2)
+    (path := tmp_path / "config.json").write_text(f"// Mine\n{text[:-2]}, /* Done */\n}}")
+    assert json.dumps(Experiment(path).config) == json.dumps(Experiment(clean).config)
+
+
+def test_the_users_own_data_stays_as_it_is_written():
+    options = {"env_kwargs": {"Size": "40", "g": 9.0}, "wrappers": [" timefeature"], "pool": "1"}
+    read = Experiment(config(options=options)).config["options"]
+    assert json.dumps(read) == json.dumps(options | {"wrappers": ["TimeFeature"]})
 
 
 def test_the_experiments_page_has_every_key_with_its_default():

@@ -16,9 +16,20 @@ _PACKAGES = {
     r"Panda\w+-v": ("panda_gym", "panda-gym"),
     r"(Fetch|HandReach|HandManipulate)\w*-v": ("gymnasium_robotics", "gymnasium-robotics"),
 }
+# These were made for Gym, and have no successor in Gymnasium.
+_FOR_GYM = {
+    r"procgen-": "procgen",
+    r"(Copy|RepeatCopy|DuplicatedInput|Reverse(Shaped)?|ReversedAddition3?)-v": "gym-algorithmic",
+}
 
 
 def register(env_id: str) -> None:
+    for pattern, package in _FOR_GYM.items():
+        if re.match(pattern, env_id):
+            raise InvalidJobError(
+                f"env: {env_id} needs the package {package}, which was made for Gym and does not "
+                "work with Gymnasium. A port of your own can go in env_modules or --env-module."
+            )
     for pattern, (module, package) in _PACKAGES.items():
         if re.match(pattern, env_id):
             try:

@@ -8,6 +8,8 @@ from gymnasium.envs.registration import EnvSpec, find_highest_version, get_env_i
 from evalfleet.envs import atari, packages, team
 from evalfleet.spec.errors import InvalidJobError
 
+_MUJOCO = "gymnasium.envs.mujoco"
+
 
 def find(env_id: str) -> EnvSpec:
     if registration(env_id) is None:
@@ -53,8 +55,11 @@ def _newest_version(env_id: str) -> str | None:
 
 
 def _retired(env_id: str) -> InvalidJobError:
+    newest = _newest_version(env_id)
+    is_mujoco = str(gymnasium.spec(newest or env_id).entry_point).startswith(_MUJOCO)
     return InvalidJobError(
-        f"env: Gymnasium has retired {env_id!r}. Its successor is {_newest_version(env_id)!r}."
+        f"env: Gymnasium has retired {env_id!r}. Its successor is {newest!r}."
+        + " The old one needs the package mujoco-py, which Gymnasium has dropped." * is_mujoco
     )
 
 
@@ -62,6 +67,6 @@ def _current(env_id: str) -> str:
     """Gymnasium keeps retired ids registered, with a function of its own that only raises."""
     entry_point = getattr(gymnasium.registry.get(env_id), "entry_point", None)
     is_retired = getattr(entry_point, "__module__", "") == "gymnasium.envs"
-    if str(entry_point).startswith("gymnasium.envs.mujoco"):  # Before 1.2, these ask for mujoco-py.
+    if str(entry_point).startswith(_MUJOCO):  # Before 1.2, these ask for mujoco-py.
         is_retired = env_id.endswith(("-v2", "-v3")) and "/" not in env_id
     return (is_retired and _newest_version(env_id)) or env_id

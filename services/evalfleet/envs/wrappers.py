@@ -9,6 +9,7 @@ import gymnasium.wrappers
 import numpy as np
 
 from evalfleet.envs.atari_wrapper import AtariWrapper
+from evalfleet.envs.ctrnn_wrappers import EndWhenStuck, ReacherMemory, StateInInfo, ZeroRewards
 from evalfleet.envs.frame_stack import VecFrameStack
 from evalfleet.envs.time_feature import TimeFeature
 from evalfleet.envs.wrapper_registry import GYMNASIUM, MINIGRID, REGISTERED
@@ -32,6 +33,7 @@ STEP_FOR_STEP = (
 _OWN = (
     *(AtariWrapper, EndOnSuccess, FrameSkip, History, JoinKeys, MaskObservation),
     *(PadObservation, TimeFeature, VecFrameStack),
+    *(EndWhenStuck, ReacherMemory, StateInInfo, ZeroRewards),
 )
 
 
@@ -65,9 +67,13 @@ def wrap(env: Any, wrappers: Sequence[EnvWrapper]) -> Any:
     return env
 
 
+def names() -> list[str]:
+    return sorted(_BUILT_IN | REGISTERED)
+
+
 def find(name: str) -> Callable[..., Any]:
     known = _BUILT_IN | REGISTERED
-    checks.known_keys("wrapper", [name], sorted(known))
+    checks.known_keys("wrapper", [name], names())
     factory: Callable[..., Any] = known[name]
     return factory
 

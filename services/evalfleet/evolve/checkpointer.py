@@ -57,7 +57,8 @@ class Checkpointer:
             self._evolution.restore(state)
             self._log_bytes = state["log_bytes"]
         for fitness, generation, candidate in state["hall"]:
-            contender = Contender.load(self._file_of(generation, candidate))
+            file = self._file_of(generation, candidate)
+            contender = Contender.load(file, self._evolution.scoring.policy)
             self._evolution.hall_of_fame.members.append(
                 Member(fitness, generation, candidate, contender)
             )

@@ -1,18 +1,19 @@
 """CMA-ES, from the `cma` package."""
 
 from functools import cached_property
-from operator import attrgetter
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from evalfleet.evolve import attributes
 from evalfleet.evolve.optimiser import (
     Optimiser,
     State,
     best_first,
     checked_fitness,
     checked_seed,
+    checked_start,
     generator,
 )
 from evalfleet.spec import checks, limits
@@ -20,15 +21,9 @@ from evalfleet.spec.weights import Matrix
 
 MOST_PARAMS = 10_000  # The covariance matrix and its axes then take 1.6 GB.
 
-# All that the strategy's next generation depends on, with the options below.
-_SAVED = (
-    *("countiter", "mean", "sigma", "pc", "adapt_sigma.ps"),
-    *("sm.C", "sm.B", "sm.D", "sm.count_tell", "sm.last_update"),
-)
-
 
 class CMAES(Optimiser):
-    """Adapts a Gaussian's mean, size and covariance. The mean starts at zero.
+    """Adapts a Gaussian's mean, size and covariance. The mean starts at `start`, or zero.
 
     Args:
         population: Candidates a generation.
@@ -36,19 +31,25 @@ class CMAES(Optimiser):
         parents: How many of the best make the next mean. The default is half.
     """
 
+    _separable: ClassVar[bool] = False
+    # All that the strategy's next generation depends on, with the options below.
+    _saved: ClassVar[tuple[str, ...]] = (
+        *("countiter", "mean", "sigma", "pc", "adapt_sigma.ps"),
+        *("sm.C", "sm.B", "sm.D", "sm.count_tell", "sm.last_update"),
+    )
+
     def __init__(
         self,
         num_params: int,
         *,
         seed: int = 0,
+        start: Any = None,
         population: int = 64,
         sigma: float = 1.0,
         parents: int | None = None,
     ) -> None:
-        if checks.integer("num_params", num_params, 1, limits.POLICY_PARAMETERS) > MOST_PARAMS:
-            expected = f"at most {MOST_PARAMS:,} parameters for CMA-ES (other optimisers take more)"
-            raise checks.invalid("policy", expected, num_params)
-        self._num_params, self._seed = num_params, checked_seed(seed)
+        size = num_params if self._separable else check_covariance(num_params)
+        self._start, self._seed = checked_start(start, size), checked_seed(seed)
         self._population = checks.integer("population", population, 3, limits.CANDIDATES)
         self._sigma = checks.positive("sigma", sigma, 1e6)
         self._parents = checks.integer(
@@ -76,23 +77,16 @@ class CMAES(Optimiser):
         return {"centre": np.array(self._strategy.mean, np.float32)}
 
     def state(self) -> State:
-        saved = {path: np.array(attrgetter(path)(self._strategy)) for path in _SAVED}
+        saved = attributes.read(self._strategy, self._saved)
         return saved | {"weights": np.array(self._strategy.sp.weights)}
 
     def restore(self, state: State) -> None:
         vars(self).pop("_strategy", None)
         strategy, self._asked = self._strategy, []
-        for path in _SAVED:
-            owner, _, name = path.rpartition(".")
-            # The order that `cma` leaves its axes in. BLAS would round another differently.
-            value = np.array(state[path], order="F")
-            setattr(
-                getattr(strategy, owner) if owner else strategy,
-                name,
-                value if value.ndim else value.item(),
-            )
+        attributes.write(strategy, self._saved, state, order="F")  # As `cma` leaves its axes
         strategy.sp.weights[:] = np.asarray(state["weights"]).tolist()
-        strategy._updateBDfromSM()
+        if not self._separable:
+            strategy._updateBDfromSM()
 
     @cached_property
     def _strategy(self) -> Any:
@@ -104,12 +98,13 @@ class CMAES(Optimiser):
             "randn": lambda *shape: self._random.standard_normal(shape),
             "seed": np.nan,  # leaves NumPy's global generator alone
             "verbose": -10,  # no output, no log files and no file of signals
-            # These keep it to the textbook method, whose state is `_SAVED`.
+            # These keep it to the textbook method, whose state is `_saved`.
             "AdaptSigma": cma.sigma_adaptation.CMAAdaptSigmaCSA,
             "CMA_mirrors": 0,
+            "CMA_diagonal": self._separable or 0,
             "conditioncov_alleviate": False,
         }
-        strategy = cma.CMAEvolutionStrategy(np.zeros(self._num_params), self._sigma, options)
+        strategy = cma.CMAEvolutionStrategy(self._start, self._sigma, options)
         # What its first generation would set up, which a restored one never runs.
         strategy.adapt_sigma.initialize(strategy)
         strategy.timer = cma.utilities.utils.ElapsedWCTime()
@@ -123,3 +118,17 @@ class CMAES(Optimiser):
     def _one_thread(self) -> Any:
         """BLAS rounds otherwise with more, and its idle threads spin on the workers' cores."""
         return self._libraries.limit(limits=1, user_api="blas")
+
+
+class SeparableCMAES(CMAES):
+    """CMA-ES that adapts only each weight's own deviation, so that it suits large networks."""
+
+    _separable = True
+    _saved = ("countiter", "mean", "sigma", "pc", "pc2", "adapt_sigma.ps", "sigma_vec.scaling")
+
+
+def check_covariance(num_params: int) -> int:
+    if checks.integer("num_params", num_params, 1, limits.POLICY_PARAMETERS) > MOST_PARAMS:
+        expected = f"at most {MOST_PARAMS:,} parameters for CMA-ES (sep-cma-es takes more)"
+        raise checks.invalid("policy", expected, num_params)
+    return num_params

@@ -1,13 +1,17 @@
 """The usual ways to score a generation: the same number of episodes for all, or a race."""
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from evalfleet import Fleet, Moments, Normalized
-from evalfleet.evolve.optimiser import State
+from evalfleet import Behaviour, Fleet, Moments, Normalized, Result
+from evalfleet.client.request import Env
+from evalfleet.evolve.novelty import Archive, Novelty, Series, dense_ranks
+from evalfleet.evolve.optimiser import Fitness, State
 from evalfleet.evolve.scoring import Contender, Scores, Scoring
+from evalfleet.policies.wrappers import find
 from evalfleet.spec import checks, limits
 from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix
@@ -22,12 +26,17 @@ class Episodes(Scoring):
         max_steps_penalty: Added to the return of an episode that the option `max_steps` cuts.
         normalize_observations: Whether the policy sees observations scaled by the mean and the
             variance of all earlier generations'. They are frozen during a generation.
+        behaviour: What to record of each episode, for novelty or for a grid of elites.
+        novelty: Also selects for novel behaviour in a candidate's last episode. By default that
+            is its last observation.
+        efficiency_weight: Also selects for few steps. With this or `novelty`, the optimiser is
+            told the rank of fitness plus each other rank times its weight.
     """
 
     def __init__(
         self,
         fleet: Fleet,
-        env: str,
+        env: Env,
         policy: Policy,
         options: Mapping[str, Any],
         *,
@@ -35,6 +44,9 @@ class Episodes(Scoring):
         independent_seeds: bool = False,
         max_steps_penalty: float = 0.0,
         normalize_observations: bool = False,
+        behaviour: Behaviour | None = None,
+        novelty: Novelty | None = None,
+        efficiency_weight: float = 0.0,
     ) -> None:
         super().__init__(fleet, env, policy, options)
         self._job: dict[str, Any] = self.options | {
@@ -43,6 +55,12 @@ class Episodes(Scoring):
         }
         if checks.flag("normalize_observations", normalize_observations):
             self._job["moments"] = True
+            if find(policy, Normalized):
+                raise checks.invalid("normalize_observations", "False, as the policy does it", True)
+        if behaviour or novelty:
+            self._job["behaviour"] = behaviour or Behaviour()
+        self._novelty, self._archive = novelty, Archive(novelty or Novelty())
+        self._efficiency = checks.number("efficiency_weight", efficiency_weight, 0, 1e6)
         self._penalty = checks.number("max_steps_penalty", max_steps_penalty, -1e300, 1e300)
         if self._penalty and not options.get("max_steps"):
             raise checks.invalid("max_steps_penalty", "0, with no max_steps", max_steps_penalty)
@@ -56,24 +74,52 @@ class Episodes(Scoring):
         if self._penalty:
             cut = result.truncated & (result.lengths == self.options["max_steps"])
             fitness = fitness + self._penalty * cut.mean(axis=1) * result.ok
+        merit, steps = self._merit(fitness, result, candidates, seed)
         if "moments" in self._job and result.moments and result.moments.count:
             self._normalize_by(self._seen + result.moments if self._seen else result.moments)
         return Scores(
             fitness,
-            int(result.lengths.sum()),
+            int(result.lengths.sum()) + steps,
             lambda index: Contender(policy, _row(candidates, index)),
+            merit=merit,
             eligible=result.ok,
             fallback=result.fallback,
+            measures=None if result.behaviour is None else _flat(result.behaviour.mean(axis=1)),
         )
 
     def state(self) -> State:
-        if not (seen := self._seen):
-            return {}
-        return {"count": int(seen.count), "mean": seen.mean, "variance": seen.variance}
+        state: State = {"archive": self._archive.state()} if self._novelty else {}
+        if seen := self._seen:
+            state |= {"count": int(seen.count), "mean": seen.mean, "variance": seen.variance}
+        return state
 
     def restore(self, state: State) -> None:
-        if state:
-            self._normalize_by(Moments(**state))
+        if "archive" in state:
+            self._archive.restore(state["archive"])
+        if "count" in state:
+            self._normalize_by(Moments(state["count"], state["mean"], state["variance"]))
+
+    def _merit(
+        self, fitness: Fitness, result: Result, candidates: Any, seed: int
+    ) -> tuple[Fitness | None, int]:
+        """The weighted sum of the ranks, and the steps that the archive took."""
+        if not (self._novelty or self._efficiency):
+            return None, 0
+        steps = 0
+
+        def play(rows: Matrix) -> Series:
+            nonlocal steps
+            again = self.fleet.evaluate(self.env, self.policy, rows, seed=seed, **self._job)
+            steps += int(again.lengths.sum())
+            return _last_behaviours(again)
+
+        few_steps = np.where(result.ok, -result.lengths.sum(axis=1), -np.inf)
+        merit = dense_ranks(fitness) + self._efficiency * dense_ranks(few_steps)
+        if self._novelty:
+            rows = partial(_rows, candidates)
+            novelty = self._archive.novelty_of(_last_behaviours(result), seed, rows, play)
+            merit += self._novelty.weight * dense_ranks(novelty)
+        return merit, steps
 
     def _normalize_by(self, seen: Moments) -> None:
         self._seen, self.policy = seen, Normalized(self._bare_policy, seen.mean, seen.variance)
@@ -90,7 +136,7 @@ class Racing(Scoring):
     def __init__(
         self,
         fleet: Fleet,
-        env: str,
+        env: Env,
         policy: Policy,
         options: Mapping[str, Any],
         *,
@@ -125,4 +171,17 @@ class Racing(Scoring):
 
 
 def _row(candidates: Any, index: int) -> Matrix:
-    return np.array(candidates[[index]], np.float32).reshape(-1)
+    return _rows(candidates, [index]).reshape(-1)
+
+
+def _rows(candidates: Any, indices: list[int]) -> Matrix:
+    return np.array(candidates[indices], np.float32)
+
+
+def _last_behaviours(result: Result) -> Series:
+    assert result.behaviour is not None
+    return np.where(result.ok[:, None], _flat(result.behaviour[:, -1]), np.nan)
+
+
+def _flat(values: Series) -> Series:
+    return values.reshape(len(values), -1)

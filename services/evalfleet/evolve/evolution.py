@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from evalfleet.evolve.diversity import QualityDiversity
 from evalfleet.evolve.hall_of_fame import HallOfFame
 from evalfleet.evolve.optimiser import Optimiser, State, best_first, checked_seed
 from evalfleet.evolve.scoring import Contender, Scoring
@@ -45,6 +46,8 @@ class Evolution:
 
     Attributes:
         fallback: Why a faster engine did not apply to the last generation, as in `Result`.
+        rivals: Further entrants of the final test, by name.
+        seconds: The time that all generations took.
     """
 
     def __init__(
@@ -55,6 +58,7 @@ class Evolution:
             checks.integer("hall_of_fame", hall_of_fame, 1, MOST_MEMBERS)
         )
         self.generation = self.total_steps = 0
+        self.seconds, self.rivals = 0.0, dict[str, Contender]()
         self.fallback: str | None = None
 
     @property
@@ -72,7 +76,10 @@ class Evolution:
         began, number = time.perf_counter(), self.generation + 1
         scores = self.scoring.score(self.optimiser.ask(), self._job_seed(number))
         self.hall_of_fame.consider(scores, number)
-        self.optimiser.tell(scores.fitness if scores.merit is None else scores.merit)
+        if isinstance(self.optimiser, QualityDiversity):
+            self.optimiser.tell(scores.fitness, scores.measures)
+        else:
+            self.optimiser.tell(scores.fitness if scores.merit is None else scores.merit)
         self.generation, self.total_steps = number, self.total_steps + scores.steps
         self.fallback, eligible = scores.fallback, scores.eligible
         ranked = (
@@ -80,11 +87,12 @@ class Evolution:
         )
         best, mean = float(ranked.max()), float(scores.fitness.mean())
         seconds = time.perf_counter() - began
+        self.seconds += seconds
         return Generation(number, best, mean, scores.steps, self.total_steps, seconds)
 
     def test(self, episodes: int = 100) -> list[Finalist]:
         """The hall and the scoring's finalists, on seeds that no generation met. Best first."""
-        entrants = self.scoring.finalists(self.optimiser)
+        entrants = self.scoring.finalists(self.optimiser) | self.rivals
         entrants |= {member.name: member.contender for member in self.hall_of_fame.members}
         returns = self.scoring.test(list(entrants.values()), episodes, self.test_seed)
         finalists = [
@@ -98,12 +106,14 @@ class Evolution:
         return {
             "generation": self.generation,
             "total_steps": self.total_steps,
+            "seconds": self.seconds,
             "optimiser": self.optimiser.state(),
             "scoring": self.scoring.state(),
         }
 
     def restore(self, state: State) -> None:
         self.generation, self.total_steps = state["generation"], state["total_steps"]
+        self.seconds = state.get("seconds", 0.0)
         self.optimiser.restore(state["optimiser"])
         self.scoring.restore(state["scoring"])
 

@@ -14,9 +14,13 @@ from evalfleet.spec.errors import CheckpointError, ConfigurationError
 FORMAT, FORMAT_VERSION = "evalfleet-run", 1
 MARKER, CONFIG, LOG, CHECKPOINT = "run.json", "config.json", "log.jsonl", "checkpoint.npz"
 HALL_OF_FAME, BEST, TEST, PLOT = "hall_of_fame", "best.safetensors", "test.json", "fitness.png"
+ELITES, ELITES_PLOT = "archive.npz", "archive.png"
 
 # No generation's outcome depends on these, so they may change when a run is resumed.
-_FREE = ("generations", "checkpoint_every", "options.pool", "options.priority", "options.max_batch")
+_FREE = (
+    *("generations", "checkpoint_every", "stop.fitness", "stop.steps", "stop.seconds"),
+    *("start.path", "options.pool", "options.priority", "options.max_batch"),
+)
 _DRAFTS = "." + "[0-9a-f]" * 16 + ".*"
 
 
@@ -44,6 +48,25 @@ def claim(folder: Path, config: Mapping[str, Any]) -> Iterator[None]:
         for draft in [*folder.glob(_DRAFTS), *folder.glob(f"{HALL_OF_FAME}/{_DRAFTS}")]:
             draft.unlink()
         yield
+
+
+def stored_config(folder: Path) -> dict[str, Any] | None:
+    """That of the run in it. `claim` says what is wrong with one that cannot be read."""
+    try:
+        return dict(json.loads((folder / CONFIG).read_bytes()))
+    except (OSError, ValueError, TypeError):
+        return None
+
+
+def difference(stored: Mapping[str, Any], config: Mapping[str, Any]) -> str | None:
+    """The first that makes another run of them."""
+    theirs, ours = dict(_leaves(stored)), dict(_leaves(json.loads(to_json(config))))
+    for key in ours | theirs:
+        # A setting that is newer than the run is off by default. Options have no defaults.
+        is_unused = key not in theirs and not ours[key] and not key.startswith("options.")
+        if key not in _FREE and not is_unused and ours.get(key) != theirs.get(key):
+            return f"{key} is {json.dumps(theirs.get(key))}, not {json.dumps(ours.get(key))}"
+    return None
 
 
 def to_json(value: object, indent: int | None = None) -> bytes:
@@ -85,14 +108,11 @@ def _check_marker(path: Path, content: bytes) -> None:
 
 def _check_same_run(folder: Path, config: Mapping[str, Any]) -> None:
     with reading(folder / CONFIG, "the run's config"):
-        theirs = dict(_leaves(json.loads((folder / CONFIG).read_bytes())))
-    ours = dict(_leaves(json.loads(to_json(config))))
-    for key in ours | theirs:
-        if key not in _FREE and ours.get(key) != theirs.get(key):
-            raise ConfigurationError(
-                f"{folder}: it holds another run, whose {key} is {json.dumps(theirs.get(key))}, "
-                f"not {json.dumps(ours.get(key))}. Choose another folder"
-            )
+        differs = difference(json.loads((folder / CONFIG).read_bytes()), config)
+    if differs:
+        raise ConfigurationError(
+            f"{folder}: it holds another run, whose {differs}. Choose another folder"
+        )
 
 
 def _leaves(tree: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, object]]:

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.spec import checks, limits
-from evalfleet.spec.weights import Matrix
+from evalfleet.spec.weights import Matrix, as_matrix
 
 # Dicts with string keys and lists, nested at will, of JSON values, bytes and arrays of numbers.
 State = dict[str, Any]
@@ -17,7 +17,8 @@ Fitness = NDArray[np.float64]
 class Optimiser(ABC):
     """Proposes a generation, and learns from its fitness. Higher is better.
 
-    What it proposes depends on nothing but its arguments and what it was told.
+    What it proposes depends on nothing but its arguments and what it was told. The built-in ones
+    take `start`, a row of weights to begin at.
     """
 
     @abstractmethod
@@ -67,6 +68,16 @@ def best_first(fitness: Fitness) -> NDArray[np.intp]:
 
 def checked_seed(seed: object) -> int:
     return checks.integer("seed", seed, 0, limits.SEED)
+
+
+def checked_start(start: Any, num_params: int) -> NDArray[np.float64]:
+    """The `(n,)` row that a search begins at. With none it is zeros."""
+    size = checks.integer("num_params", num_params, 1, limits.POLICY_PARAMETERS)
+    if start is None:
+        return np.zeros(size)
+    if (rows := as_matrix(start)).shape != (1, size):
+        raise checks.invalid("start", f"the policy's {size:,} weights", np.shape(start))
+    return np.array(rows[0], np.float64)
 
 
 def generator(seed: int, generation: int) -> np.random.Generator:

@@ -6,17 +6,31 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from evalfleet import Fleet
 from evalfleet.evolve import plot
 from evalfleet.evolve.checkpointer import Checkpointer
 from evalfleet.evolve.config import Experiment
+from evalfleet.evolve.diversity import QualityDiversity
 from evalfleet.evolve.evolution import Evolution, Generation
-from evalfleet.evolve.folder import BEST, CONFIG, LOG, PLOT, TEST, claim, write_json
-from evalfleet.importers.files import File, as_path, reading
+from evalfleet.evolve.folder import (
+    BEST,
+    CONFIG,
+    ELITES,
+    ELITES_PLOT,
+    LOG,
+    PLOT,
+    TEST,
+    claim,
+    write_json,
+)
+from evalfleet.importers.files import File, as_path, reading, replacing
 from evalfleet.spec.errors import ConfigurationError
 
 _CHECKPOINT_SHARE = 0.05  # of the run's time, unless the config says how often
 _PLOT_SECONDS = 30
+_ELITES_VERSION = 1
 
 
 def run(
@@ -37,7 +51,8 @@ def run(
         ConfigurationError: The experiment cannot run, or the folder is another run's.
         CheckpointError: A file of the run is damaged, or cannot be written.
     """
-    folder, evolution = as_path("out", out), experiment.start(fleet)
+    folder, experiment = as_path("out", out), experiment.continued_in(out)
+    evolution = experiment.start(fleet)
     with claim(folder, experiment.config):
         checkpointer = Checkpointer(folder, evolution)
         if evolution.generation > experiment.generations:
@@ -45,13 +60,13 @@ def run(
                 f"{folder}: it holds {evolution.generation:,} generations already, more than the "
                 f"{experiment.generations:,} asked for. Choose another folder"
             )
-        if evolution.generation < experiment.generations or not (folder / TEST).exists():
+        if not _is_over(evolution, experiment) or not (folder / TEST).exists():
             for outdated in (TEST, BEST):
                 (folder / outdated).unlink(missing_ok=True)
             write_json(folder / CONFIG, experiment.config)
             checkpointer.rewind()
             _evolve(evolution, experiment, checkpointer, folder, watch, on_fallback)
-            plot.draw(folder / LOG, folder / PLOT, experiment.env)
+            _show(evolution, experiment, folder)
             _test(evolution, experiment, folder)
         with reading(folder / TEST, "the final test's outcome"):
             return dict(json.loads((folder / TEST).read_bytes()))
@@ -68,12 +83,12 @@ def _evolve(
     told: set[str] = set()
     every = experiment.config["checkpoint_every"]
     save_at, draw_at = 0.0, time.monotonic() + _PLOT_SECONDS
-    while evolution.generation < experiment.generations:
+    while not _is_over(evolution, experiment):
         line = evolution.step()
         checkpointer.record(line)
         now = time.monotonic()
         is_due = line.generation % every == 0 if every else now >= save_at
-        if is_due or line.generation == experiment.generations:
+        if is_due or _is_over(evolution, experiment):
             checkpointer.save()
             save_at = now + (time.monotonic() - now) / _CHECKPOINT_SHARE
         if (reason := evolution.fallback) and reason not in told:
@@ -81,8 +96,23 @@ def _evolve(
             on_fallback(reason)
         watch(line)
         if now >= draw_at:
-            plot.draw(folder / LOG, folder / PLOT, experiment.env)
+            _show(evolution, experiment, folder)
             draw_at = now + _PLOT_SECONDS
+
+
+def _is_over(evolution: Evolution, experiment: Experiment) -> bool:
+    return evolution.generation == experiment.generations or bool(
+        experiment.stop.reached(evolution)
+    )
+
+
+def _show(evolution: Evolution, experiment: Experiment, folder: Path) -> None:
+    plot.draw(folder / LOG, folder / PLOT, experiment.env)
+    if isinstance(grid := evolution.optimiser, QualityDiversity):
+        elites = grid.elites()
+        plot.draw_elites(elites, grid.cells, grid.ranges, folder / ELITES_PLOT, experiment.env)
+        with replacing(folder / ELITES) as draft:
+            np.savez(draft, format_version=_ELITES_VERSION, **elites._asdict())
 
 
 def _test(evolution: Evolution, experiment: Experiment, folder: Path) -> None:
@@ -93,4 +123,6 @@ def _test(evolution: Evolution, experiment: Experiment, folder: Path) -> None:
     winner.contender.save(folder / BEST, about | {"name": winner.name})
     scores = [{"name": f.name, "fitness": f.fitness, "std": f.returns.std()} for f in finalists]
     job = {"episodes": episodes, "seed": evolution.test_seed}
+    if reached := experiment.stop.reached(evolution):
+        about["stopped"] = reached
     write_json(folder / TEST, about | job | {"finalists": scores})  # Last: it marks the end.

@@ -1,37 +1,23 @@
 """How a generation is scored: the piece of a run that stands between optimiser and fleet."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass
 from itertools import groupby
-from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from evalfleet import Atari, Fleet, load_model, save_model
+from evalfleet import Atari, Fleet
+from evalfleet.client.request import Env
+from evalfleet.evolve.contender import Contender as Contender
 from evalfleet.evolve.optimiser import Fitness, Optimiser, State
+from evalfleet.spec import plain_json
+from evalfleet.spec.environment import checked_wrappers
 from evalfleet.spec.options import EPISODE_OPTIONS
 from evalfleet.spec.policy import Policy
-from evalfleet.spec.weights import Matrix
-
-
-class Contender(NamedTuple):
-    """What a model file holds, and all that the environment needs to run an episode."""
-
-    policy: Policy
-    weights: Matrix  # (n,)
-    agent: str = ""  # of a team, whose own return counts. With none it is the whole return.
-
-    def save(self, path: Path, metadata: Mapping[str, Any]) -> None:
-        whose = {"agent": self.agent} if self.agent else {}
-        save_model(path, self.policy, self.weights, {**metadata, **whose})
-
-    @classmethod
-    def load(cls, path: Path) -> Self:
-        policy, weights, metadata = load_model(path)
-        return cls(policy, weights, metadata.get("agent", ""))
 
 
 @dataclass(frozen=True)
@@ -45,6 +31,7 @@ class Scores:
         merit: What the optimiser is told, if not `fitness`.
         eligible: `(candidates,)`, which may be the log's best and enter the hall, if not all.
         fallback: Why a faster engine did not apply, as in `Result`.
+        measures: `(candidates, n)`, the behaviour's mean over the episodes, if one was recorded.
     """
 
     fitness: Fitness
@@ -53,6 +40,7 @@ class Scores:
     merit: Fitness | None = None
     eligible: NDArray[np.bool_] | None = None
     fallback: str | None = None
+    measures: NDArray[np.float64] | None = None
 
 
 class Scoring(ABC):
@@ -62,7 +50,7 @@ class Scoring(ABC):
         options: Those of `Fleet.evaluate` that hold for every episode, such as `env_kwargs`.
     """
 
-    def __init__(self, fleet: Fleet, env: str, policy: Policy, options: Mapping[str, Any]) -> None:
+    def __init__(self, fleet: Fleet, env: Env, policy: Policy, options: Mapping[str, Any]) -> None:
         self.fleet, self.env, self.policy, self.options = fleet, env, policy, dict(options)
 
     @abstractmethod
@@ -94,6 +82,13 @@ class Scoring(ABC):
         options = {name: self.options[name] for name in EPISODE_OPTIONS if name in self.options}
         if isinstance(options.get("atari"), Atari):
             options["atari"] = asdict(options["atari"])
+        if wrappers := options.get("wrappers"):
+            options["wrappers"] = [one.plain() for one in checked_wrappers("wrappers", wrappers)]
+        if reset := options.get("reset_options"):
+            options["reset_options"] = json.loads(plain_json.to_json("", reset, exact=True))
+        if callable(self.env):  # No file holds code, and its arguments may be code too.
+            options.pop("env_kwargs", None)
+            return {"options": options}
         return {"env": self.env, "options": options}
 
     def state(self) -> State:

@@ -11,6 +11,7 @@ from evalfleet.evolve.optimiser import (
     State,
     checked_fitness,
     checked_seed,
+    checked_start,
     generator,
 )
 from evalfleet.spec import checks, limits
@@ -29,8 +30,8 @@ class EvolutionStrategies(Optimiser):
         sigma: The noise's deviation.
         learning_rate: About the most that a weight moves in a generation.
         weight_decay: The share of the centre that is taken off the gradient.
-        initial_sigma: The deviation of the first centre. At zero, a network with hidden layers
-            starts on a saddle that mirrored pairs cannot leave.
+        initial_sigma: The deviation of the first centre, if there is no `start`. At zero, a network
+            with hidden layers starts on a saddle that mirrored pairs cannot leave.
     """
 
     def __init__(
@@ -38,6 +39,7 @@ class EvolutionStrategies(Optimiser):
         num_params: int,
         *,
         seed: int = 0,
+        start: Any = None,
         population: int = 128,
         sigma: float = 0.1,
         learning_rate: float = 0.03,
@@ -55,6 +57,8 @@ class EvolutionStrategies(Optimiser):
         spread = checks.number("initial_sigma", initial_sigma, 0, 1e6)
         self._generation = 1
         self._centre = spread * generator(self._seed, 0).standard_normal(num_params)
+        if start is not None:
+            self._centre = checked_start(start, num_params)
         self._first_moment, self._second_moment = np.zeros((2, num_params))
 
     def ask(self) -> Population:

@@ -1,6 +1,6 @@
 """The flat and the nested config of NeuroEvolution-CTRNN."""
 
-from evalfleet.evolve.config import brains
+from evalfleet.evolve.config import brains, environments, selection
 from evalfleet.evolve.config.translation import Keys, Translation, lacking
 from evalfleet.spec import checks, limits
 
@@ -35,15 +35,15 @@ FLAT_KEYS = (
     *("number_neurons_layer1", "number_neurons_layer2", "use_biases"),
     *("indirect_encoding", "cppn_hidden_size1", "cppn_hidden_size2"),
 )
+SPELLINGS = {key.lower(): key for key in (*FLAT_KEYS, *_MU_LAMBDA)}
 
 
 def nested(top: Keys, ours: Translation) -> None:
     top.allow(NESTED_KEYS)
-    top.refuse("novelty", "novelty search")
     search, runner = top.inner("optimizer"), top.inner("episode_runner", {})
-    kind = checks.choice(search.path("type"), search.take("type"), ("CMA_ES", "MU_ES"))
+    kind = search.choice("type", ("CMA_ES", "MU_ES"))
     search.allow(("type", *_SEARCH, *(_CMA_ES if kind == "CMA_ES" else _MU_ES)))
-    checks.choice(runner.path("type"), runner.take("type", "Standard"), ["Standard"])
+    runner.choice("type", ["Standard"], "Standard")
     runner.allow(("type", *_RUNNER))
     ours.copy("seed", top, "random_seed", 0)
     (_cma_es if kind == "CMA_ES" else _mu_es)(search, ours)
@@ -57,10 +57,9 @@ def flat(top: Keys, ours: Translation) -> None:
         Keys("MU_LAMBDA_parameters", top.values["MU_LAMBDA_parameters"]).allow(_MU_LAMBDA)
     ours.copy("seed", top, top.either("random_seed_for_environment", "random_seed"), 0)
     trainers = {"CMA_ES": _cma_es, "MU_LAMBDA": _mu_lambda}
-    trainers[checks.choice("trainer_type", top.take("trainer_type"), trainers)](top, ours)
+    trainers[top.choice("trainer_type", trainers)](top, ours)
     networks = {"CTRNN": brains.ctrnn, "LNN": brains.two_layers}
-    kind = checks.choice("neural_network_type", top.take("neural_network_type"), networks)
-    networks[kind](top, ours)
+    networks[top.choice("neural_network_type", networks)](top, ours)
     _rest(top, top, top, ours)
 
 
@@ -72,8 +71,8 @@ def _cma_es(search: Keys, ours: Translation) -> None:
 
 
 def _mu_es(search: Keys, ours: Translation) -> None:
-    search.refuse("extra_from_hof", "breeding from the hall of fame")
-    search.refuse("strategy_parameter_per_gene", "a mutation size for each gene")
+    ours.copy("optimiser.extra_parents", search, "extra_from_hof", 0)
+    ours.copy("optimiser.per_gene", search, "strategy_parameter_per_gene", False)
     ours.copy("optimiser.parents", search, "mu")
     ours.copy("optimiser.children", search, "lambda_")
     _breeding(search, ours)
@@ -102,16 +101,11 @@ def _breeding(search: Keys, ours: Translation) -> None:
 
 
 def _rest(top: Keys, search: Keys, runner: Keys, ours: Translation) -> None:
-    search.refuse("novelty", "novelty search")
-    runner.refuse("novelty", "novelty search")
-    search.refuse("efficiency_weight", "ranking by the steps taken")
-    runner.refuse("use_autoencoder", "an autoencoder")
-    runner.refuse("environment_attributes", "setting up its own environments")
-
-    for path, key in (("env", "environment"), ("generations", "number_generations")):
-        ours.names[path] = key
-        if key in top:  # The command line may give it.
-            ours.copy(path, top, key)
+    if runner.values.get("use_autoencoder"):
+        ours.lacks(runner.path("use_autoencoder"), "an autoencoder")
+    environments.translate(top.take("environment"), runner, ours)
+    selection.translate(top, search, runner, ours)
+    ours.copy("generations", top, "number_generations", None)  # The command line may give it.
     ours.copy("hall_of_fame", search, "hof_size", 5)
     key = "checkpoint_frequency"
     ours.put("checkpoint_every", _count_or_none(search, key), search.path(key))

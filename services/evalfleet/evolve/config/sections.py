@@ -68,3 +68,8 @@ def renaming(rename: Callable[[str], str]) -> Iterator[None]:
 def within(name: str, keys: Collection[str]) -> contextlib.AbstractContextManager[None]:
     """Make an error about one of a section's keys give its whole path."""
     return renaming(lambda field: f"{name}.{field}" if field.split(".")[0] in keys else field)
+
+
+def built(name: str, arguments: Section, constructor: Callable[..., Any]) -> Any:
+    with within(name, arguments):
+        return constructor(**arguments)

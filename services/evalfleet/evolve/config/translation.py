@@ -6,6 +6,8 @@ from typing import Any
 
 from evalfleet.evolve.config import sections
 from evalfleet.evolve.config.sections import Section
+from evalfleet.evolve.config.text import spelt_as_in
+from evalfleet.spec import checks
 from evalfleet.spec.errors import InvalidJobError
 
 REQUIRED: Any = object()
@@ -15,7 +17,7 @@ class Keys:
     """One object of their config. What is never taken from it has no effect."""
 
     def __init__(self, name: str, value: object) -> None:
-        self._name, self.values = name, sections.checked_object(name, value)
+        self.name, self.values = name, sections.checked_object(name, value)
         self._taken: set[str] = set()
         self._inner: list[Keys] = []
 
@@ -23,16 +25,19 @@ class Keys:
         return key in self.values
 
     def path(self, key: str) -> str:
-        return f"{self._name}.{key}" if self._name else key
+        return f"{self.name}.{key}" if self.name else key
 
     def allow(self, known: Collection[str]) -> None:
-        sections.checked_object(self._name, self.values, known)
+        sections.checked_object(self.name, self.values, known)
 
     def take(self, key: str, default: Any = REQUIRED) -> Any:
         if key not in self and default is REQUIRED:
             raise sections.missing(self.path(key))
         self._taken.add(key)
         return self.values.get(key, default)
+
+    def choice(self, key: str, choices: Collection[str], default: Any = REQUIRED) -> str:
+        return checks.choice(self.path(key), spelt_as_in(choices, self.take(key, default)), choices)
 
     def either(self, usual: str, other: str) -> str:
         """Which of two names for one thing it uses."""
@@ -43,6 +48,9 @@ class Keys:
     def inner(self, key: str, default: Any = REQUIRED) -> "Keys":
         self._inner.append(Keys(self.path(key), self.take(key, default)))
         return self._inner[-1]
+
+    def optional(self, key: str) -> "Keys | None":
+        return None if self.take(key, None) is None else self.inner(key)
 
     def refuse(self, key: str, feature: str) -> None:
         """Raise if the key asks for a feature that we lack. Null, false and zero do not."""
@@ -61,19 +69,33 @@ class Translation:
     Attributes:
         names: Their key for each of ours, so that an error names what the user wrote.
         notes: Where the run will differ from theirs.
+        refusals: Raised once the environment is known to exist, whose absence says more.
+        as_first_release: Whether to mean what that release took the config to mean.
     """
 
     config: Section = field(default_factory=dict)
     names: dict[str, str] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
+    refusals: list[InvalidJobError] = field(default_factory=list)
+    as_first_release: bool = False
 
     def put(self, path: str, value: Any, theirs: str | None = None) -> None:
-        section, _, key = path.rpartition(".")
-        (self.config.setdefault(section, {}) if section else self.config)[key] = value
+        (*outer, key), section = path.split("."), self.config
+        for name in outer:
+            section = section.setdefault(name, {})
+        section[key] = value
         self.names[path] = theirs or path
 
     def copy(self, path: str, keys: Keys, key: str, default: Any = REQUIRED) -> None:
         self.put(path, keys.take(key, default), keys.path(key))
+
+    def wrap(self, name: str, **arguments: Any) -> None:
+        wrappers = self.config.setdefault("options", {}).setdefault("wrappers", [])
+        if (wrapper := [name, arguments] if arguments else name) not in wrappers:
+            wrappers.append(wrapper)
+
+    def lacks(self, path: str, feature: str) -> None:
+        self.refusals.append(lacking(path, feature))
 
 
 def lacking(path: str, feature: str) -> InvalidJobError:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from evalfleet import Bookmark, Fleet, Population, Result
+from evalfleet.client.request import Env
 from evalfleet.evolve.genetic.pairing import Pairing, Role
 from evalfleet.evolve.genetic.truncation import UNNAMED, TruncationGA
 from evalfleet.evolve.optimiser import Fitness, Optimiser, State
@@ -36,7 +37,7 @@ class Trials(Scoring):
     def __init__(
         self,
         fleet: Fleet,
-        env: str,
+        env: Env,
         policy: Policy,
         options: Mapping[str, Any],
         optimiser: TruncationGA,

@@ -13,8 +13,10 @@ from evalfleet.evolve.optimiser import (
     best_first,
     checked_fitness,
     checked_seed,
+    checked_start,
     generator,
 )
+from evalfleet.populations.population import of_row
 from evalfleet.spec import checks, limits
 from evalfleet.spec.weights import Matrix
 
@@ -24,11 +26,12 @@ MOST_AGENTS = limits.MUTATIONS // 20
 
 
 class TruncationGA(Optimiser):
-    """Every agent mutates in every generation, from zeros. The better half overwrites the worse.
+    """Every agent mutates in every generation. The better half overwrites the worse.
 
     Args:
         num_params: The length of a row. A dict of them makes a population for each name, each
             selected apart. `ask` then gives a dict, and `tell` takes their fitness end to end.
+        start: The row that all begin at. The default is zeros.
         population: The agents in each, an even number.
         sigma: The deviation of a mutation.
 
@@ -41,6 +44,7 @@ class TruncationGA(Optimiser):
         num_params: int | Mapping[str, int],
         *,
         seed: int = 0,
+        start: Any = None,
         population: int = 128,
         sigma: float = 0.1,
     ) -> None:
@@ -51,6 +55,9 @@ class TruncationGA(Optimiser):
         if self._size % 2:
             raise checks.invalid("population", "an even number", population)
         self._selected = {name: Population.zeros(self._size, n) for name, n in sizes.items()}
+        for name, size in sizes.items() if start is not None else ():
+            origin = checked_start(start, size).astype(np.float32)
+            self._selected[name] = of_row(origin[None])[[0] * self._size]
         self._generation = 1
         self._best = np.empty((len(sizes), 0), np.intp)
         self.parents: NDArray[np.intp] = np.arange(len(sizes) * self._size)

@@ -1,0 +1,138 @@
+"""Novelty: how far a candidate's behaviour is from those in an archive."""
+
+import bz2
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from evalfleet.evolve.optimiser import Fitness, State
+from evalfleet.spec import checks, limits
+from evalfleet.spec.weights import Matrix
+
+# A flat behaviour in each row. It ends with NaN if its episode was short, and is all NaN if that
+# failed.
+Series = NDArray[np.float64]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Novelty:
+    """The mean distance from a behaviour to the nearest in an archive.
+
+    Args:
+        weight: How much the rank of novelty counts, beside that of fitness.
+        distance: `"euclid"`, or `"equal"` for the number of values that differ, both over the
+            shorter of two behaviours. `"ncd"` is the normalised compression distance, with bz2.
+        neighbours: How many of the nearest count.
+        archive: The most that the archive holds. The oldest leave first.
+        additions: How many random candidates join it in each generation.
+        among: They are drawn from the first so many, which in μ+λ are the parents. The default is
+            all.
+        replay: Whether it holds weights, which play each generation's seeds again. Otherwise it
+            holds the behaviours that they had, and costs no episodes.
+    """
+
+    weight: float = 1.0
+    distance: Literal["euclid", "equal", "ncd"] = "euclid"
+    neighbours: int = 15
+    archive: int = 2000
+    additions: int = 5
+    among: int | None = None
+    replay: bool = False
+
+    def __post_init__(self) -> None:
+        checks.number("weight", self.weight, 0, 1e6)
+        checks.choice("distance", self.distance, DISTANCES)
+        checks.flag("replay", self.replay)
+        for name in ("neighbours", "archive", "additions", *["among"] * (self.among is not None)):
+            checks.integer(name, getattr(self, name), 1, limits.CANDIDATES)
+
+
+class Archive:
+    """What a run has kept so far, oldest first."""
+
+    def __init__(self, novelty: Novelty) -> None:
+        self._novelty = novelty
+        self._kept: NDArray[Any] = np.empty((0, 0))
+
+    def novelty_of(
+        self,
+        behaviours: Series,
+        seed: int,
+        rows: Callable[[list[int]], Matrix],
+        play: Callable[[Matrix], Series],
+    ) -> Fitness:
+        """Some of the generation join first. A candidate that failed has a novelty of -inf.
+
+        Args:
+            rows: Gives the weights of the candidates at these indices.
+            play: Gives the behaviours that weights have in this generation.
+        """
+        settings, ok = self._novelty, ~np.isnan(behaviours[:, 0])
+        novelty = np.where(ok, 0.0, -np.inf)
+        if len(eligible := np.flatnonzero(ok[: settings.among])):
+            chosen = np.random.default_rng(seed).choice(eligible, settings.additions).tolist()
+            new = rows(chosen) if settings.replay else behaviours[chosen]
+            self._kept = np.vstack([self._kept, new] if len(self._kept) else [new])
+            self._kept = self._kept[-settings.archive :]
+        if ok.any() and len(self._kept):
+            known = play(self._kept) if settings.replay else self._kept
+            if len(known := known[~np.isnan(known[:, 0])]):
+                distances = DISTANCES[settings.distance](behaviours[ok], known)
+                novelty[ok] = np.sort(distances)[:, : settings.neighbours].mean(axis=1)
+        return novelty
+
+    def state(self) -> State:
+        return {"kept": self._kept}
+
+    def restore(self, state: State) -> None:
+        self._kept = np.array(state["kept"])
+
+
+def dense_ranks(values: Any) -> Fitness:
+    """From 1 for the least. Equal values share a rank, and leave no gap after it."""
+    return np.unique(values, return_inverse=True)[1] + 1.0
+
+
+def _euclid(behaviours: Series, known: Series) -> Series:
+    """With no BLAS, whose rounding would depend on its threads."""
+    columns, squares = np.ascontiguousarray(known.T), np.empty((len(behaviours), len(known)))
+    for own, total in zip(map(_trimmed, behaviours), squares, strict=True):
+        gaps = columns[: len(own)] - own[:, None]
+        np.fmax(np.square(gaps, out=gaps), 0, out=gaps).sum(axis=0, out=total)  # NaN adds nothing.
+    return np.sqrt(squares)
+
+
+def _unequal(behaviours: Series, known: Series) -> Series:
+    known = _halved(known)
+    pairs = ((own, known[:, : len(own)]) for own in map(_trimmed, _halved(behaviours)))
+    return np.array([((other < own) | (other > own)).sum(axis=1) for own, other in pairs], float)
+
+
+def _compression(behaviours: Series, known: Series) -> Series:
+    def packed(rows: Series) -> list[tuple[bytes, int]]:
+        texts = [_trimmed(row).tobytes() for row in _halved(rows)]
+        return [(text, len(bz2.compress(text, 1))) for text in texts]
+
+    others = packed(known)
+    return np.array(
+        [
+            [(len(bz2.compress(a + b, 1)) - min(m, n)) / max(m, n) for b, n in others]
+            for a, m in packed(behaviours)
+        ]
+    )
+
+
+def _trimmed(row: Series) -> Series:
+    return row[: np.count_nonzero(~np.isnan(row))]
+
+
+def _halved(rows: Series) -> Any:
+    """In float16, so that values which are nearly the same count as the same."""
+    most = float(np.finfo(np.float16).max)
+    return rows.clip(-most, most).astype("<f2")
+
+
+DISTANCES = {"euclid": _euclid, "equal": _unequal, "ncd": _compression}
