@@ -106,7 +106,8 @@ def test_a_drawn_seed_is_reported_and_kept_when_the_run_resumes(local_fleet, tmp
     config = SPACE | {"random_seed": -1}
     run(local_fleet, first := Experiment(config, generations=1), tmp_path / "a")
     run(local_fleet, second := Experiment(config), tmp_path / "a")
-    assert (seed := first.config["seed"]) != second.config["seed"]
+    seed = first.config["seed"]
+    assert seed != second.config["seed"]
     assert str(seed) in second.continued_in(tmp_path / "a").notes[0]
     run(local_fleet, Experiment(config, seed=seed), tmp_path / "b")
     assert outcome(tmp_path / "a") == outcome(tmp_path / "b")

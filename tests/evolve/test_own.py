@@ -95,10 +95,11 @@ def test_a_run_stops_at_its_budget_or_its_target_and_may_be_given_more(local_fle
         test = run(local_fleet, Experiment(config(generations=None, stop=stop)), tmp_path)
         return test["stopped"], log_of(tmp_path)
 
-    assert (first := until(seconds=1e-9))[0] == "seconds"
-    assert len(first[1]) == 1
-    reason, log = until(steps=(budget := first[1][0]["steps"] + 1))
-    assert (reason, len(log)) == ("steps", 2) == (until(steps=budget)[0], len(log_of(tmp_path)))
+    reason, (first,) = until(seconds=1e-9)
+    assert reason == "seconds"
+    for _ in range(2):
+        reason, log = until(steps=first["steps"] + 1)
+        assert (reason, len(log)) == ("steps", 2)
     reason, log = until(fitness=500, steps=10**9)
     assert reason == "fitness"
     assert max(line["best"] for line in log) == 500

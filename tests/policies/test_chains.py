@@ -1,6 +1,7 @@
 """Chains against torch's own layers, which are filled in the order of NeuroEvolution-CTRNN."""
 
 import re
+from itertools import pairwise
 
 import gymnasium
 import numpy as np
@@ -43,7 +44,7 @@ class Genes:
         return head.view(shape)
 
     def feed_forward(self, *sizes):
-        matrices = [self.take(m, n) for n, m in zip(sizes, sizes[1:], strict=False)]
+        matrices = [self.take(m, n) for n, m in pairwise(sizes)]
         biases = [self.take(m) for m in sizes[1:]]
 
         def forward(x):

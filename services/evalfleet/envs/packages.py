@@ -6,7 +6,7 @@ import re
 from evalfleet.spec.errors import InvalidJobError
 
 # For the ids that each pattern matches: the module, and the package that has it.
-_PACKAGES = {
+PACKAGES = {
     r"\w+Bullet\w*Env-v": ("pybullet_envs_gymnasium", "pybullet-envs-gymnasium"),
     r"(MiniGrid|BabyAI)-": ("minigrid", "minigrid"),
     r"(highway|highway-fast|merge|roundabout|parking|intersection|racetrack)-v": (
@@ -30,7 +30,7 @@ def register(env_id: str) -> None:
                 f"env: {env_id} needs the package {package}, which was made for Gym and does not "
                 "work with Gymnasium. A port of your own can go in env_modules or --env-module."
             )
-    for pattern, (module, package) in _PACKAGES.items():
+    for pattern, (module, package) in PACKAGES.items():
         if re.match(pattern, env_id):
             try:
                 importlib.import_module(module)

@@ -14,6 +14,8 @@ from evalfleet.envs.frame_stack import VecFrameStack
 from evalfleet.envs.time_feature import TimeFeature
 from evalfleet.envs.wrapper_registry import GYMNASIUM, MINIGRID, REGISTERED
 from evalfleet.envs.zoo_wrappers import (
+    ActionNoise,
+    ActionSmoothing,
     EndOnSuccess,
     FrameSkip,
     History,
@@ -31,8 +33,8 @@ STEP_FOR_STEP = (
     *("RescaleAction", "TimeAwareObservation", "TimeFeature", "TimeLimit", "VecFrameStack"),
 )
 _OWN = (
-    *(AtariWrapper, EndOnSuccess, FrameSkip, History, JoinKeys, MaskObservation),
-    *(PadObservation, TimeFeature, VecFrameStack),
+    *(ActionNoise, ActionSmoothing, AtariWrapper, EndOnSuccess, FrameSkip, History, JoinKeys),
+    *(MaskObservation, PadObservation, TimeFeature, VecFrameStack),
     *(EndWhenStuck, ReacherMemory, StateInInfo, ZeroRewards),
 )
 
