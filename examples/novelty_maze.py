@@ -52,7 +52,7 @@ def search(fleet, seed, scoring):
         "optimiser": {"type": "mu+lambda", "parents": 16, "children": 48, "initial_range": 0.3},
         "scoring": scoring,
         "options": {"max_batch": 64},
-        "stop": {"fitness": SOLVED, "steps": 400_000},
+        "stop": {"fitness": SOLVED, "steps": 800_000},
         "seed": seed,
     }
     experiment = Experiment(config)
@@ -64,7 +64,7 @@ def search(fleet, seed, scoring):
 
 SEARCHES = {
     "fitness": {},
-    "novelty": {"behaviour": {"indices": [0, 1]}, "novelty": {"weight": 5, "additions": 10}},
+    "novelty": {"behaviour": {"indices": [0, 1]}, "novelty": {"weight": 5, "additions": 32}},
 }
 
 if __name__ == "__main__":

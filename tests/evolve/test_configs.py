@@ -241,6 +241,7 @@ def test_keys_with_no_effect_are_listed_once_each():
         (NESTED, {"optimizer": MU_ES, "optimizer.extra_from_hof": 5}, "extra_from_hof: expected"),
         (NESTED, {"brain": FEED_FORWARD, "brain.indirect_encoding": True}, "is not supported"),
         (NESTED, {"brain": FEED_FORWARD, "brain.normalize_input": True}, "input_target: expected"),
+        (NESTED, {"brain.v_mask_param": float("nan")}, "v_mask_param: expected a finite number"),
         (FLAT, {"sigmas": 1}, "unknown key 'sigmas'. Did you mean 'sigma'?"),
         (FLAT, {"MU_LAMBDA_parameters.lamda": 1}, "unknown MU_LAMBDA_parameters key 'lamda'"),
         (FLAT, {"population_size": 1}, "population_size: expected an integer from 3"),

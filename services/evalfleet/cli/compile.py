@@ -7,7 +7,7 @@ from evalfleet.cli import options
 from evalfleet.cli.output import echo
 from evalfleet.client import local
 from evalfleet.envs.compiled.custom.registration import registered
-from evalfleet.policies import CTRNN, GRU, MLP
+from evalfleet.policies import CTRNN, GRU, MLP, Chain, Dense
 from evalfleet.populations import Population
 from evalfleet.spec.errors import InvalidJobError
 
@@ -24,7 +24,8 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
     from evalfleet.envs.compiled.catalogue import BUILT_IN
 
     with local(workers=0, env_modules=env_module) as fleet:
-        for family in (CTRNN(1), GRU(1)):  # The other recurrent policies share the GRU's kernel.
+        # The other recurrent policies share the GRU's kernel, and all chains have one.
+        for family in (CTRNN(1), GRU(1), Chain([Dense()])):
             # As a seed, so that the kernels which rebuild a population are compiled too.
             row = Population.of_chains([[0]], 0.1, fleet.num_params("Pendulum-v1", family))
             fleet.evaluate(

@@ -45,7 +45,7 @@ class Contender(NamedTuple):
         with reading(path, "a run's file of weights"), safetensors.safe_open(path, "numpy") as file:
             about = json.loads(file.metadata()[_FORMAT])
             check_version(about["format_version"], _FORMAT_VERSION)
-            tensors = safetensors.numpy.load_file(path)
+            tensors: dict[str, Any] = safetensors.numpy.load_file(path)
             weights = tensors.pop("weights")
             if isinstance(like, Normalized):
                 like = replace(like, **tensors) if tensors else like.policy

@@ -75,13 +75,16 @@ class Archive:
         if len(eligible := np.flatnonzero(ok[: settings.among])):
             chosen = np.random.default_rng(seed).choice(eligible, settings.additions).tolist()
             new = rows(chosen) if settings.replay else behaviours[chosen]
-            self._kept = np.vstack([self._kept, new] if len(self._kept) else [new])
-            self._kept = self._kept[-settings.archive :]
+            kept = np.vstack([self._kept, new]) if len(self._kept) else new
+            self._kept = kept[-settings.archive :]
         if ok.any() and len(self._kept):
-            known = play(self._kept) if settings.replay else self._kept
-            if len(known := known[~np.isnan(known[:, 0])]):
+            known = self._kept
+            if settings.replay:
+                known = (played := play(known))[~np.isnan(played[:, 0])]
+            if count := min(len(known), settings.neighbours):
                 distances = DISTANCES[settings.distance](behaviours[ok], known)
-                novelty[ok] = np.sort(distances)[:, : settings.neighbours].mean(axis=1)
+                distances.partition(count - 1)
+                novelty[ok] = np.sort(distances[:, :count]).mean(axis=1)
         return novelty
 
     def state(self) -> State:
@@ -97,12 +100,20 @@ def dense_ranks(values: Any) -> Fitness:
 
 
 def _euclid(behaviours: Series, known: Series) -> Series:
-    """With no BLAS, whose rounding would depend on its threads."""
-    columns, squares = np.ascontiguousarray(known.T), np.empty((len(behaviours), len(known)))
-    for own, total in zip(map(_trimmed, behaviours), squares, strict=True):
-        gaps = columns[: len(own)] - own[:, None]
-        np.fmax(np.square(gaps, out=gaps), 0, out=gaps).sum(axis=0, out=total)  # NaN adds nothing.
-    return np.sqrt(squares)
+    """Those of one length are compared at once. No BLAS is used, whose threads change its bits."""
+    from scipy.spatial.distance import cdist  # It is slow to import.
+
+    distances = np.empty((len(known), len(behaviours)))
+    ours = _lengths(behaviours)
+    theirs = _lengths(known[:, : ours.max()])
+    for length in np.union1d(ours, theirs).tolist():
+        for rows, columns in (
+            (theirs == length, ours >= length),
+            (theirs > length, ours == length),
+        ):
+            block = cdist(known[rows, :length], behaviours[columns, :length])
+            distances[np.ix_(rows, columns)] = block
+    return np.ascontiguousarray(distances.T)
 
 
 def _unequal(behaviours: Series, known: Series) -> Series:
@@ -125,8 +136,12 @@ def _compression(behaviours: Series, known: Series) -> Series:
     )
 
 
+def _lengths(rows: Series) -> Any:
+    return np.count_nonzero(~np.isnan(rows), axis=-1)
+
+
 def _trimmed(row: Series) -> Series:
-    return row[: np.count_nonzero(~np.isnan(row))]
+    return row[: _lengths(row)]
 
 
 def _halved(rows: Series) -> Any:

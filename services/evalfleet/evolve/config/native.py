@@ -47,7 +47,7 @@ OPTIONS = (
     *("episode_timeout", "failure_fitness", "max_batch", "pool", "priority"),
     *("wrappers", "reset_options"),
 )
-_PARTS_OF_SCORING = {"behaviour": Behaviour, "novelty": Novelty}
+_PARTS_OF_SCORING: dict[str, Any] = {"behaviour": Behaviour, "novelty": Novelty}
 
 _REQUIRED = ("env", "generations", "policy", "optimiser")
 _DEFAULTS: Section = {
@@ -66,7 +66,7 @@ KEYS = (*_REQUIRED, *_DEFAULTS)
 def resolved(document: Section) -> Section:
     """With every default filled in. Raises InvalidJobError for all that needs no environment."""
     given = _DEFAULTS | sections.checked_object("", document, KEYS)
-    config = {key: given.get(key) for key in KEYS}
+    config: Section = {key: given.get(key) for key in KEYS}
     config["stop"] = sections.completed("stop", config["stop"], Stop)
     stop = sections.built("stop", config["stop"], Stop)
     for key in _REQUIRED:

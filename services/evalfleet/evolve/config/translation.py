@@ -1,5 +1,6 @@
 """The bookkeeping of turning another program's config into ours."""
 
+import math
 from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
@@ -58,6 +59,10 @@ class Keys:
             raise lacking(self.path(key), feature)
 
     def untaken(self) -> list[str]:
+        """Even these may not be NaN."""
+        for key, value in self.values.items():
+            if isinstance(value, float) and not math.isfinite(value):
+                raise checks.invalid(self.path(key), "a finite number", value)
         own = [self.path(key) for key in self.values if key not in self._taken]
         return own + [path for inner in self._inner for path in inner.untaken()]
 
