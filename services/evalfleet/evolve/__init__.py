@@ -2,11 +2,12 @@
 
 from evalfleet.evolve.cma_es import CMAES, SeparableCMAES
 from evalfleet.evolve.config import Experiment
-from evalfleet.evolve.diversity import CMAMAE, Elites, MapElites
+from evalfleet.evolve.diversity import Elites
 from evalfleet.evolve.episodes import Episodes, Racing
 from evalfleet.evolve.evolution import Evolution, Finalist, Generation
 from evalfleet.evolve.genetic import Trials, TruncationGA
 from evalfleet.evolve.hall_of_fame import HallOfFame
+from evalfleet.evolve.map_elites import CMAMAE, MapElites
 from evalfleet.evolve.mu_lambda import MuPlusLambda
 from evalfleet.evolve.novelty import Novelty
 from evalfleet.evolve.optimiser import Optimiser

@@ -124,7 +124,10 @@ class SeparableCMAES(CMAES):
     """CMA-ES that adapts only each weight's own deviation, so that it suits large networks."""
 
     _separable = True
-    _saved = ("countiter", "mean", "sigma", "pc", "pc2", "adapt_sigma.ps", "sigma_vec.scaling")
+    _saved = (
+        *("countiter", "mean", "sigma", "pc", "pc2", "adapt_sigma.ps"),
+        *("sigma_vec.scaling", "sigma_vec.is_identity"),
+    )
 
 
 def check_covariance(num_params: int) -> int:

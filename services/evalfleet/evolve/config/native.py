@@ -11,11 +11,12 @@ from evalfleet import MLP, Atari, Behaviour, Fleet, Team
 from evalfleet.evolve.cma_es import CMAES, SeparableCMAES
 from evalfleet.evolve.config import names, policies, sections
 from evalfleet.evolve.config.sections import Section
-from evalfleet.evolve.diversity import CMAMAE, MapElites, QualityDiversity
+from evalfleet.evolve.diversity import QualityDiversity
 from evalfleet.evolve.episodes import Episodes, Racing
 from evalfleet.evolve.evolution import MOST_GENERATIONS, Evolution
 from evalfleet.evolve.genetic import Trials, TruncationGA
 from evalfleet.evolve.genetic.pairing import Pairing
+from evalfleet.evolve.map_elites import CMAMAE, MapElites
 from evalfleet.evolve.mu_lambda import MuPlusLambda
 from evalfleet.evolve.novelty import Novelty
 from evalfleet.evolve.optimiser import Optimiser
