@@ -49,10 +49,10 @@ def search(fleet, seed, scoring):
     config = {
         "env": Maze,
         "policy": {"type": "mlp", "hidden": [6], "output": "tanh"},
-        "optimiser": {"type": "mu+lambda", "parents": 16, "children": 48, "initial_range": 0.3},
-        "scoring": scoring,
+        "optimiser": {"type": "ga", "population": 64, "sigma": 0.1},
+        "scoring": {"type": "episodes"} | scoring,
         "options": {"max_batch": 64},
-        "stop": {"fitness": SOLVED, "steps": 800_000},
+        "stop": {"fitness": SOLVED, "steps": 250_000},
         "seed": seed,
     }
     experiment = Experiment(config)

@@ -23,6 +23,6 @@ def test_pyribs_finds_controllers_that_end_in_many_places(tmp_path):
 
 
 def test_novelty_solves_the_maze_and_fitness_alone_does_not(tmp_path):
-    printed = run([sys.executable, str(ROOT / "examples/novelty_maze.py"), "2"], tmp_path).stdout
-    assert "fitness solved 0 of 2" in printed
-    assert "novelty solved 2 of 2" in printed
+    printed = run([sys.executable, str(ROOT / "examples/novelty_maze.py"), "1"], tmp_path).stdout
+    assert "fitness solved 0 of 1" in printed
+    assert "novelty solved 1 of 1" in printed

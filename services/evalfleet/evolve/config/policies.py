@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
-from evalfleet import CNN, CTRNN, GRU, LSTM, MLP, Chain, Elman, Mask, TorchModule
+from evalfleet import CNN, CTRNN, GRU, LSTM, MLP, Chain, Elman, Mask, TorchModule, TrainedAgent
 from evalfleet.evolve.config import sections
 from evalfleet.evolve.config.sections import Section
 from evalfleet.evolve.contender import is_code
@@ -41,6 +41,10 @@ def resolved(value: Any, name: str = "policy", types: Any = TYPES) -> Any:
     """A section with its defaults, or else the policy that stands in its place."""
     if isinstance(value, Policy) and types is TYPES:
         return value
+    if isinstance(value, TrainedAgent):
+        raise InvalidJobError(
+            f"{name}: expected a trained agent as `start`, which gives the policy"
+        )
     if callable(value):
         raise checks.invalid(name, "one that takes weights, such as an evalfleet.Custom", value)
     if sections.checked_object(name, value).get("type") == _PYTHON:

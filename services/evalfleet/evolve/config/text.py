@@ -15,7 +15,7 @@ from evalfleet.spec.errors import InvalidJobError
 # These hold the user's own names and data, in which case and type matter.
 _AS_WRITTEN = (
     *("env", "environment", "env_kwargs", "reset_options", "wrappers", "arguments"),
-    *("name", "names", "agents", "pool", "start", "description"),
+    *("name", "names", "agents", "pool", "start", "description", "origin_json"),
 )
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.ASCII)
 
