@@ -21,7 +21,7 @@ In shapes, `candidates` is the number of rows of weights and `n` is the length o
 MODULES = ("evalfleet", "evalfleet.evolve", "evalfleet.sb3")
 # Members with no leading underscore that only the package's own parts use.
 INTERNAL = re.compile(
-    "build|columns|digest_with|learnt_bytes|network|of|of_sums|sizes|structure|.*_json"
+    "build|columns|digest_with|learnt_bytes|links?|network|of|of_sums|sizes|structure|.*_json"
 )
 
 

@@ -10,6 +10,7 @@ import grimp
 import pytest
 
 from evalfleet import Policy
+from evalfleet.policies.stages import Stage
 
 PUBLIC = ["evalfleet", "evalfleet.evolve", "evalfleet.sb3"]
 
@@ -41,7 +42,7 @@ def annotations_of(thing):
     is_record = dataclasses.is_dataclass(thing) or hasattr(thing, "_fields")
     fields = typing.get_type_hints(thing) if is_record else {}
     found = [hint for name, hint in fields.items() if not name.startswith("_")]
-    if issubclass(thing, Policy):  # It is data. Its methods are for the workers.
+    if issubclass(thing, Policy | Stage):  # It is data. Its methods are for the workers.
         return found
     for name, member in inspect.getmembers(thing):
         member = getattr(member, "fget", getattr(member, "__func__", member))

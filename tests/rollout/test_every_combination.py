@@ -80,7 +80,17 @@ def check_squared_actions(run, episodes, _):
     close(run(squared_actions=True).squared_actions, expected)
 
 
+def check_behaviour(run, episodes, _):
+    def entries(episode):
+        seen = of(episode, "state").reshape(len(episode), -1)
+        means = [seen[at : at + 3].mean(axis=0) for at in range(0, len(seen), 3)]
+        return [*means, *np.full((4, seen.shape[1]), np.nan)][:4]
+
+    close(run(behaviour={"interval": 3, "length": 4}).behaviour, each(episodes, entries))
+
+
 CHECKS = {
+    "behaviour": check_behaviour,
     "info": check_info,
     "moments": check_moments,
     "final_observations": check_final_observations,

@@ -17,7 +17,16 @@ from evalfleet.policies.network import (
     Program,
     check_cells,
 )
-from evalfleet.policies.stages import Link, Rescale, Stage, with_outputs
+from evalfleet.policies.stages import (
+    Conv,
+    Dense,
+    Link,
+    MaxPool,
+    Recurrent,
+    Rescale,
+    Stage,
+    with_outputs,
+)
 from evalfleet.spec import checks, limits
 from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.weights import Matrix
@@ -37,7 +46,7 @@ class Chain(Architecture):
         output: For a Box, `"clip"` clips to its bounds; `"tanh"` squashes and rescales to them.
     """
 
-    stages: Sequence[Stage | CTRNN]
+    stages: Sequence[Dense | Recurrent | Conv | MaxPool | Rescale | CTRNN]
     output: Literal["clip", "tanh"] = "clip"
 
     def __post_init__(self) -> None:
