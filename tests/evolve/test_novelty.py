@@ -38,6 +38,15 @@ def test_the_distances():
     assert DISTANCES["ncd"](ours, known)[0, 0] == (both - min(each)) / max(each)
 
 
+def test_behaviours_of_many_lengths_are_compared_over_the_shorter():
+    random = np.random.default_rng(0)
+    rows = np.where(
+        np.arange(9) < random.integers(1, 10, (50, 1)), random.normal(size=(50, 9)), NAN
+    )
+    expected = np.sqrt(np.nansum(np.square(rows[:4, None] - rows[4:]), axis=2))
+    np.testing.assert_allclose(DISTANCES["euclid"](rows[:4], rows[4:]), expected)
+
+
 def test_ranks_are_dense_from_one():
     assert dense_ranks([5, -np.inf, 5, 7]).tolist() == [2, 1, 2, 3]
 

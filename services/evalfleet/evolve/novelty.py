@@ -96,7 +96,7 @@ class Archive:
 
 def dense_ranks(values: Any) -> Fitness:
     """From 1 for the least. Equal values share a rank, and leave no gap after it."""
-    return np.unique(values, return_inverse=True)[1] + 1.0
+    return np.unique(values, return_inverse=True)[1].astype(np.float64) + 1
 
 
 def _euclid(behaviours: Series, known: Series) -> Series:
