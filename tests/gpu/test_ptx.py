@@ -1,34 +1,67 @@
-"""The simulator runs plain Python. Only NVIDIA's compiler shows that a GPU could run the kernel."""
+"""The simulator runs plain Python. Only NVIDIA's compiler shows that a GPU could run a kernel.
 
-from types import SimpleNamespace
+Nothing here skips, so without the `cuda` extra these tests fail.
+"""
 
+import re
+import tomllib
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
 import pytest
+from packaging.requirements import Requirement
 
+import evalfleet as ef
+from evalfleet.actors.torch.processor import TorchProcessor
 from evalfleet.envs.compiled import catalogue
 from evalfleet.policies.network import Kind
-from tests.gpu.device import CLASSIC
+from evalfleet.rollout import select
+from evalfleet.rollout.cuda import kernel, launches
+from evalfleet.workers import inline
+from tests.gpu.device import CLASSIC, REAL
+from tests.gpu.stand_in import CompilingDevice
 
-BUILT_IN = [kind for kind in Kind if kind != Kind.OWN]  # A user's own function runs on the CPU.
+pytestmark = pytest.mark.skipif(REAL, reason="a real GPU compiles them in the other tests")
+
+POLICIES = {
+    Kind.MLP: ef.MLP((3,)),
+    Kind.CTRNN: ef.CTRNN(2),
+    Kind.ELMAN: ef.Elman(2),
+    Kind.GRU: ef.GRU(2),
+    Kind.LSTM: ef.LSTM(2),
+}
+RECORDERS = {"moments": True, "final_observations": True, "squared_actions": True}
 
 
-@pytest.mark.parametrize(("env", "kind"), list(zip(CLASSIC, BUILT_IN, strict=True)))
-def test_the_kernel_compiles_to_ptx(env, kind, monkeypatch):
-    pytest.importorskip("nvidia.cu13", reason="needs NVIDIA's compiler, from the cuda extra")
-    from numba import cuda
-    from numba.cuda import dispatcher, types
+class Launched(BaseException):
+    """Ends a job at its first step, which the stand-in cannot make."""
 
-    from evalfleet.rollout.cuda.kernel import rollout_kernel
 
-    # Typing asks the driver for nothing else.
-    device = SimpleNamespace(compute_capability=(9, 0))
-    monkeypatch.setattr(dispatcher, "get_current_device", lambda: device)
-    whole, longs, bits = types.int64, types.int64[::1], types.uint64[::1]
-    doubles, table, floats = types.float64[::1], types.float64[:, ::1], types.float32[:, ::1]
-    flags = types.boolean[::1]
-    signature = types.void(
-        *(whole, whole, whole, longs, types.float32[::1], table),
-        *(doubles, table, floats, longs, longs, floats, floats, table, table),
-        *(bits, doubles, types.int32[::1], flags, flags, whole),
-    )
-    kernel = rollout_kernel(catalogue.dynamics_of(env).equations, int(kind))
-    assert ".entry" in cuda.compile_ptx(kernel.py_func, signature, cc=(9, 0))[0]
+@pytest.fixture
+def launch(monkeypatch):
+    """Gives the PTX of the kernels that a job begins with."""
+
+    def stop(*_):
+        raise Launched
+
+    device = CompilingDevice(monkeypatch)
+    monkeypatch.setattr(inline, "device_of", lambda config: device)
+    monkeypatch.setattr(select, "check_against_cpu", lambda *_: None)
+    monkeypatch.setattr(launches.Launches, "__call__", stop)
+    monkeypatch.setattr(TorchProcessor, "wait", lambda self: None)
+
+    def first_launches(env, policy, candidates=2, **options):
+        device.launched.clear()
+        weights = np.zeros((candidates, fleet.num_params(env, policy)))
+        with suppress(Launched):
+            fleet.evaluate(env, policy, weights, **{"engine": "compiled"} | options)
+        return device.launched.copy()
+
+    with ef.local(workers=0) as fleet:
+        yield first_launches
+
+
+@pytest.mark.parametrize(("env", "kind"), list(zip(CLASSIC, POLICIES, strict=True)))
+def test_each_environment_and_each_policy_compiles(launch, env, kind):
+    assert ".target sm_90" in launch(env, POLICIES[kind])[0]

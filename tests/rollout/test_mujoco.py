@@ -17,7 +17,9 @@ pytest.importorskip("mujoco", reason="needs the mujoco extra")
 
 POLICY = ef.MLP((8,))
 TASKS = [env for env, module in catalogue.BUILT_IN.items() if module.startswith("mujoco.")]
-NEVER_END = {"HalfCheetah-v4", "HalfCheetah-v5", "Reacher-v5", "Swimmer-v4", "Swimmer-v5"}
+NEVER_END = {
+    env for env in TASKS if env.startswith(("HalfCheetah", "Pusher", "Reacher", "Swimmer"))
+}
 
 # No two are alike, so that a mix-up shows.
 NUMBERS = {
@@ -27,6 +29,7 @@ NUMBERS = {
     "ctrl_cost_weight": 0.3,
     "contact_cost_weight": 2e-4,
     "healthy_reward": 0.25,
+    "reward_near_weight": 0.4,
     "reward_dist_weight": 1.5,
     "reward_control_weight": 0.7,
     "healthy_state_range": (-9.0, 8.0),

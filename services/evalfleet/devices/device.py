@@ -1,9 +1,10 @@
 """What a device offers, and how it can fail."""
 
-from collections.abc import Callable, Mapping
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from pkgutil import resolve_name
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from numpy.typing import NDArray
 
@@ -30,9 +31,30 @@ class Plan(Protocol):
     """Describes some work, and can be sent to the device's process.
 
     `work` names its class, as `module:Class`, since a worker must not import a GPU's libraries.
+    The work may take `compile_seconds` to begin, where that is longer than anything else may take.
     """
 
-    work: str
+    work: ClassVar[str]
+    compile_seconds: ClassVar[float]
+
+
+class Work(ABC):
+    """The device's end of some work. Its `info` goes back to the worker at once."""
+
+    info: Any = None
+
+    @abstractmethod
+    def __call__(self, *arguments: Any) -> Any:
+        """The reply to one request."""
+
+    def merge_key(self, *arguments: Any) -> Hashable:
+        """Waiting requests with the same key are offered to `merged`, unless it is None."""
+        return None
+
+    @staticmethod
+    def merged(requests: Sequence[tuple[Any, tuple[int, ...]]]) -> list[Any] | None:
+        """The replies to several works' requests, or None if each must be made on its own."""
+        return None
 
 
 class Processor(Protocol):
@@ -70,11 +92,10 @@ class Device(Protocol):
         """`waiting`, which may raise, is called now and then while a reply is awaited."""
 
 
-def begin(processor: Processor, plan: Plan, arrays: Arrays) -> Any:
-    """The work, which is called with each request. Its `info` goes back to the worker at once."""
+def begin(processor: Processor, plan: Plan, arrays: Arrays) -> Work:
     try:
-        work = resolve_name(plan.work)
+        work: Work = resolve_name(plan.work)(processor, plan, arrays)
     except ImportError as error:
-        needs = f"CUDA rollouts need the 'cuda' extra ({describe(error)})"
+        needs = f"a GPU's kernels need the 'cuda' extra ({describe(error)})"
         raise Unsupported(f"{needs}. {how_to_install('cuda')}") from None
-    return work(processor, plan, arrays)
+    return work

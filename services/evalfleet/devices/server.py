@@ -1,4 +1,4 @@
-"""Serves the workers' requests to a device, one at a time.
+"""Serves the workers' requests to a device. Those that are waiting and alike are made as one.
 
 Every message is a few bytes, so a worker that is frozen or dead cannot hold up the others.
 """
@@ -8,10 +8,10 @@ import os
 import selectors
 import socket
 import time
+from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any
 
-from evalfleet.devices.device import OutOfMemory, Processor, begin
+from evalfleet.devices.device import OutOfMemory, Processor, Work, begin
 from evalfleet.devices.shared import Shared
 from evalfleet.processes.pipe import Pipe
 from evalfleet.spec.errors import InvalidJobError, Unsupported
@@ -19,11 +19,14 @@ from evalfleet.spec.errors import InvalidJobError, Unsupported
 BEAT_SECONDS = 0.25
 
 
-@dataclass
+@dataclass(eq=False)
 class _Task:
     pipe: Pipe
     shared: Shared
-    work: Any = None
+    work: Work | None = None
+
+
+_Request = tuple[_Task, tuple[int, ...]]
 
 
 class Server:
@@ -35,18 +38,31 @@ class Server:
 
     def serve(self) -> None:
         while True:
-            for key, _ in self._selector.select(BEAT_SECONDS):
-                if key.fileobj is self._workers:
-                    self._admit()
-                else:
-                    self._attend(key)
-                self._beat()
-            self._beat()
+            self.serve_waiting()
 
-    def _beat(self, preparing: bool = False) -> None:
+    def serve_waiting(self) -> None:
+        """One request of each task that has any, after a short wait if none has."""
+        alike: dict[Hashable, list[_Request]] = {}
+        for key, _ in self._selector.select(BEAT_SECONDS):
+            if key.fileobj is self._workers:
+                self._admit()
+                self._beat()
+            elif (arguments := self._receive(key)) is not None:
+                task: _Task = key.data
+                merge_key = task.work and task.work.merge_key(*arguments)
+                alike.setdefault(merge_key or task, []).append((task, arguments))
+        for requests in alike.values():
+            if len(requests) == 1 or not self._answer_as_one(requests):
+                for request in requests:
+                    self._answer(*request)
+                    self._beat()
+        self._beat()
+
+    def _beat(self, compile_seconds: float | None = None) -> None:
         """A sign of life: the device's memory, and whether a compile may delay the next one."""
-        if preparing or (now := time.monotonic()) - self._beaten > BEAT_SECONDS:
-            self._parent.send((self._processor.memory(), preparing))
+        now, preparing = time.monotonic(), compile_seconds is not None
+        if preparing or now - self._beaten > BEAT_SECONDS:
+            self._parent.send((self._processor.memory(), compile_seconds))
             self._beaten = 0.0 if preparing else now
 
     def _admit(self) -> None:
@@ -55,18 +71,33 @@ class Server:
         task = _Task(Pipe(connection), Shared(memory))
         os.close(memory)
         self._selector.register(connection, selectors.EVENT_READ, task)
-        self._beat(preparing=True)
+        self._beat(task.shared.plan.compile_seconds)
         self._answer(task, ())
 
-    def _attend(self, key: selectors.SelectorKey) -> None:
+    def _receive(self, key: selectors.SelectorKey) -> tuple[int, ...] | None:
+        """Gives None if the worker has closed the task."""
         task: _Task = key.data
         try:
-            arguments = task.pipe.receive()
+            return task.pipe.receive()  # type: ignore[no-any-return]
         except (EOFError, OSError):
             self._selector.unregister(key.fileobj)
             task.work = None
-            return task.pipe.close()
-        return self._answer(task, arguments)
+            task.pipe.close()
+            return None
+
+    def _answer_as_one(self, requests: list[_Request]) -> bool:
+        tasks, first = [task for task, _ in requests], requests[0][0].work
+        assert first
+        for task in tasks:
+            task.shared.at_work = True
+        with self._processor.working():
+            replies = first.merged([(task.work, arguments) for task, arguments in requests])
+        for task in tasks:
+            task.shared.at_work = False
+        for task, reply in zip(tasks, replies or (), strict=False):
+            with contextlib.suppress(OSError):
+                task.pipe.send(reply)
+        return replies is not None
 
     def _answer(self, task: _Task, arguments: tuple[int, ...]) -> None:
         """Any other error ends this process, since it may have spoilt the CUDA context."""

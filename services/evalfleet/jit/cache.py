@@ -3,6 +3,8 @@
 import functools
 import hashlib
 import os
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -12,14 +14,28 @@ from numba.core.runtime import rtsys
 
 _KERNEL_SOURCES = (
     *("spec/seeds", "jit/*", "policies/*", "envs/compiled/**/*", "actors/kernels/*"),
-    *("recorders/sums", "rollout/compiled/kernel"),
+    *("recorders/sums", "rollout/compiled/kernel", "rollout/cuda/*", "rollout/warp/*"),
 )
 
 
 def keep_on_disk(dispatcher: Any) -> None:
+    with in_our_folder():
+        dispatcher._cache = _Cache(dispatcher.py_func)
+
+
+def named_after(closure: Callable[..., None], *parts: Any) -> Callable[..., None]:
+    """Give a closure over these functions a cache file of its own, since Numba goes by the name."""
+    names = [f"{part.__module__}.{part.__name__}" for part in parts]
+    closure.__qualname__ = ".".join([*names, closure.__name__])
+    return closure
+
+
+@contextmanager
+def in_our_folder() -> Iterator[None]:
+    """A cache that is made in here uses our folder."""
     users_folder, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _folder()
     try:
-        dispatcher._cache = _Cache(dispatcher.py_func)
+        yield
     except RuntimeError:
         pass  # Nowhere is writable, so each process compiles for itself.
     finally:

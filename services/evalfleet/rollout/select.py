@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from enum import StrEnum
+from functools import partial
 from typing import NamedTuple
 
 from evalfleet.actors.native import NativeActor
@@ -20,10 +21,12 @@ from evalfleet.policies.own import Pickled
 from evalfleet.policies.team import Team
 from evalfleet.rollout.called import calling_actor
 from evalfleet.rollout.compiled.loop import CompiledLoop
+from evalfleet.rollout.cuda.check import check_against_cpu
 from evalfleet.rollout.cuda.loop import CudaLoop
 from evalfleet.rollout.loop import Loop
 from evalfleet.rollout.python.batched import BatchedLoop
 from evalfleet.rollout.python.calling import CallingLoop
+from evalfleet.rollout.warp.loop import WarpLoop
 from evalfleet.spec.errors import InvalidJobError, Unsupported
 from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.options import Setup
@@ -40,6 +43,7 @@ class Need(StrEnum):
     PYTHON_ENV = "it has no compiled form"
     PYTHON_WRAPPER = "the wrapper {wrapper} has no compiled form"
     SIMULATOR = "its compiled form calls a simulator or your own functions"
+    NO_MUJOCO = "it is none of the MuJoCo tasks that have a compiled form"
     WRAPPERS = "the job has wrappers"
     PYTHON_POLICY = "the policy is Python code, and not an evalfleet.Compiled"
     GRAPH = "the ONNX model is no plain MLP: {graph}"
@@ -49,7 +53,6 @@ class Need(StrEnum):
     OWN_INFO = "its compiled form gives no info"
     RESUME = "the job has resume"
     RESUME_CALLED = "the job has resume, which needs a built-in or a Compiled policy"
-    RECORDERS = "the job records more than returns"
 
 
 class Parts(NamedTuple):
@@ -76,11 +79,11 @@ def _compiled_env(parts: Parts) -> CompiledEnv:
     return compiled(dynamics, parts.pool.environment, thorough=not parts.setup.in_sweep)
 
 
-def _cuda(parts: Parts) -> Choice:
+def _on_device(kind: type[CudaLoop], engine: str, parts: Parts) -> Choice:
     setup, pool, (sized,), device, heartbeat = parts
-    loop = CudaLoop(setup, pool.environment, _compiled_env(parts), sized, device)
-    loop.check(heartbeat)
-    return Choice(loop, "compiled", device.name)
+    given = setup, pool.environment, _compiled_env(parts), sized, device
+    check_against_cpu(kind, *given, heartbeat)
+    return Choice(kind(*given), engine, device.name)
 
 
 def _compiled(parts: Parts) -> Choice:
@@ -129,8 +132,24 @@ class Engine(NamedTuple):
     cannot: tuple[Need, ...]
 
 
+def _all_but(*met: Need) -> tuple[Need, ...]:
+    return tuple(need for need in Need if need not in met)
+
+
 _CALLED = Need.PYTHON_POLICY, Need.GRAPH, Need.ADAPTED
-CUDA = Engine("compiled", "CUDA rollout", _cuda, tuple(Need))
+CUDA = Engine(
+    "compiled",
+    "CUDA rollout",
+    partial(_on_device, CudaLoop, "compiled"),
+    _all_but(Need.NO_MUJOCO, Need.RESUME),
+)
+# A bookmark is replayed, and on a GPU Warp would not come to the same state again.
+WARP = Engine(
+    "warp",
+    "Warp engine",
+    partial(_on_device, WarpLoop, "warp"),
+    _all_but(Need.PYTHON_ENV, Need.SIMULATOR),
+)
 COMPILED = Engine(
     "compiled",
     "compiled engine",
@@ -146,7 +165,9 @@ TORCH = Engine(
 def choose(parts: Parts) -> Choice:
     """The fastest that `engine=` allows. Raises InvalidJobError if none can run the job."""
     setup, needs = parts.setup, _needs(parts)
-    if parts.device.name == "cpu":
+    if setup.engine == "warp":  # Its physics is float32, so "auto" never picks it.
+        fastest_first = [WARP]
+    elif parts.device.name == "cpu":
         fastest_first = [COMPILED, GYMNASIUM, TORCH]
     elif Need.SIMULATOR in needs and setup.engine == "auto":  # Its pool was chosen for the GPU.
         fastest_first = [CUDA, TORCH, COMPILED, GYMNASIUM]
@@ -176,6 +197,9 @@ def choose(parts: Parts) -> Choice:
     # The slowest engines can do the most, so theirs are the reasons that matter.
     last = [*passed_over.values()][-2 if setup.engine == "auto" else -1 :]
     why_not = ", and ".join(last)
+    if last == [Need.NO_MUJOCO]:
+        tasks = (env for env, module in BUILT_IN.items() if module.startswith("mujoco."))
+        why_not += f". These are: {', '.join(tasks)}"
     if last == [Need.PYTHON_ENV]:
         why_not += f". These have: {', '.join([*registered(), *BUILT_IN])}"
     raise InvalidJobError(f"engine: {setup.engine!r} cannot run {setup.env}: {why_not}")
@@ -199,6 +223,7 @@ def _needs(parts: Parts) -> dict[Need, str]:
         Need.PYTHON_ENV: not dynamics,
         Need.PYTHON_WRAPPER: wrapper,
         Need.SIMULATOR: dynamics and not dynamics.equations,
+        Need.NO_MUJOCO: not (dynamics and dynamics.task),
         Need.WRAPPERS: setup.wrappers,
         Need.PYTHON_POLICY: any(isinstance(sized.policy, Pickled) for sized in policies),
         Need.GRAPH: graph,
@@ -208,6 +233,5 @@ def _needs(parts: Parts) -> dict[Need, str]:
         Need.OWN_INFO: setup.info and dynamics and dynamics.info is None,
         Need.RESUME: setup.bookmarks,
         Need.RESUME_CALLED: setup.bookmarks and any(sized.is_called for sized in policies),
-        Need.RECORDERS: setup.recorders,
     }
     return {need: need.format(wrapper=wrapper, graph=graph) for need in has if has[need]}

@@ -28,7 +28,7 @@ from evalfleet.spec.info import InfoValue, Reduction
 from evalfleet.spec.lineage import Lineage
 from evalfleet.spec.policy import Policy, checked_policy
 
-EngineName = Literal["auto", "gymnasium", "compiled", "torch"]
+EngineName = Literal["auto", "gymnasium", "compiled", "torch", "warp"]
 Actions = Literal["greedy", "sampled"]
 Priority = Literal["high", "normal", "low"]
 PRIORITIES: tuple[Priority, ...] = get_args(Priority)
@@ -88,7 +88,7 @@ class Options(TypedDict, total=False):
         reuse_envs: `False` builds a new environment for each episode. By default a worker reuses
             an environment if a test shows that this changes nothing.
         engine: What runs the episodes. The default, `"auto"`, picks the fastest engine that
-            applies. The others are `"compiled"`, `"gymnasium"` and `"torch"`.
+            applies. The others are `"compiled"`, `"gymnasium"`, `"torch"` and `"warp"`.
         episode_timeout: The seconds after which an episode fails. By default there is no limit.
         failure_fitness: The fitness to give a candidate that has a failed episode. Without it, a
             failed episode raises `EvaluationError`.

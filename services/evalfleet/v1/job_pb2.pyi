@@ -62,6 +62,8 @@ class _EngineEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Engine.ValueTy
     """Compiled dynamics. The job is invalid where there are none."""
     ENGINE_TORCH: _Engine.ValueType  # 4
     """Any environment, with the policy in torch on the evaluator's device."""
+    ENGINE_WARP: _Engine.ValueType  # 5
+    """Gymnasium's MuJoCo tasks on MuJoCo Warp, in float32. ENGINE_AUTO never picks it."""
 
 class Engine(_Engine, metaclass=_EngineEnumTypeWrapper):
     """What runs a job's episodes."""
@@ -76,6 +78,8 @@ ENGINE_COMPILED: Engine.ValueType  # 3
 """Compiled dynamics. The job is invalid where there are none."""
 ENGINE_TORCH: Engine.ValueType  # 4
 """Any environment, with the policy in torch on the evaluator's device."""
+ENGINE_WARP: Engine.ValueType  # 5
+"""Gymnasium's MuJoCo tasks on MuJoCo Warp, in float32. ENGINE_AUTO never picks it."""
 Global___Engine: _TypeAlias = Engine  # noqa: Y015
 
 class _Actions:

@@ -117,8 +117,8 @@ class DeviceSupervisor:
             self.ready.set_result(siblings)
         while self._open:
             self._silent = self._frozen = 0.0
-            self.memory, is_preparing = pipe.receive()
-            self._patience = preparation if is_preparing else step
+            self.memory, compile_seconds = pipe.receive()
+            self._patience = step if compile_seconds is None else max(preparation, compile_seconds)
 
     def _check(self) -> None:
         """Time is counted in ticks, so a pause of this process is not held against the child."""

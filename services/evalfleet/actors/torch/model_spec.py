@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from evalfleet.actors.sizing import SizedPolicy
 from evalfleet.policies.network import Network, Program
@@ -42,7 +42,8 @@ class ModelSpec:
     constants: bytes
     layout: Layout | None = field(compare=False)
 
-    work = "evalfleet.actors.torch.inference:Inference"
+    work: ClassVar[str] = "evalfleet.actors.torch.inference:Inference"
+    compile_seconds: ClassVar[float] = 0
 
     @classmethod
     def of(cls, sized: SizedPolicy) -> ModelSpec:

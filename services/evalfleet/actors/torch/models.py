@@ -9,6 +9,7 @@ from torch import Tensor
 
 from evalfleet.actors.torch import builtin
 from evalfleet.actors.torch.convolutional import Convolutional
+from evalfleet.actors.torch.errors import is_out_of_memory
 from evalfleet.actors.torch.model import Model
 from evalfleet.actors.torch.model_spec import ModelSpec
 from evalfleet.actors.torch.modules import Batched
@@ -33,9 +34,9 @@ def build(spec: ModelSpec, device: torch.device, exact: bool) -> Model:
         return model
     try:
         return _from_module(spec, device, exact)
-    except (InvalidJobError, torch.OutOfMemoryError):
-        raise
     except (Exception, SystemExit) as error:
+        if isinstance(error, InvalidJobError) or is_out_of_memory(error):
+            raise
         raise InvalidJobError(f"policy: the module could not be run: {describe(error)}") from None
 
 
@@ -69,9 +70,9 @@ def _from_module(spec: ModelSpec, device: torch.device, exact: bool) -> Model:
             _set_block(model, block if small else 1)
         else:
             _run(model, *_trial(model, 2, device))
-    except torch.OutOfMemoryError:
-        raise
     except Exception as error:
+        if is_out_of_memory(error):
+            raise
         model.block = 1
         model.warning = f"the module runs a row at a time, since vmap fails: {describe(error)}"
     return model

@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from evalfleet.actors.torch import models
+from evalfleet.actors.torch.errors import is_out_of_memory
 from evalfleet.actors.torch.model import Model
 from evalfleet.actors.torch.model_spec import ModelSpec
 from evalfleet.devices.device import OutOfMemory
@@ -63,6 +64,11 @@ class TorchProcessor:
             used -= torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
         return max(int(USABLE_SHARE * (total - used)) // bytes_each, 1)
 
+    def release_cache(self) -> None:
+        """What torch has cached is lost to cuBLAS, cuDNN and Warp, which allocate for themselves."""
+        if self.on_gpu:
+            torch.cuda.empty_cache()
+
     def wait(self) -> None:
         """Let queued work finish. It raises after an error that has spoilt the CUDA context."""
         if self.on_gpu:
@@ -75,7 +81,10 @@ class TorchProcessor:
         try:
             with torch.no_grad():
                 yield
-        except (torch.OutOfMemoryError, MemoryError) as error:
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            self.release_cache()
             raise OutOfMemory(str(error)[:300]) from None
         finally:
             _use_threads(threads)
@@ -96,8 +105,7 @@ def _take_gpu(index: int) -> int:
     if index >= (count := torch.cuda.device_count()):
         raise ConfigurationError(f"there is no GPU {index}: {count} can be seen")
     torch.cuda.set_device(index)
-    # By default convolutions keep only 10 bits of each factor.
-    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.deterministic = True
     square = torch.ones(2, 2, device="cuda")
     (square @ square).tanh().cpu()  # Fails on a GPU that this build of torch has no code for.

@@ -18,6 +18,7 @@ BUILT_IN = {
     "Humanoid-v5": "mujoco.humanoid:DYNAMICS",
     "InvertedDoublePendulum-v5": "mujoco.inverted_double_pendulum:DYNAMICS",
     "InvertedPendulum-v5": "mujoco.inverted_pendulum:DYNAMICS",
+    "Pusher-v5": "mujoco.pusher:DYNAMICS",
     "Reacher-v5": "mujoco.reacher:DYNAMICS",
     "Swimmer-v5": "mujoco.running:SWIMMER",
     "Walker2d-v5": "mujoco.walking:WALKER",

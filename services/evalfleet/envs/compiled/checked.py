@@ -40,7 +40,7 @@ class CompiledEnv:
         self._reset_options = environment.recipe.reset_options_json
         self.info: dict[str, slice] = {}
         self.info_difference = ""
-        self._starts = b"", np.empty((0, 0))
+        self._starts, self._is_scattered = (b"", np.empty((0, 0))), False
         wrapped, truth = environment.new(), None
         self._env, is_wrapped = wrapped.unwrapped, bool(environment.recipe.wrappers)
         try:
@@ -61,10 +61,21 @@ class CompiledEnv:
         finally:
             discard(truth)
 
+    @property
+    def instance(self) -> Any:
+        """The unwrapped environment."""
+        return self._env
+
+    def scattered(self) -> "CompiledEnv":
+        """The same dynamics, with episodes that start all over the state space."""
+        twin = copy.copy(self)
+        twin._starts, twin._is_scattered = (b"", self._starts[1]), True
+        return twin
+
     def starts(self, seeds: NDArray[np.int64]) -> Doubles:
         """The last are kept, since a job's tasks often have the same and a reset can be slow."""
         if self._starts[0] != (key := seeds.tobytes()):
-            if self.dynamics.starts and not self._reset_options:
+            if self.dynamics.starts and not (self._reset_options or self._is_scattered):
                 states = self.dynamics.starts(seeds)
             else:
                 states = np.array([self._start(seed) for seed in seeds.tolist()])
@@ -87,6 +98,8 @@ class CompiledEnv:
 
     def _start(self, seed: int) -> Doubles:
         self._reset(self._env, seed)
+        if self._is_scattered:
+            return self.dynamics.scatter(self._env, np.random.default_rng(seed))
         return self.dynamics.state_of(self._env)
 
     def _reset(self, env: Any, seed: int) -> Any:

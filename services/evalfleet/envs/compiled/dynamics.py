@@ -8,6 +8,7 @@ import numpy as np
 from numba import types
 from numpy.typing import NDArray
 
+from evalfleet.jit.cache import named_after
 from evalfleet.jit.routines import Routine, record
 
 Doubles = NDArray[np.float64]
@@ -37,6 +38,13 @@ class Equations(NamedTuple):
     observe: Callable[[World, int], None]
 
 
+class Task(NamedTuple):
+    """A MuJoCo task's reward and observation, for a world of one lane on either simulator."""
+
+    advance: Callable[[World], tuple[float, bool]]
+    observe: Callable[[World], None]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Dynamics:
     """One environment, compiled. Each `env` below is the unwrapped Gymnasium instance.
@@ -54,6 +62,7 @@ class Dynamics:
         step: The kernel that steps every lane.
         wide: Whether several lanes can run at once.
         equations: What `step` is made of, if that calls no simulator. A GPU can run these.
+        task: What `step` is made of, if that calls MuJoCo. MuJoCo Warp can run this.
     """
 
     entry_point: str
@@ -68,9 +77,10 @@ class Dynamics:
     step: Routine
     wide: bool
     equations: Equations | None = None
+    task: Task | None = None
 
 
 def kernel_for(task: Callable[..., Any], function: Callable[..., None]) -> Routine:
     """A closure over `task`, of a world and perhaps a lane, with a cache file of its own."""
-    function.__qualname__ = f"{task.__module__}.{task.__name__}.{function.__name__}"
-    return Routine(function, WORLD, *[types.int64] * (function.__code__.co_argcount - 1))
+    lane = [types.int64] * (function.__code__.co_argcount - 1)
+    return Routine(named_after(function, task), WORLD, *lane)

@@ -55,6 +55,7 @@ def around(dynamics: Dynamics, env: Any) -> Dynamics:
         begin=_BEGIN_KERNEL,
         step=_STEP_KERNEL,
         equations=None,
+        task=None,
     )
 
 

@@ -1,1 +1,1 @@
-"""The compiled loop on a GPU, for dynamics that call no simulator. Only `loop` runs in a worker."""
+"""The compiled loop on a GPU, a thread for each episode. `loop` and `check` run in a worker."""

@@ -1,43 +1,69 @@
-"""Sends episodes to the GPU in waves, and steps each wave in short launches."""
+"""Sends episodes to the device in waves, and steps each wave in short launches."""
 
+from collections.abc import Callable
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 
-from evalfleet.actors.kernels.exploration import first_noise
+from evalfleet.actors.kernels.act import forward_of
 from evalfleet.actors.sizing import SizedPolicy
 from evalfleet.devices.device import Arrays, Device
-from evalfleet.devices.retries import retry
+from evalfleet.envs.compiled import catalogue
 from evalfleet.envs.compiled.checked import CompiledEnv
+from evalfleet.envs.compiled.dynamics import Dynamics
 from evalfleet.envs.environment import Environment
 from evalfleet.policies.network import Program
-from evalfleet.rollout.compiled.kernel import Queue
+from evalfleet.rollout.compiled.kernel import IDLE, Queue, Trace
 from evalfleet.rollout.compiled.lane_runner import next_rounds
 from evalfleet.rollout.compiled.loop import CompiledLoop
+from evalfleet.rollout.compiled.trace import TraceBuffer
 from evalfleet.rollout.loop import Recording
-from evalfleet.spec.episodes import Episodes
-from evalfleet.spec.errors import Unsupported
+from evalfleet.spec.episodes import Episodes, Indices
 from evalfleet.spec.heartbeat import Heartbeat
-from evalfleet.spec.job import Batch
 from evalfleet.spec.options import Setup
 
-# So few steps that a difference in the last bit has no time to grow.
-CHECK_EPISODES, CHECK_STEPS, TOLERANCE = 4, 3, 1e-4
+RESULTS = "returns", "lengths", "terminated", "ended", "noise", "observations"
+TRACED = "episodes", "inputs", "controls", "rewards", "info"
+
+MOST_WAVE_VALUES = 2**29  # of the networks: 2 GB
+MOST_TRACE_VALUES = 2**22
+FIRST_ROUNDS = 4
+# A launch lasts so many of the CPU's slices, since the device idles until the next is asked for.
+SLICES_A_LAUNCH = 10
 
 
 @dataclass(frozen=True)
 class RolloutPlan:
+    """`signals`, `memory` and `info` are the sizes of those for one lane."""
+
     env: str
     program: Program
-    cells: int
     signals: int
-    inputs: int
+    memory: int
+    info: int
 
-    work = "evalfleet.rollout.cuda.launches:Launches"
+    work: ClassVar[str] = "evalfleet.rollout.cuda.launches:EquationLaunches"
+    compile_seconds: ClassVar[float] = 0
+
+    @property
+    def dynamics(self) -> Dynamics:
+        dynamics = catalogue.dynamics_of(self.env)
+        assert dynamics
+        return dynamics
+
+    @property
+    def forward(self) -> Callable[..., None]:
+        return forward_of(self.program.kind)
 
 
 class CudaLoop(CompiledLoop):
+    """`CHECK` is how many episodes are compared with the CPU's, how many must agree, and how well."""
+
+    CHECK: ClassVar[tuple[int, int, float]] = 4, 4, 1e-4
+    _PLAN: ClassVar[type[RolloutPlan]] = RolloutPlan
+
     def __init__(
         self,
         setup: Setup,
@@ -47,58 +73,97 @@ class CudaLoop(CompiledLoop):
         device: Device,
     ) -> None:
         super().__init__(setup, environment, env, sized)
-        self._device, self._rounds = device, 1
-
-    def check(self, heartbeat: Heartbeat) -> None:
-        """Raises Unsupported unless the GPU agrees with the CPU's kernels."""
-        size, rows = self._network.num_params + self._sized.context, np.zeros(CHECK_EPISODES, int)
-        weights = np.random.default_rng(0).standard_normal((1, size), np.float32) / size**0.5
-        setup, seeds = replace(self._setup, episode_timeout=None), np.arange(CHECK_EPISODES)
-        parts = setup, self._environment, self._env, self._sized
-
-        def returns(loop: CompiledLoop) -> np.ndarray:
-            episodes = Episodes(Batch(setup, weights, rows, seeds, 1), first_noise(seeds, 1), [])
-            episodes.stops[:] = CHECK_STEPS
-            with loop.load(weights, episodes, Recording(), heartbeat) as play:
-                play(seeds)
-            return episodes.outcomes.returns
-
-        expected, on_gpu = returns(CompiledLoop(*parts)), CudaLoop(*parts, self._device)
-        got = retry(lambda: returns(on_gpu), heartbeat.busy)
-        if not np.allclose(got, expected, TOLERANCE, TOLERANCE, equal_nan=True):
-            raise Unsupported(f"the CUDA kernel returned {got}, and not the CPU's {expected}")
+        network, info = self._network, max((at.stop for at in env.info.values()), default=0)
+        self._plan = self._PLAN(setup.env, network.program, network.signals, network.memory, info)
+        self._device, self._constants = device, {"constants": env.constants}
+        self._most_lanes = max(MOST_WAVE_VALUES // (network.cells + network.signals), 1)
 
     def _roll(
         self, queue: Queue, episodes: Episodes, recording: Recording, heartbeat: Heartbeat
     ) -> list[int]:
-        network, order, count = self._network, queue.order, len(queue.order)
-        inputs, timeout = self._environment.interface.inputs, self._setup.episode_timeout
-        plan = RolloutPlan(self._setup.env, network.program, network.cells, network.signals, inputs)
-        scores = {name: getattr(queue, name) for name in ("returns", "lengths", "terminated")}
-        scores["noise"] = queue.noise[:, 0]
-        arrays: Arrays = {
-            "constants": self._env.constants,
-            # With a spare column, since an empty array has no address on a GPU.
-            "statistics": np.hstack([queue.statistics, np.zeros((3, 1))]),
-            "candidates": np.hstack([queue.cells, queue.contexts]),
-            "rows": queue.rows[order],
-            "stops": queue.stops[order],
-            "starts": queue.starts[queue.start_rows],
-            "ended": np.zeros(count, np.bool_),
-            **{name: values[order] for name, values in scores.items()},
-        }
-        heartbeat.busy()
-        with closing(self._device.open(plan, arrays, heartbeat.busy)) as session:
-            size = min(session.info, self._setup.max_batch or count)
-            for start in range(0, count, size):
-                wave, running = order[start : start + size], True
-                while running and episodes.seconds[wave].min() <= (timeout or np.inf):
-                    heartbeat.busy()
-                    session.send(start, start + len(wave), self._rounds)
-                    running, seconds = session.receive()
-                    episodes.seconds[wave] += seconds  # They all run at once.
-                    self._rounds = next_rounds(self._rounds, seconds)
-            for name, values in scores.items():
-                values[order] = session.arrays[name]
-            late: list[int] = order[~session.arrays["ended"]].tolist()
+        if not self._trace:  # A setup always has the same recorders.
+            names = [wanted.name for wanted in self._setup.info]
+            self._trace = TraceBuffer(self._environment, self._env, recording.signals, names)
+        size, late = min(self._most_lanes, self._setup.max_batch or self._most_lanes), list[int]()
+        for start in range(0, len(queue.order), size):
+            places = slice(start, start + size)
+            late += self._play_wave(queue, places, episodes, recording, heartbeat)
         return late
+
+    def _play_wave(
+        self,
+        queue: Queue,
+        places: slice,
+        episodes: Episodes,
+        recording: Recording,
+        heartbeat: Heartbeat,
+    ) -> list[int]:
+        """Gives the episodes that ran out of time."""
+        wave, timeout = queue.order[places], self._setup.episode_timeout or np.inf
+        arrays = self._constants | _wave_arrays(queue, places, self._environment.interface.inputs)
+        replays = np.diff(arrays["replay_ends"])
+        left = int((arrays["stops"] - arrays["lengths"] + replays).max())
+        arrays |= self._trace_arrays(len(wave), left)
+        most = len(arrays["trace/episodes"]) // len(wave) or left
+        heartbeat.busy()
+        with closing(self._device.open(self._plan, arrays, heartbeat.busy)) as session:
+            arrays, rounds, running = {**session.arrays}, FIRST_ROUNDS, True
+            while running:
+                heartbeat.busy()
+                session.send(rounds := max(min(rounds, most, left), 1))
+                running, seconds = session.receive()
+                episodes.seconds[wave] += seconds  # They all run at once.
+                if not (running := running and episodes.seconds[wave].min() <= timeout):
+                    session.send(0)
+                    session.receive()
+                if recording.signals:
+                    self._record(arrays, wave, rounds, recording)
+                left, rounds = left - rounds, next_rounds(rounds, seconds / SLICES_A_LAUNCH)
+        for name in ("returns", "lengths", "terminated", "memories"):
+            getattr(queue, name)[wave] = arrays[name]
+        queue.noise[wave, 0] = arrays["noise"]
+        late: list[int] = wave[~arrays["ended"]].tolist()
+        return late
+
+    def _trace_arrays(self, lanes: int, rounds: int) -> dict[str, np.ndarray]:
+        """Room for the steps of one launch."""
+        assert self._trace
+        sizes = {name: len(getattr(self._trace.arrays, name)) for name in TRACED[1:]}
+        fitting = max(MOST_TRACE_VALUES // (lanes * (1 + sum(sizes.values()))), 1)
+        room = lanes * min(rounds, fitting) if self._trace.signals else 0
+        tables = {f"trace/{name}": np.empty((size, room)) for name, size in sizes.items()}
+        return {"trace/episodes": np.empty(room, np.int64), **tables}
+
+    def _record(self, arrays: Arrays, wave: Indices, rounds: int, recording: Recording) -> None:
+        """The recorders learn of all the ends together with the wave's last steps."""
+        assert self._trace
+        lanes, ended = arrays["trace/episodes"][: rounds * len(wave)], arrays["ended"]
+        if len(played := np.flatnonzero(lanes != IDLE)):
+            tables = (arrays[f"trace/{name}"].take(played, 1) for name in TRACED[1:])
+            final = arrays["observations"][:, ended]
+            self._trace.arrays = Trace(wave[lanes[played]], wave[ended], *tables, final)  # type: ignore[call-arg]
+            recording.add(self._trace.steps(len(played), int(ended.sum())))
+
+
+def _wave_arrays(queue: Queue, places: slice, inputs: int) -> dict[str, np.ndarray]:
+    """Of the weights, only the rows from the first to the last that the wave plays."""
+    wave = queue.order[places]
+    rows = queue.rows[wave]
+    used = slice(rows.min(), rows.max() + 1)
+    ends = queue.replay_ends[places.start : places.stop + 1]
+    return {
+        "statistics": queue.statistics,
+        "cells": queue.cells[used],
+        "contexts": queue.contexts[used],
+        "rows": rows - used.start,
+        "state": queue.starts[queue.start_rows[places]].T,
+        "replays": queue.replays,
+        "replay_ends": ends if len(ends) else np.zeros(len(wave) + 1, np.int64),
+        "noise": queue.noise[wave, 0],
+        "ended": np.zeros(len(wave), np.bool_),
+        "observations": np.zeros((inputs, len(wave))),
+        **{
+            name: getattr(queue, name)[wave]
+            for name in ("stops", "returns", "lengths", "terminated", "memories")
+        },
+    }

@@ -1,4 +1,9 @@
-"""Calls MuJoCo's own C library from a kernel, on the Gymnasium environment's model and data."""
+"""The two simulators that a task's kernel can read.
+
+MuJoCo's own C library is called from the kernel, on the Gymnasium environment's model and data.
+MuJoCo Warp has already made its step when the kernel begins. There the task reads a *mirror* of
+the arrays, which shows the world before the step until `simulate` copies the new values into it.
+"""
 
 import ctypes
 import functools
@@ -7,22 +12,25 @@ from pathlib import Path
 from typing import Any
 
 import mujoco
+import numpy as np
+from numpy.typing import NDArray
 
 from evalfleet.envs.compiled.dynamics import World
 from evalfleet.envs.compiled.foreign import array, call_c
-from evalfleet.jit import inline
+from evalfleet.jit import inline, on_cpu
 from evalfleet.jit.maths import f32
 from evalfleet.spec.errors import Unsupported
 
 # Places in `World.addresses`. An array takes two: where it is, and its length when flattened.
 _FUNCTIONS = ("mj_step", "mj_resetData", "mj_forward", "mj_rnePostConstraint")
 _STEP, _RESET, _FORWARD, _CONTACT_FORCES, _MODEL, _DATA, _FRAME_SKIP, _CLOCK = range(8)
+_MIRROR = _CLOCK + 2
 _ARRAYS: list[str] = []
 
 
 def _place(name: str) -> int:
     _ARRAYS.append(name)
-    return _CLOCK + 2 * len(_ARRAYS)
+    return _MIRROR + 2 * len(_ARRAYS)
 
 
 QPOS = _place("data.qpos")
@@ -41,6 +49,21 @@ TEN_VELOCITY = _place("data.ten_velocity")
 BODY_MASS = _place("model.body_mass")
 
 
+def arrays(simulator: Any) -> tuple[Any, ...]:
+    """All that a task may read, of something that has a `model` and `data`."""
+    return attrgetter(*_ARRAYS)(simulator)  # type: ignore[no-any-return]
+
+
+def mirror_addresses(first: int, sizes: list[int], lanes: int) -> NDArray[np.int64]:
+    """A row for each lane, whose mirrors follow one another from the address `first` on."""
+    starts = np.cumsum([0, *sizes])
+    table = np.zeros((lanes, _MIRROR + 2 * len(starts)), np.int64)
+    mirrors = first + 8 * starts[-1] * np.arange(lanes)
+    table[:, _MIRROR::2] = mirrors[:, None] + 8 * np.array([0, *starts[:-1]])
+    table[:, _MIRROR + 1 :: 2] = starts[-1], *sizes
+    return table
+
+
 def addresses(env: Any) -> list[int]:
     if env.render_mode == "human":
         raise Unsupported("render_mode='human' draws each step from Python")
@@ -52,7 +75,8 @@ def addresses(env: Any) -> list[int]:
         env.data._address,
         env.frame_skip,
         *(ctypes.addressof(ctypes.c_void_p.in_dll(library, "mjcb_time")), 1),
-        *(n for values in attrgetter(*_ARRAYS)(env) for n in (values.ctypes.data, values.size)),
+        *(0, 0),  # It has no mirror.
+        *(n for values in arrays(env) for n in (values.ctypes.data, values.size)),
     ]
 
 
@@ -69,7 +93,23 @@ def reset(world: World) -> None:
 
 
 @inline
+def fill_mirror(world: World) -> None:
+    """On MuJoCo Warp, `world.state` has the values of all the arrays."""
+    mirror = array(world, _MIRROR)
+    for k in range(len(mirror)):
+        mirror[k] = world.state[k, 0]
+
+
+@inline
 def simulate(world: World) -> None:
+    fill_mirror(world)
+
+
+@on_cpu(simulate)
+def _simulate_on_either(world: World) -> None:
+    if not world.addresses[_STEP]:
+        fill_mirror(world)
+        return
     ctrl = array(world, CTRL)
     for k in range(len(ctrl)):
         ctrl[k] = f32(world.actions[k, 0])
@@ -83,8 +123,13 @@ def simulate(world: World) -> None:
 
 @inline
 def find_contact_forces(world: World) -> None:
-    """Fill CFRC_EXT, which a step leaves as it was."""
-    _call(world, _CONTACT_FORCES)
+    """Fill CFRC_EXT, which a step leaves as it was. The mirror has it already."""
+
+
+@on_cpu(find_contact_forces)
+def _find_contact_forces_on_either(world: World) -> None:
+    if world.addresses[_CONTACT_FORCES]:
+        _call(world, _CONTACT_FORCES)
 
 
 @inline

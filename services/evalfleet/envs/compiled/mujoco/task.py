@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from evalfleet.envs.compiled.dynamics import Doubles, Dynamics, World, kernel_for
+from evalfleet.envs.compiled.dynamics import Doubles, Dynamics, Task, World, kernel_for
 from evalfleet.envs.compiled.mujoco import physics
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, f32
@@ -77,6 +77,7 @@ def from_task(
         begin=kernel_for(advance, begin),
         step=kernel_for(advance, step),
         wide=False,
+        task=Task(advance, observe),
     )
 
 
