@@ -37,7 +37,7 @@ class Entry:
 
     @property
     def unit(self) -> str:
-        return WORKLOADS[self.workload].unit
+        return WORKLOADS[self.workload].unit if self.workload in WORKLOADS else "steps/s"
 
     def spread(self) -> Spread:
         """Summarise the rounds, each taken as the median of its calls, in the workload's unit."""

@@ -4,9 +4,12 @@ import os
 
 import psutil
 
+from evalfleet.envs.compiled.catalogue import BUILT_IN
+
 REAL = bool(os.environ.get("EVALFLEET_TEST_GPU"))
 DEVICE = "cuda" if REAL else "simulated"
 CLASSIC = ["Acrobot-v1", "CartPole-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"]
+MUJOCO = [env for env, module in BUILT_IN.items() if module.startswith("mujoco.")]
 
 
 def owners(parent=None):

@@ -1,10 +1,13 @@
 """The CUDA kernel, in Numba's simulator unless there is a real GPU."""
 
+import zlib
+
 import numpy as np
 import pytest
 
 import evalfleet as ef
 from tests.gpu.device import CLASSIC, DEVICE, REAL
+from tests.gpu.recorded import check_recorders
 from tests.support.populations import assert_same_bits, population
 from tests.torch_engine.oracle import BUILT_IN, WRAPPED, check_against_gymnasium, name_of
 
@@ -72,10 +75,44 @@ def test_statistics_and_sampling_are_as_on_the_cpu(gpu_fleet, policy, options):
     assert (result.engine, result.device) == ("compiled", DEVICE)
 
 
-def test_a_job_that_records_stays_compiled_on_the_cpu_and_says_so(gpu_fleet):
-    result = gpu_fleet.evaluate("Pendulum-v1", ef.MLP(), np.zeros(4), max_steps=2, moments=True)
-    assert (result.engine, result.device, result.moments.count) == ("compiled", "cpu", 2)
-    assert "CUDA rollout cannot run Pendulum-v1: the job records" in result.fallback
+def test_a_job_with_wrappers_stays_compiled_on_the_cpu_and_says_so(gpu_fleet):
+    options = {"max_steps": 2, "wrappers": ["ClipAction"], "engine": "compiled"}
+    result = gpu_fleet.evaluate("Pendulum-v1", ef.MLP(), np.zeros(4), **options)
+    assert (result.engine, result.device) == ("compiled", "cpu")
+    assert "CUDA rollout cannot run Pendulum-v1: the job has wrappers" in result.fallback
+
+
+@pytest.mark.parametrize("options", [{}, {"stint": 31}, {"max_batch": 2}], ids=str)
+def test_recorders_are_as_on_the_cpu(gpu_fleet, options):
+    """Its episodes differ in length, and outlast the first launch."""
+    policy = ef.Normalized(SMALL[1], [0.1, 0, 0, 0], [1, 4, 0.1, 1])
+    result = check_recorders(gpu_fleet, "CartPole-v1", policy, "auto", "gymnasium", **options)
+    assert (result.engine, result.device, result.fallback) == ("compiled", DEVICE, None)
+    assert "stint" in options or len(np.unique(result.lengths)) > 1
+
+
+def test_a_stint_goes_on_from_its_bookmark(gpu_fleet):
+    policy, options = ef.LSTM(2), {"seeds": [3], "max_steps": 9}
+    job = "Pendulum-v1", policy, population(gpu_fleet, "Pendulum-v1", policy, 3)
+    whole = gpu_fleet.evaluate(*job, stint=8, engine="gymnasium", **options)
+    first = gpu_fleet.evaluate(*job, stint=5, resume=[ef.Bookmark()] * 3, **options)
+    bookmarks = [first.bookmarks[0], ef.Bookmark(), first.bookmarks[2]]
+    rest = gpu_fleet.evaluate(*job, stint=3, resume=bookmarks, **options)
+    np.testing.assert_allclose((first.fitness + rest.fitness)[::2], whole.fitness[::2], rtol=1e-5)
+    anew = gpu_fleet.evaluate(*job, stint=3, engine="gymnasium", **options)
+    np.testing.assert_allclose(rest.fitness[1], anew.fitness[1], rtol=1e-5)
+    assert (first.device, rest.device, rest.lengths.ravel().tolist()) == (DEVICE, DEVICE, [3] * 3)
+
+
+def test_a_bookmark_whose_episode_ends_in_its_replay_fails_as_on_the_cpu(gpu_fleet):
+    always_left = ef.Bookmark(1, zlib.compress(np.zeros(30).tobytes()))
+    options = {"stint": 2, "resume": [always_left, ef.Bookmark()], "failure_fitness": -1}
+    on_device, on_cpu = (
+        gpu_fleet.evaluate("CartPole-v1", ef.MLP(), np.zeros((2, 10)), engine=engine, **options)
+        for engine in ("compiled", "gymnasium")
+    )
+    assert (on_device.device, on_device.fitness.tolist()) == (DEVICE, [-1, 2])
+    assert on_device.failures[0].cause in on_cpu.failures[0].cause
 
 
 @pytest.mark.parametrize(

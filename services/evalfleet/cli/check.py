@@ -3,6 +3,7 @@
 from typing import Any
 
 import click
+from click.core import ParameterSource
 
 from evalfleet.cli import options
 from evalfleet.cli.options import Seconds, option
@@ -30,9 +31,22 @@ WEIGHTS = [
     multiple=True,
 )
 @option("--timeout", "Give a pool this long to start and answer.", type=Seconds(1), default=280)
+@option("--device", "Check this machine's GPU against its CPU: cuda, or cuda:N.", default="cpu")
 @options.connection
-def check(pool: tuple[str, ...], compiled: tuple[str, ...], timeout: float, **flags: Any) -> None:
-    """Score two policies of known fitness on a service, and fail if the answer is wrong."""
+def check(
+    pool: tuple[str, ...], compiled: tuple[str, ...], timeout: float, device: str, **flags: Any
+) -> None:
+    """Score two policies of known fitness on a service, and fail if the answer is wrong.
+
+    With --device, try each way of using that GPU, and say what is missing. A service is then
+    checked only if --connect names one.
+    """
+    if device != "cpu":
+        from evalfleet.cli.device_check import check_device
+
+        check_device(device)
+        if click.get_current_context().get_parameter_source("connect") is ParameterSource.DEFAULT:
+            return
     with connect(flags.pop("connect"), patience=timeout, **flags) as fleet:
         jobs = {
             name: fleet.submit(ENV, POLICY, WEIGHTS, episodes=EPISODES, pool=name, deadline=timeout)

@@ -14,7 +14,8 @@ from numba.core.runtime import rtsys
 
 _KERNEL_SOURCES = (
     *("spec/seeds", "jit/*", "policies/*", "envs/compiled/**/*", "actors/kernels/*"),
-    *("recorders/sums", "rollout/compiled/kernel", "rollout/cuda/*", "rollout/warp/*"),
+    *("recorders/sums", "rollout/compiled/kernel", "rollout/warp/kernels"),
+    *("rollout/cuda/steps", "rollout/cuda/kernel"),
 )
 
 

@@ -10,6 +10,7 @@ from evalfleet.actors.preprocessing import preprocessed
 from evalfleet.actors.sizing import SizedPolicy
 from evalfleet.actors.team import TeamActor
 from evalfleet.actors.torch.actor import TorchActor, model_info
+from evalfleet.actors.torch.loaded_cnn import as_cnn
 from evalfleet.devices.device import Device
 from evalfleet.envs.compiled.catalogue import BUILT_IN, dynamics_of
 from evalfleet.envs.compiled.checked import CompiledEnv, compiled
@@ -30,7 +31,7 @@ from evalfleet.rollout.warp.loop import WarpLoop
 from evalfleet.spec.errors import InvalidJobError, Unsupported
 from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.options import Setup
-from evalfleet.spec.planning import TORCH_BATCH
+from evalfleet.spec.planning import batch_of
 
 PYTHON_BATCH = 16
 MOST_CELLS = 2**26  # Over all slots: 256 MB.
@@ -110,7 +111,8 @@ def _gymnasium(parts: Parts) -> Choice:
 def _torch(parts: Parts) -> Choice:
     setup, pool, (sized,), device, heartbeat = parts
     warning = model_info(sized, device, heartbeat.busy).warning
-    actor = TorchActor(sized, device, _slots(parts, TORCH_BATCH, sized.interface.inputs))
+    slots = _slots(parts, batch_of("torch", device.name), sized.interface.inputs)
+    actor = TorchActor(sized, device, slots)
     loop = BatchedLoop(setup, pool, preprocessed(actor, sized))
     alone = (
         f"{setup.env} plays one episode at a time, since its instances may share state. "
@@ -164,6 +166,8 @@ TORCH = Engine(
 
 def choose(parts: Parts) -> Choice:
     """The fastest that `engine=` allows. Raises InvalidJobError if none can run the job."""
+    if parts.device.name != "cpu" and parts.setup.engine in ("auto", "torch"):
+        parts = parts._replace(policies=[*map(as_cnn, parts.policies)])
     setup, needs = parts.setup, _needs(parts)
     if setup.engine == "warp":  # Its physics is float32, so "auto" never picks it.
         fastest_first = [WARP]

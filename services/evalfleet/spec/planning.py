@@ -8,6 +8,7 @@ from cachetools import LRUCache
 
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.report import Report
+from evalfleet.spec.software import from_tag
 
 # A longer task holds up other jobs and loses more to a fault; a shorter one is mostly overhead.
 LONGEST_SECONDS = 0.4
@@ -23,18 +24,29 @@ MOST_EPISODES = 65_536
 MOST_WEIGHT_BYTES = 16 * 2**20
 MOST_REPORT_BYTES = 4 * 2**20
 
-# The torch engine batches the episodes of one task, so a task fills a batch however long it takes.
-TORCH_BATCH = 128
-MOST_TORCH_WEIGHT_BYTES = 256 * 2**20
+# These engines play a task's episodes side by side, so a task fills a batch however long it takes.
+# For each, the batch on a CPU and on a GPU.
+_BATCHES = {"torch": (128, 512), "warp": (32, 8192), "compiled": (1, MOST_EPISODES)}
+MOST_BATCH_WEIGHT_BYTES = 256 * 2**20
+MOST_WAVE_WEIGHT_BYTES = 512 * 2**20
+
+
+def batch_of(engine: str, device: str) -> int:
+    """How many episodes the engine plays at once, unless the job sets `max_batch`."""
+    return _BATCHES.get(engine, (1, 1))[device != "cpu"]
 
 
 class Cost(NamedTuple):
-    """Sums over recent tasks, and the episodes that their engine wants at once."""
+    """Sums over recent tasks, and the episodes that their engine wants at once.
+
+    If whole episodes run `on_gpu`, sharing a job among the workers only makes the batch small.
+    """
 
     episodes: float = 0
     seconds: float = 0
     report_bytes: float = 0
     batch: int = 1
+    on_gpu: bool = False
 
 
 class Planner:
@@ -47,6 +59,8 @@ class Planner:
     def learn(self, job: AcceptedJob, report: Report) -> None:
         if not len(report.outcomes) or report.seconds <= 0:
             return
+        device = from_tag(report.device)[0]
+        batch = batch_of(report.engine, device)
         with self._lock:
             before = self._costs.get(job.cost_key, Cost())
             expected = before.seconds * len(report.outcomes) / max(before.episodes, 1)
@@ -57,7 +71,8 @@ class Planner:
                 before.episodes / 2 + len(report.outcomes),
                 before.seconds / 2 + report.seconds,
                 before.report_bytes / 2 + report.outcomes.nbytes,
-                (job.spec.max_batch or TORCH_BATCH) if report.engine == "torch" else 1,
+                (job.spec.max_batch or batch) if batch > 1 else 1,
+                device != "cpu" and report.engine != "torch",
             )
 
     def seconds_an_episode(self, job: AcceptedJob) -> float | None:
@@ -78,7 +93,9 @@ class Planner:
         total = min(max(expected, workers), job.total) if job.spec.steps else job.total
         cost = self._cost(job)
         tasks: list[range] = []
-        while planned < total and open_tasks + len(tasks) < window(workers):
+        # On Warp, one episode takes about as long as a full batch.
+        most = 1 if job.spec.engine == "warp" and not cost else window(workers)
+        while planned < total and open_tasks + len(tasks) < most:
             size = _task_size(job, total, total - planned, workers, cost) if cost else 1
             tasks.append(range(planned, planned + size))
             planned += size
@@ -134,7 +151,8 @@ def _task_size(job: AcceptedJob, total: int, remaining: int, workers: int, cost:
     size = unit * max(round(remaining / (1.5 * sharers * unit)), 1)
     longest = max(LONGEST_SECONDS, a_round)
     size = math.ceil(min(size, longest / seconds, _within(job, MOST_WEIGHT_BYTES)))
-    full_batch = min(cost.batch, math.ceil(total / workers), _within(job, MOST_TORCH_WEIGHT_BYTES))
+    share = min(math.ceil(total / workers), _within(job, MOST_BATCH_WEIGHT_BYTES))
+    full_batch = min(cost.batch, _within(job, MOST_WAVE_WEIGHT_BYTES) if cost.on_gpu else share)
     reportable = math.ceil(MOST_REPORT_BYTES * cost.episodes / cost.report_bytes)
     return min(max(size, full_batch), reportable, MOST_EPISODES, remaining)
 

@@ -2,33 +2,30 @@
 
 import contextlib
 import faulthandler
-import os
 import socket
 import sys
 
 from evalfleet.devices.device import Processor
+from evalfleet.devices.driver import missing_driver
 from evalfleet.devices.server import Server
 from evalfleet.processes.parent import die_with
 from evalfleet.processes.pipe import Pipe
 from evalfleet.spec.errors import ConfigurationError, how_to_install
 from evalfleet.workers.worker import import_env_modules
 
-# The libraries read these as they load, and no module that is imported later can undo them.
-_SETTINGS = {
-    "NVIDIA_TF32_OVERRIDE": "0",  # With TF32, cuBLAS and cuDNN keep only 10 bits of each factor.
-    "TORCH_DISABLE_NATIVE_JIT": "1",  # Or some products would be compiled, with a C compiler.
-}
-
 
 def _start(kind: str, index: int) -> Processor:
+    """Its error names all that is missing: the driver, a library, or memory."""
+    causes = [missing_driver() if kind == "cuda" else ""]
     try:
         from evalfleet.actors.torch.processor import TorchProcessor
 
         return TorchProcessor(kind, index)
-    except ModuleNotFoundError as error:
-        cause = f"{error}. {how_to_install('cuda')}"
+    except ImportError as error:
+        causes.append(f"A library is missing: {error}. {how_to_install('cuda')}")
     except Exception as error:
-        cause = str(error).strip()
+        causes.append(str(error).strip())
+    cause = ". ".join(filter(None, causes))
     raise ConfigurationError(f"device: {kind}:{index} cannot be used: {cause}")
 
 
@@ -46,7 +43,6 @@ def main(parent: Pipe, workers: socket.socket) -> None:
 if __name__ == "__main__":
     parent_id, *descriptors = map(int, sys.argv[1:])
     die_with(parent_id)
-    os.environ.update(_SETTINGS)
     faulthandler.enable()
     to_parent, to_workers = (socket.socket(fileno=descriptor) for descriptor in descriptors)
     to_parent.set_inheritable(False)

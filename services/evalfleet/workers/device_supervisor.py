@@ -22,6 +22,11 @@ from evalfleet.workers.worker import WorkerConfig
 log = logging.getLogger(__name__)
 
 START_TRIES = 3
+# The libraries read these as they load, and no module that is imported later can undo them.
+_SETTINGS = {
+    "NVIDIA_TF32_OVERRIDE": "0",  # With TF32, cuBLAS and cuDNN keep only 10 bits of each factor.
+    "TORCH_DISABLE_NATIVE_JIT": "1",  # Or some products would be compiled, with a C compiler.
+}
 
 
 class _Ended(Exception):
@@ -98,7 +103,7 @@ class DeviceSupervisor:
         simulate = {"NUMBA_ENABLE_CUDASIM": str(int(self._kind == "simulated"))}
         return subprocess.Popen(
             [sys.executable, "-P", "-m", "evalfleet.workers.device_child", *arguments],
-            env=child_environment(self._config) | simulate,
+            env=child_environment(self._config) | _SETTINGS | simulate,
             stdin=subprocess.DEVNULL,
             pass_fds=descriptors,
             start_new_session=True,

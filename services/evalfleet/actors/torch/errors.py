@@ -2,7 +2,7 @@
 
 import re
 
-import torch
+from torch import OutOfMemoryError
 
 # Only torch's own allocator has an exception for it. These are from CUDA's runtime and driver,
 # cuBLAS (which also needs memory to start), cuDNN, Warp, and torch on a CPU.
@@ -14,6 +14,4 @@ _SIGNS = re.compile(
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return isinstance(error, torch.OutOfMemoryError | MemoryError) or bool(
-        _SIGNS.search(str(error))
-    )
+    return isinstance(error, OutOfMemoryError | MemoryError) or bool(_SIGNS.search(str(error)))

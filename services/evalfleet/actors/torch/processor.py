@@ -22,7 +22,7 @@ USABLE_SHARE = 0.5
 
 
 class TorchProcessor:
-    """Raises ConfigurationError if `kind` is "cuda" and that GPU cannot be used.
+    """Raises if `kind` is "cuda" and that GPU cannot be used.
 
     Attributes:
         exact: Whether a row's result must not depend on the rest of its batch.
@@ -65,7 +65,7 @@ class TorchProcessor:
         return max(int(USABLE_SHARE * (total - used)) // bytes_each, 1)
 
     def release_cache(self) -> None:
-        """What torch has cached is lost to cuBLAS, cuDNN and Warp, which allocate for themselves."""
+        """For cuBLAS, cuDNN and Warp, which cannot use the memory that torch has cached."""
         if self.on_gpu:
             torch.cuda.empty_cache()
 
@@ -100,13 +100,18 @@ def _use_threads(count: int) -> int:
 def _take_gpu(index: int) -> int:
     """Make it this process's GPU, and give how many there are."""
     if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
-        raise ConfigurationError(f"torch {torch.__version__} was built without CUDA")
+        raise ImportError(f"torch {torch.__version__} was built without CUDA")
     torch.cuda.init()  # type: ignore[no-untyped-call]
     if index >= (count := torch.cuda.device_count()):
         raise ConfigurationError(f"there is no GPU {index}: {count} can be seen")
     torch.cuda.set_device(index)
     torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.deterministic = True
-    square = torch.ones(2, 2, device="cuda")
-    (square @ square).tanh().cpu()  # Fails on a GPU that this build of torch has no code for.
+    try:
+        square = torch.ones(2, 2, device="cuda")
+        (square @ square).tanh().cpu()  # Fails on a GPU that this build of torch has no code for.
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise ConfigurationError("its memory is full: another program may hold it") from None
+        raise
     return count

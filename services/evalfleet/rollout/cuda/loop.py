@@ -59,7 +59,7 @@ class RolloutPlan:
 
 
 class CudaLoop(CompiledLoop):
-    """`CHECK` is how many episodes are compared with the CPU's, how many must agree, and how well."""
+    """`CHECK` is how many episodes the CPU plays too, how many must agree, and how closely."""
 
     CHECK: ClassVar[tuple[int, int, float]] = 4, 4, 1e-4
     _PLAN: ClassVar[type[RolloutPlan]] = RolloutPlan
@@ -86,6 +86,8 @@ class CudaLoop(CompiledLoop):
             self._trace = TraceBuffer(self._environment, self._env, recording.signals, names)
         size, late = min(self._most_lanes, self._setup.max_batch or self._most_lanes), list[int]()
         for start in range(0, len(queue.order), size):
+            if episodes.leave_if_late(queue.order.item(start)):
+                break
             places = slice(start, start + size)
             late += self._play_wave(queue, places, episodes, recording, heartbeat)
         return late

@@ -98,7 +98,7 @@ class WaveMemory:
         return {"holders": holders, "cells": self._laid(cells), "signals": self._laid(signals)}
 
     def _laid(self, rows: Tensor) -> Tensor:
-        """A CPU's last vector overruns its row. On a GPU, neighbours read neighbouring addresses."""
+        """A CPU's last vector overruns its row. On a GPU, lanes read neighbouring addresses."""
         count, size = rows.shape
         if self._for_cpu:
             room = self.zeros(count, size + 2 * WIDTH, dtype=rows.dtype)

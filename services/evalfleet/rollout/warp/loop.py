@@ -13,11 +13,7 @@ from evalfleet.envs.environment import Environment
 from evalfleet.rollout.cuda.loop import CudaLoop, RolloutPlan
 from evalfleet.spec.errors import Unsupported, how_to_install
 from evalfleet.spec.options import Setup
-
-GPU_WORLDS = 8192
-CPU_WORLDS = (
-    32  # More gain nothing there, and all of a wave is stepped until its last episode ends.
-)
+from evalfleet.spec.planning import batch_of
 
 
 @dataclass(frozen=True)
@@ -28,7 +24,7 @@ class WarpPlan(RolloutPlan):
 
 class WarpLoop(CudaLoop):
     # In float32 a contact can begin one step sooner, and then that episode differs by a lot.
-    CHECK = 16, 12, 1e-2
+    CHECK = 16, 12, 1e-3
     _PLAN = WarpPlan
 
     def __init__(
@@ -39,13 +35,11 @@ class WarpLoop(CudaLoop):
         sized: SizedPolicy,
         device: Device,
     ) -> None:
-        if not all(map(importlib.util.find_spec, ("mujoco_warp", "torch"))):
+        if not all(map(importlib.util.find_spec, ("warp", "mujoco_warp", "torch"))):
             raise Unsupported(
                 f"it needs the 'warp' extra where the workers run. {how_to_install('warp')}"
             )
         super().__init__(setup, environment, env, sized, device)
-        self._most_lanes = min(
-            self._most_lanes, GPU_WORLDS if device.name == "cuda" else CPU_WORLDS
-        )
+        self._most_lanes = min(self._most_lanes, batch_of("warp", device.name))
         self._constants["model"] = np.frombuffer(pickle.dumps(env.instance.model), np.uint8)
         self._constants["frame_skip"] = np.array([env.instance.frame_skip])
