@@ -14,7 +14,7 @@ DOWNLOAD := $(PYTHON) -m pip download --quiet --no-deps --only-binary :all: --de
   $(foreach glibc,2_28 2_27 2_24 2_17,--platform manylinux_$(glibc)_x86_64) --platform manylinux2014_x86_64
 ON_GPU := PYTHONPATH=$(CURDIR)/services:$(CURDIR)/$(GPU_SITE) PYTHONUNBUFFERED=1 $(GPU_PYTHON)
 # With REHEARSE=1 they run on the simulated device.
-GPU_TEST_SETTINGS := $(if $(REHEARSE),,EVALFLEET_TEST_GPU=1)
+GPU_TEST_SETTINGS := EVALFLEET_TEST_GPU=$(if $(REHEARSE),,1)
 
 .PHONY: gpu-wheels warp-wheel gpu-site test-gpu bench-gpu test-warp test-cuda-extra
 

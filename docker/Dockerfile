@@ -25,7 +25,7 @@ RUN python -m venv /opt/venv \
 FROM cpu-dependencies AS gpu-dependencies
 ARG PIP_NO_INDEX
 ARG PIP_FIND_LINKS
-RUN pip install --quiet ".[torch,cuda]" && pip uninstall --quiet --yes evalfleet
+RUN pip install --quiet ".[cuda,warp]" && pip uninstall --quiet --yes evalfleet
 
 
 FROM cpu-dependencies AS product

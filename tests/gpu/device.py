@@ -7,6 +7,7 @@ import psutil
 from evalfleet.envs.compiled.catalogue import BUILT_IN
 
 REAL = bool(os.environ.get("EVALFLEET_TEST_GPU"))
+FROM_WHEELS = "EVALFLEET_TEST_GPU" in os.environ  # It is empty in a rehearsal.
 DEVICE = "cuda" if REAL else "simulated"
 CLASSIC = ["Acrobot-v1", "CartPole-v1", "MountainCar-v0", "MountainCarContinuous-v0", "Pendulum-v1"]
 MUJOCO = [env for env, module in BUILT_IN.items() if module.startswith("mujoco.")]

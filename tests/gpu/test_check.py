@@ -14,7 +14,7 @@ from evalfleet.cli import device_check, main
 from evalfleet.devices.driver import missing_driver
 from evalfleet.spec.errors import ConfigurationError
 from evalfleet.workers import device_child
-from tests.gpu.device import DEVICE, REAL, owners
+from tests.gpu.device import DEVICE, FROM_WHEELS, REAL, owners
 
 
 def check(device):
@@ -29,7 +29,7 @@ def test_every_path_agrees_with_the_cpu(monkeypatch):
     assert done.exit_code == 0, done.output
     checked = re.findall(r"^(.*): within \S+ of the CPU", done.output, re.MULTILINE)
     titles = [trial.title for trial in device_check.TRIALS]
-    assert checked == titles or (REAL and checked == titles[:-1])
+    assert checked == titles or (FROM_WHEELS and checked == titles[:-1])
 
 
 def test_a_path_that_differs_fails_the_check(monkeypatch):

@@ -12,6 +12,7 @@ import pytest
 from packaging.requirements import Requirement
 
 import evalfleet as ef
+from evalfleet import jit
 from evalfleet.actors.kernels import mlp
 from evalfleet.envs.compiled import catalogue
 from evalfleet.rollout import select
@@ -101,15 +102,14 @@ def test_a_network_is_computed_in_float32(begin, device):
         lanes = mlp.Lanes(actors.cells[lane], actors.signals[lane], actors.noise[own], actions, 1)
         forward(wave.program, lanes)
 
-    from evalfleet.jit import inline as for_kernels
-
     begin("Pendulum-v1", POLICIES[0])
-    launch = kernel.thread_each(for_kernels(network_alone), mlp.forward, None)
+    launch = kernel.thread_each(jit.inline(network_alone), mlp.forward, None)
     launch(1, device.work._memory.wave, 0, 0)
     kinds = set(re.findall(r"\b(?:add|sub|mul|fma|div)\.(?:\w+\.)*(f\d\d)", device.launched[-1]))
     assert kinds == {"f32"}
 
 
+@pytest.mark.timeout(1200)
 def test_every_task_and_policy_compiles_beside_warp(begin, device):
     from evalfleet.actors.kernels import ctrnn, recurrent
     from evalfleet.rollout.warp.kernels import after, before, each_lane

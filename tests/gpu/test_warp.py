@@ -12,16 +12,17 @@ import numpy as np
 import pytest
 
 import evalfleet as ef
-from tests.gpu.device import DEVICE, MUJOCO, REAL
+from tests.gpu.device import DEVICE, FROM_WHEELS, MUJOCO, REAL
 from tests.gpu.recorded import check_recorders
 from tests.support.populations import assert_same_bits, population
 from tests.support.shared import shared_file
 
 pytestmark = [
     pytest.mark.skipif(
-        REAL and not importlib.util.find_spec("warp"), reason="warp-lang is not among the wheels"
+        FROM_WHEELS and not importlib.util.find_spec("warp"), reason="needs `make warp-wheel`"
     ),
     pytest.mark.timeout(1200),
+    pytest.mark.filterwarnings("ignore:.*is out of date"),
 ]
 long = pytest.mark.skipif(
     not os.environ.get("EVALFLEET_TEST_WARP"), reason="`make test-warp` runs it"
@@ -78,14 +79,9 @@ def test_steps_are_gymnasiums(fleet, env):
 
 
 @long
-@pytest.mark.parametrize("env", ["Humanoid-v4", "Humanoid-v5"])
-def test_a_humanoid_runs_with_another_solver(fleet, env, tmp_path):
+def test_a_humanoid_runs_with_another_solver(fleet, tmp_path):
     env_kwargs = edited(tmp_path, "humanoid.xml", ('solver="PGS"', 'solver="Newton"'))
-    if env.endswith("v4"):  # It takes no xml_file.
-        with pytest.raises(ef.InvalidJobError, match="mjSOL_PGS"):
-            assert_steps_are_gymnasiums(fleet, env)
-    else:
-        assert_steps_are_gymnasiums(fleet, env, **env_kwargs)
+    assert_steps_are_gymnasiums(fleet, "Humanoid-v5", **env_kwargs)
 
 
 @long

@@ -1,6 +1,8 @@
 """The torch engine behind the real service, with a simulated GPU in the pool `gpu`."""
 
+import os
 import re
+import signal
 import sys
 
 import numpy as np
@@ -10,6 +12,7 @@ import evalfleet as ef
 from evalfleet.spec.options import JobSpec
 from evalfleet.v1 import job_pb2
 from evalfleet.wire import records
+from tests.gpu.device import owners
 from tests.support import scripts
 from tests.support.cluster import ROOT, Cluster, evalfleet_command
 from tests.support.populations import assert_same_bits, population
@@ -70,6 +73,17 @@ def test_an_evaluator_with_no_gpu_exits_at_start_with_the_cause(cluster, tmp_pat
     command = evalfleet_command("evaluator", *place, "--workers", 1, "--device", "cuda")
     done = scripts.run(command, tmp_path, status=1, CUDA_VISIBLE_DEVICES="")
     assert re.search(r"device: cuda:0 cannot be used: \w+", done.stderr)
+
+
+def test_an_idle_evaluator_that_loses_its_gpu_exits_with_the_cause(cluster, tmp_path):
+    (module := tmp_path / "fickle.py").write_text("")
+    cluster.add_scheduler()
+    flags = "--device", "simulated", "--env-module", "fickle"
+    evaluator = cluster.add_evaluator(*flags, variables={"PYTHONPATH": f"{tmp_path}:{ROOT}"})
+    module.write_text("raise OSError('the GPU fell off the bus')")
+    os.kill(*owners(evaluator.popen.pid), signal.SIGKILL)
+    assert evaluator.popen.wait(120) > 0
+    assert "fell off the bus" in evaluator.log.read_text()
 
 
 @pytest.mark.parametrize("device", ["gpu", "cuda:", "cuda:0,cpu", 0, None])

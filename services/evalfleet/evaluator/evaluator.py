@@ -81,7 +81,7 @@ class Evaluator:
         self._settler = Settler(self._store, self._reporter, self._leases, self._metrics)
 
     def serve(self, stopping: threading.Event) -> None:
-        """Raises if it cannot go on: its token is refused, or its workers will not start."""
+        """Raises if it cannot go on: its token is refused, or its workers or its GPU fail."""
         drained = threading.Event()
         renewer = threading.Thread(target=self._renew_until, args=(drained,), daemon=True)
         renewer.start()
@@ -96,13 +96,16 @@ class Evaluator:
             with contextlib.suppress(EvalfleetError):
                 self._store.evaluators.remove(self.id)
             self._reporter.close()
-        if self._settler.fatal:
-            raise self._settler.fatal
+        if fatal := self._fatal():
+            raise fatal
         log.info("evaluator stopped", extra={"evaluator": self.id})
+
+    def _fatal(self) -> BaseException | None:
+        return self._settler.fatal or self._pool.failure()
 
     def _claim_until(self, stopping: threading.Event) -> None:
         last_error = ""
-        while not stopping.is_set() and not self._settler.fatal:
+        while not stopping.is_set() and not self._fatal():
             try:
                 self._reporter.ensure_connected()
                 if not self._serving:

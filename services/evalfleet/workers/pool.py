@@ -141,7 +141,7 @@ class WorkerPool:
 
     def _run(self, worker: Worker, item: WorkItem) -> Ending:
         def wanted() -> bool:
-            return self._open and item.wanted and not (self._supervisors and self._failure())
+            return self._open and item.wanted and not (self._supervisors and self.failure())
 
         # An item and its callback refer to each other, so it lingers until a garbage collection.
         batch = item.batch
@@ -153,9 +153,10 @@ class WorkerPool:
             ending.software = worker.software
             return ending
         except BaseException as error:
-            return self._failure() or error
+            return self.failure() or error
 
-    def _failure(self) -> Exception | None:
+    def failure(self) -> Exception | None:
+        """Set for good once a device is lost, and its process cannot be replaced."""
         return next(
             (supervisor.failure for supervisor in self._supervisors if supervisor.failure), None
         )

@@ -21,6 +21,7 @@ from evalfleet.workers.worker import WorkerConfig, import_env_modules
 LIBRARIES = (
     *("numpy", "scipy", "numba", "llvmlite", "torch", "onnxruntime", "gymnasium", "pettingzoo"),
     *("mujoco", "ale-py", "box2d", "box2d-py", "opencv-python", "opencv-python-headless"),
+    *("numba-cuda", "mujoco-warp", "warp-lang"),
 )
 # Code, and the models of simulators. Other files in a package may be what its runs have written.
 SUFFIXES = (".py", ".so", ".xml", ".urdf")

@@ -4,7 +4,6 @@ Those have been checked against Gymnasium in their turn.
 """
 
 import weakref
-from collections.abc import Hashable
 from dataclasses import replace
 
 import numpy as np
@@ -28,7 +27,7 @@ from evalfleet.spec.samples import Columns
 
 STEPS = 2  # A memory takes part, and a difference in the last bit has no time to grow.
 
-_passed: weakref.WeakKeyDictionary[CompiledEnv, set[Hashable]] = weakref.WeakKeyDictionary()
+_passed: weakref.WeakKeyDictionary[CompiledEnv, set[object]] = weakref.WeakKeyDictionary()
 
 
 def check_against_cpu(

@@ -124,7 +124,7 @@ class CudaLoop(CompiledLoop):
         for name in ("returns", "lengths", "terminated", "memories"):
             getattr(queue, name)[wave] = arrays[name]
         queue.noise[wave, 0] = arrays["noise"]
-        late: list[int] = wave[~arrays["ended"]].tolist()
+        late: list[int] = wave[np.logical_not(arrays["ended"])].tolist()
         return late
 
     def _trace_arrays(self, lanes: int, rounds: int) -> dict[str, np.ndarray]:

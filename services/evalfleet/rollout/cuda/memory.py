@@ -48,7 +48,7 @@ class WaveMemory:
         self._traced = traced
         self.wave = Wave(
             World(*(self.view(self.tensors[name]) for name in World._fields)),
-            Program(*map(int, program[:3]), *(self.view(self.upload(one)) for one in program[3:])),
+            Program._make([*map(int, program[:3]), *map(self.view, map(self.upload, program[3:]))]),
             Actors(*(self.view(self.tensors[name]) for name in Actors._fields)),
             Scores(*(self.view(self.tensors[name]) for name in Scores._fields)),
             Trace(*(self.view(traced[name]) for name in Trace._fields)),

@@ -14,19 +14,18 @@ from evalfleet.jit import inline, kernel
 from evalfleet.jit.cache import named_after
 from evalfleet.rollout.cuda.steps import Wave, act, keep_score
 from evalfleet.rollout.warp.simulator import UNSTABLE
-from evalfleet.spec.weights import Matrix
 
 AFTER_RESET = -1  # In place of a round's number
 
 
 class Physics(NamedTuple):
-    """`values`, with a column for each world, and `flags` are the simulator's.
+    """`values`, in float32 with a column for each world, and `flags` are the simulator's.
 
     `addresses` lead to each lane's mirror. `raised` has the flags as its episode last saw them.
     """
 
     addresses: NDArray[np.int64]
-    values: Matrix
+    values: NDArray[Any]
     flags: NDArray[np.int32]
     raised: NDArray[np.int32]
 

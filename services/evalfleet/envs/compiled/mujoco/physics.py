@@ -51,7 +51,7 @@ BODY_MASS = _place("model.body_mass")
 
 def arrays(simulator: Any) -> tuple[Any, ...]:
     """All that a task may read, of something that has a `model` and `data`."""
-    return attrgetter(*_ARRAYS)(simulator)  # type: ignore[no-any-return]
+    return attrgetter(*_ARRAYS)(simulator)
 
 
 def mirror_addresses(first: int, sizes: list[int], lanes: int) -> NDArray[np.int64]:
