@@ -63,10 +63,12 @@ def torch_with_a_gpu(monkeypatch):
     monkeypatch.setattr(device_child, "missing_driver", lambda: "")
     monkeypatch.setattr(torch.backends.cuda, "is_built", lambda: True)
     monkeypatch.setattr(torch, "cuda", mock.Mock(device_count=lambda: 1))
-    monkeypatch.setattr(torch.backends.cudnn, "deterministic", False)
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", True)
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", True)
     monkeypatch.setattr(torch, "ones", lambda *shape, device: torch.zeros(shape))
+    cudnn, matmul = torch.backends.cudnn, torch.backends.cuda.matmul
+    before = cudnn.deterministic, cudnn.allow_tf32, matmul.allow_tf32
+    cudnn.allow_tf32 = matmul.allow_tf32 = True
+    yield
+    cudnn.deterministic, cudnn.allow_tf32, matmul.allow_tf32 = before
 
 
 def test_a_torch_without_cuda_is_a_missing_library(torch_with_a_gpu, monkeypatch):

@@ -107,12 +107,14 @@ def test_a_stint_goes_on_from_its_bookmark(gpu_fleet):
 def test_a_bookmark_whose_episode_ends_in_its_replay_fails_as_on_the_cpu(gpu_fleet):
     always_left = ef.Bookmark(1, zlib.compress(np.zeros(30).tobytes()))
     options = {"stint": 2, "resume": [always_left, ef.Bookmark()], "failure_fitness": -1}
+    options |= {"final_observations": True}
     on_device, on_cpu = (
         gpu_fleet.evaluate("CartPole-v1", ef.MLP(), np.zeros((2, 10)), engine=engine, **options)
         for engine in ("compiled", "gymnasium")
     )
     assert (on_device.device, on_device.fitness.tolist()) == (DEVICE, [-1, 2])
     assert on_device.failures[0].cause in on_cpu.failures[0].cause
+    np.testing.assert_allclose(on_device.final_observations, on_cpu.final_observations, atol=1e-6)
 
 
 @pytest.mark.parametrize(

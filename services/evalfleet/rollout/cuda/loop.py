@@ -109,22 +109,28 @@ class CudaLoop(CompiledLoop):
         most = len(arrays["trace/episodes"]) // len(wave) or left
         heartbeat.busy()
         with closing(self._device.open(self._plan, arrays, heartbeat.busy)) as session:
-            arrays, rounds, running = {**session.arrays}, FIRST_ROUNDS, True
+            arrays, rounds, running, held = {**session.arrays}, FIRST_ROUNDS, True, None
             while running:
                 heartbeat.busy()
                 session.send(rounds := max(min(rounds, most, left), 1))
                 running, seconds = session.receive()
                 episodes.seconds[wave] += seconds  # They all run at once.
-                if not (running := running and episodes.seconds[wave].min() <= timeout):
-                    session.send(0)
-                    session.receive()
-                if recording.signals:
-                    self._record(arrays, wave, rounds, recording)
+                running = running and episodes.seconds[wave].min() <= timeout
+                if steps := _traced(arrays, wave, rounds):
+                    if held:
+                        self._record(held, recording)
+                    held = steps
                 left, rounds = left - rounds, next_rounds(rounds, seconds / SLICES_A_LAUNCH)
+            session.send(0)
+            session.receive()
+        ended = arrays["ended"].astype(bool)
+        if held:  # Recorders learn of ends only together with steps.
+            final = arrays["observations"][:, ended]
+            self._record(held._replace(ends=wave[ended], final_inputs=final), recording)
         for name in ("returns", "lengths", "terminated", "memories"):
             getattr(queue, name)[wave] = arrays[name]
         queue.noise[wave, 0] = arrays["noise"]
-        late: list[int] = wave[np.logical_not(arrays["ended"])].tolist()
+        late: list[int] = wave[~ended].tolist()
         return late
 
     def _trace_arrays(self, lanes: int, rounds: int) -> dict[str, np.ndarray]:
@@ -136,15 +142,19 @@ class CudaLoop(CompiledLoop):
         tables = {f"trace/{name}": np.empty((size, room)) for name, size in sizes.items()}
         return {"trace/episodes": np.empty(room, np.int64), **tables}
 
-    def _record(self, arrays: Arrays, wave: Indices, rounds: int, recording: Recording) -> None:
-        """The recorders learn of all the ends together with the wave's last steps."""
+    def _record(self, steps: Trace, recording: Recording) -> None:
         assert self._trace
-        lanes, ended = arrays["trace/episodes"][: rounds * len(wave)], arrays["ended"]
-        if len(played := np.flatnonzero(lanes != IDLE)):
-            tables = (arrays[f"trace/{name}"].take(played, 1) for name in TRACED[1:])
-            final = arrays["observations"][:, ended]
-            self._trace.arrays = Trace(wave[lanes[played]], wave[ended], *tables, final)  # type: ignore[call-arg]
-            recording.add(self._trace.steps(len(played), int(ended.sum())))
+        self._trace.arrays = steps
+        recording.add(self._trace.steps(len(steps.episodes), len(steps.ends)))
+
+
+def _traced(arrays: Arrays, wave: Indices, rounds: int) -> Trace | None:
+    """A copy of the last launch's steps, if it noted any."""
+    lanes = arrays["trace/episodes"][: rounds * len(wave)]
+    if not len(played := np.flatnonzero(lanes != IDLE)):
+        return None
+    tables = [arrays[f"trace/{name}"].take(played, 1) for name in TRACED[1:]]
+    return Trace._make([wave[lanes[played]], wave[:0], *tables, arrays["observations"][:, :0]])
 
 
 def _wave_arrays(queue: Queue, places: slice, inputs: int) -> dict[str, np.ndarray]:
