@@ -6,6 +6,7 @@ import socket
 import sys
 
 from evalfleet.devices.device import Processor
+from evalfleet.devices.driver import missing_driver
 from evalfleet.devices.server import Server
 from evalfleet.processes.parent import die_with
 from evalfleet.processes.pipe import Pipe
@@ -14,14 +15,17 @@ from evalfleet.workers.worker import import_env_modules
 
 
 def _start(kind: str, index: int) -> Processor:
+    """Its error names all that is missing: the driver, a library, or memory."""
+    causes = [missing_driver() if kind == "cuda" else ""]
     try:
         from evalfleet.actors.torch.processor import TorchProcessor
 
         return TorchProcessor(kind, index)
-    except ModuleNotFoundError as error:
-        cause = f"{error}. {how_to_install('cuda')}"
+    except ImportError as error:
+        causes.append(f"A library is missing: {error}. {how_to_install('cuda')}")
     except Exception as error:
-        cause = str(error).strip()
+        causes.append(str(error).strip())
+    cause = ". ".join(filter(None, causes))
     raise ConfigurationError(f"device: {kind}:{index} cannot be used: {cause}")
 
 

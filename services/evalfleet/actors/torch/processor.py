@@ -10,6 +10,7 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 
 from evalfleet.actors.torch import models
+from evalfleet.actors.torch.errors import is_out_of_memory
 from evalfleet.actors.torch.model import Model
 from evalfleet.actors.torch.model_spec import ModelSpec
 from evalfleet.devices.device import OutOfMemory
@@ -21,7 +22,7 @@ USABLE_SHARE = 0.5
 
 
 class TorchProcessor:
-    """Raises ConfigurationError if `kind` is "cuda" and that GPU cannot be used.
+    """Raises if `kind` is "cuda" and that GPU cannot be used.
 
     Attributes:
         exact: Whether a row's result must not depend on the rest of its batch.
@@ -63,6 +64,11 @@ class TorchProcessor:
             used -= torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
         return max(int(USABLE_SHARE * (total - used)) // bytes_each, 1)
 
+    def release_cache(self) -> None:
+        """For cuBLAS, cuDNN and Warp, which cannot use the memory that torch has cached."""
+        if self.on_gpu:
+            torch.cuda.empty_cache()
+
     def wait(self) -> None:
         """Let queued work finish. It raises after an error that has spoilt the CUDA context."""
         if self.on_gpu:
@@ -75,7 +81,10 @@ class TorchProcessor:
         try:
             with torch.no_grad():
                 yield
-        except (torch.OutOfMemoryError, MemoryError) as error:
+        except Exception as error:
+            if not is_out_of_memory(error):
+                raise
+            self.release_cache()
             raise OutOfMemory(str(error)[:300]) from None
         finally:
             _use_threads(threads)
@@ -91,14 +100,18 @@ def _use_threads(count: int) -> int:
 def _take_gpu(index: int) -> int:
     """Make it this process's GPU, and give how many there are."""
     if not torch.backends.cuda.is_built():  # type: ignore[no-untyped-call]
-        raise ConfigurationError(f"torch {torch.__version__} was built without CUDA")
+        raise ImportError(f"torch {torch.__version__} was built without CUDA")
     torch.cuda.init()  # type: ignore[no-untyped-call]
     if index >= (count := torch.cuda.device_count()):
         raise ConfigurationError(f"there is no GPU {index}: {count} can be seen")
     torch.cuda.set_device(index)
-    # By default convolutions keep only 10 bits of each factor.
-    torch.backends.cudnn.allow_tf32 = False
+    torch.backends.cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
     torch.backends.cudnn.deterministic = True
-    square = torch.ones(2, 2, device="cuda")
-    (square @ square).tanh().cpu()  # Fails on a GPU that this build of torch has no code for.
+    try:
+        square = torch.ones(2, 2, device="cuda")
+        (square @ square).tanh().cpu()  # Fails on a GPU that this build of torch has no code for.
+    except Exception as error:
+        if is_out_of_memory(error):
+            raise ConfigurationError("its memory is full: another program may hold it") from None
+        raise
     return count
