@@ -13,7 +13,7 @@ OLDEST_PYTEST := PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" PYTHONDONTWRITEBYTECOD
 # An old MuJoCo sets no timers.
 OLDEST_SKIPS := --deselect tests/rollout/test_mujoco.py::test_mujocos_own_timers_are_left_running
 
-.PHONY: demo redis grpcurl servers test test-all test-oldest test-rllib lint format protos docs chaos bench test-gpu bench-gpu clean
+.PHONY: demo redis grpcurl servers test test-all test-oldest test-rllib lint format protos docs chaos bench clean
 
 demo: .venv/.product  ## Evolve a controller, with no server
 	@$(BIN)/evalfleet demo
@@ -66,16 +66,10 @@ chaos: .venv/.dev redis  ## Make every part fail, 1,000 times, under continuous 
 bench: .venv/.dev .venv-peers/.peers redis  ## Time the service beside its peers: a table and a chart in build/benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
-test-gpu: .venv-gpu/.gpu  ## Run tests/gpu on a real GPU. It needs no Redis
-	EVALFLEET_TEST_GPU=1 .venv-gpu/bin/pytest tests/gpu $(ARGS)
-
-bench-gpu: .venv-gpu/.gpu  ## Time CUDA rollouts beside gymnax, and the torch engine beside itself on CPU
-	.venv-gpu/bin/python -m benchmarks.gpu $(ARGS)
-
 clean:
-	rm -rf .venv .venv-gpu .venv-oldest .venv-peers .venv-protoc .venv-rllib .tools build
+	rm -rf .venv .venv-cuda .venv-oldest .venv-peers .venv-protoc .venv-rllib .tools build
 
--include deploy.mk
+-include deploy.mk gpu.mk
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and \
@@ -87,7 +81,7 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml | $(BIN)/python
-	$(BIN)/pip install --quiet --editable ".[dev,mujoco,box2d,atari,kubernetes,onnx,pandas,qd,sb3,video,teams]"
+	$(BIN)/pip install --quiet --editable ".[dev,cuda,warp,mujoco,box2d,atari,kubernetes,onnx,pandas,qd,sb3,video,teams]"
 	@touch $@ .venv/.product
 
 # Bytecode is left to the tests, which import a small part of what is installed.
@@ -107,11 +101,6 @@ $(BIN)/python:
 .venv-protoc/.protoc: Makefile
 	$(PYTHON) -m venv .venv-protoc
 	.venv-protoc/bin/pip install --quiet $(GENERATOR)
-	@touch $@
-
-.venv-gpu/.gpu: pyproject.toml benchmarks/requirements-gpu.txt
-	$(PYTHON) -m venv .venv-gpu
-	.venv-gpu/bin/pip install --quiet --editable ".[cuda]" --requirement benchmarks/requirements-gpu.txt
 	@touch $@
 
 .venv-peers/.peers: benchmarks/requirements.txt

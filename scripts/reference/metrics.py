@@ -44,9 +44,9 @@ def page() -> Iterator[str]:
 
 
 def _scheduler() -> None:
-    from evalfleet.scheduler import metrics
+    from evalfleet.scheduler import metrics, server  # noqa: F401 (it defines some)
 
-    status = mock.Mock(pools=[mock.Mock()])
+    status = mock.Mock(pools=[mock.Mock()], evaluators=[])
     mock.patch.object(metrics, "fleet_status", return_value=status).start()
     metrics.Metrics(mock.Mock(), ["cpu"]).count_refusal(grpc.StatusCode.UNAUTHENTICATED)
 
