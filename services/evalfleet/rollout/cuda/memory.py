@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from evalfleet.actors.torch.processor import TorchProcessor
@@ -57,7 +56,7 @@ class WaveMemory:
     def zeros(self, *shape: int, dtype: torch.dtype = torch.float64) -> Tensor:
         return torch.zeros(shape, dtype=dtype, device=self._processor.device)
 
-    def upload(self, array: NDArray[Any]) -> Tensor:
+    def upload(self, array: Any) -> Tensor:
         return self._processor.upload_once(np.array(array, order="C"))
 
     def view(self, tensor: Tensor) -> Any:
