@@ -42,7 +42,9 @@ bench-gpu: gpu-site  ## Time this machine's GPU beside gymnax and bare MuJoCo Wa
 test-warp: .venv/.dev  ## Run every MuJoCo task, and trained agents, on MuJoCo Warp's CPU device
 	EVALFLEET_TEST_WARP=1 $(BIN)/pytest tests/gpu/test_warp.py $(ARGS)
 
-test-cuda-extra:  ## Install the cuda extra as a user would, on NEW_PYTHON, and compile a kernel
+test-cuda-extra:  ## Install the cuda extra on NEW_PYTHON, all but torch, and compile a kernel
 	$(NEW_PYTHON) -m venv .venv-cuda
-	.venv-cuda/bin/pip install --quiet --no-compile --editable ".[cuda]" hypothesis pytest pytest-timeout
-	.venv-cuda/bin/pytest tests/gpu/test_ptx.py -k loaded_from_disk $(ARGS)
+	.venv-cuda/bin/python -c 'import tomllib; project = tomllib.load(open("pyproject.toml", "rb"))["project"]; \
+	  print(*project["optional-dependencies"]["cuda"], sep="\n")' | grep -v ^torch > .venv-cuda/extra.txt
+	.venv-cuda/bin/pip install --quiet --no-compile --editable . --requirement .venv-cuda/extra.txt
+	.venv-cuda/bin/python -m tests.gpu.without_torch

@@ -3,6 +3,7 @@
 import os
 import signal
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -85,9 +86,8 @@ def test_an_owner_does_not_outlive_its_parent(tmp_path):
         input()
     """
     pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen(
-        scripts.script(tmp_path, source), env=clean_environment(), **pipes
-    ) as parent:
+    variables = clean_environment(PYTHONPATH=os.pathsep.join(sys.path))  # The wheels may be there.
+    with subprocess.Popen(scripts.script(tmp_path, source), env=variables, **pipes) as parent:
         try:
             assert parent.stdout.readline() == b"ready\n"
             (owner,) = owners(parent.pid)

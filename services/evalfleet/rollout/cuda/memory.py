@@ -45,10 +45,12 @@ class WaveMemory:
             "replayed": self.upload(arrays["replay_ends"][:-1]),
             "ended": self.zeros(self.lanes, dtype=torch.bool),
         }
-        self._traced = traced
+        self._traced, shared = traced, (program.sizes, program.constants, program.controls)
         self.wave = Wave(
             World(*(self.view(self.tensors[name]) for name in World._fields)),
-            Program._make([*map(int, program[:3]), *map(self.view, map(self.upload, program[3:]))]),
+            Program._make(
+                [*map(int, program[:3]), *(self.view(self.upload(one)) for one in shared)]
+            ),
             Actors(*(self.view(self.tensors[name]) for name in Actors._fields)),
             Scores(*(self.view(self.tensors[name]) for name in Scores._fields)),
             Trace(*(self.view(traced[name]) for name in Trace._fields)),
