@@ -148,11 +148,13 @@ class Jobs:
         """Refused `by` one software, the job moves to the first of the `others` that has not."""
         return self._change("reject", job, *_attempt(task), reason, by, *others)
 
-    def try_faster(self, job: AcceptedJob, task: Task, slow: str, others: list[str]) -> Progress:
-        return self._change("try_faster", job, *_attempt(task), slow, *others)
+    def try_faster(
+        self, job: AcceptedJob, task: Task, slow: str, largest: str, others: list[str]
+    ) -> Progress:
+        return self._change("try_faster", job, *_attempt(task), slow, largest, *others)
 
-    def move(self, job: AcceptedJob, gone: str, other: str) -> Progress:
-        return self._change("move", job, gone, other)
+    def move(self, job: AcceptedJob, gone: str, *others: str) -> Progress:
+        return self._change("move", job, gone, *others)
 
     def offer_copies(self, job: AcceptedJob, pin: str, each: float, spare: float) -> int:
         """Offer tasks that have taken `each` s an episode and `spare` more. Counts new offers."""
@@ -180,12 +182,17 @@ class Jobs:
         return stored_outcomes.read(self._redis, self._parts, job.id, count, at_hand)
 
     def note_delivery(self, *job_ids: str) -> None:
-        names = [keys.DELIVERED, keys.FINISHED]
+        names = [keys.DELIVERED, keys.FINISHED, keys.DROPPED]
         kept = limits.DELIVERED_JOBS, limits.DELIVERED_SECONDS * 1000
         if surplus := [
             old.decode() for old in self._redis.script("deliver", names, *kept, *job_ids)
         ]:
             self._redis.command("UNLINK", *map(keys.job, surplus), *map(keys.results, surplus))
+
+    def may_be_dropped(self, job_id: str, seconds_left: float) -> bool:
+        """Whether it may have gone early, once fetched. It had `seconds_left` or more to live."""
+        arguments = job_id, math.floor(seconds_left * 1000)
+        return bool(self._redis.script("may_be_dropped", [keys.DROPPED], *arguments))
 
     def active(self, start: int, count: int) -> list[Progress]:
         """Unfinished jobs, the newest first."""
