@@ -50,11 +50,11 @@ def test_nor_can_a_files_name(evalfleet, line, status):
 
 
 def test_nor_can_a_warning(evalfleet, monkeypatch):
-    def load_model(path):
+    def load(path):
         warnings.warn(ESCAPES, RuntimeWarning, stacklevel=1)
-        return ef.load_model(path)
+        return ef.load(path)
 
-    monkeypatch.setattr(model_source, "load_model", load_model)
+    monkeypatch.setattr(model_source, "load", load)
     said = evalfleet(f"evaluate toy.safetensors {TOY}").stderr
     assert said.startswith("Warning: ")
     assert_harmless(said)

@@ -765,6 +765,7 @@ class Pool(_message.Message):
     EPISODES_FAILED_FIELD_NUMBER: _builtins.int
     STEPS_FIELD_NUMBER: _builtins.int
     RETRIES_FIELD_NUMBER: _builtins.int
+    TASKS_STALLED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """What jobs and evaluators call it."""
     workers: _builtins.int
@@ -791,6 +792,8 @@ class Pool(_message.Message):
     """Their environment steps."""
     retries: _builtins.int
     """Tasks that were put back in the queue."""
+    tasks_stalled: _builtins.int
+    """The running tasks whose worker has not finished a step for long."""
     def __init__(
         self,
         *,
@@ -806,10 +809,11 @@ class Pool(_message.Message):
         episodes_failed: _builtins.int = ...,
         steps: _builtins.int = ...,
         retries: _builtins.int = ...,
+        tasks_stalled: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["episodes", b"episodes", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "jobs", b"jobs", "name", b"name", "retries", b"retries", "steps", b"steps", "tasks_running", b"tasks_running", "tasks_waiting", b"tasks_waiting", "wait_seconds", b"wait_seconds", "work_seconds", b"work_seconds", "workers", b"workers"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["episodes", b"episodes", "episodes_done", b"episodes_done", "episodes_failed", b"episodes_failed", "jobs", b"jobs", "name", b"name", "retries", b"retries", "steps", b"steps", "tasks_running", b"tasks_running", "tasks_stalled", b"tasks_stalled", "tasks_waiting", b"tasks_waiting", "wait_seconds", b"wait_seconds", "work_seconds", b"work_seconds", "workers", b"workers"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
