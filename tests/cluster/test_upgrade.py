@@ -29,6 +29,8 @@ VALUES = {
 
 @pytest.fixture(scope="module")
 def old(namespace):
+    if not RELEASED_CHART.exists():
+        pytest.skip("the first release is not unpacked: that needs commit 5702443 in the history")
     release = Release(namespace, "old", VALUES)
     try:
         release.install_or_upgrade(chart=RELEASED_CHART, image=RELEASED_IMAGE)
