@@ -78,6 +78,17 @@ def test_steps_are_gymnasiums(fleet, env):
     assert_steps_are_gymnasiums(fleet, env)
 
 
+def test_a_full_wave_agrees_with_mujoco(fleet):
+    """On a GPU, MuJoCo Warp solves in other ways once there are thousands of worlds."""
+    env, episodes = ("Ant-v5", 8192) if REAL else (HOPPER, 16)
+    job = env, POLICY, 0.3 * population(fleet, env, POLICY, 1)
+    ours, truth = (
+        fleet.evaluate(*job, episodes=episodes, max_steps=5, engine=engine).returns
+        for engine in ("warp", "compiled")
+    )
+    assert np.isclose(ours, truth, 1e-3, 1e-3).mean() >= 0.75
+
+
 @long
 def test_a_humanoid_runs_with_another_solver(fleet, tmp_path):
     env_kwargs = edited(tmp_path, "humanoid.xml", ('solver="PGS"', 'solver="Newton"'))

@@ -96,7 +96,11 @@ class DeviceSupervisor:
             finally:
                 with contextlib.suppress(ProcessLookupError, PermissionError):
                     os.killpg(self._process.pid, signal.SIGKILL)
-                self._process.wait()
+                try:
+                    self._process.wait(30)
+                except subprocess.TimeoutExpired:
+                    stuck = f"device: {self.name} is lost: its process is stuck in the driver"
+                    raise ConfigurationError(stuck) from None
 
     def _spawn(self, *descriptors: int) -> subprocess.Popen[bytes]:
         arguments = map(str, (os.getpid(), *descriptors))

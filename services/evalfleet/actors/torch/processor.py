@@ -1,6 +1,6 @@
 """One device as torch sees it, in the process that owns it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -27,6 +27,7 @@ class TorchProcessor:
     Attributes:
         exact: Whether a row's result must not depend on the rest of its batch.
         siblings: How many devices of this kind there are.
+        releases: Each frees something that is only kept for later, when memory runs out.
     """
 
     def __init__(self, kind: str, index: int = 0) -> None:
@@ -34,6 +35,7 @@ class TorchProcessor:
         self.siblings = _take_gpu(index) if self.on_gpu else 1
         self.device = torch.device("cuda", index) if self.on_gpu else torch.device("cpu")
         self._models: LRUCache[ModelSpec, Model] = LRUCache(WARM_MODELS)
+        self.releases: set[Callable[[], None]] = set()
 
     def model(self, spec: ModelSpec) -> Model:
         if spec not in self._models:
@@ -66,6 +68,8 @@ class TorchProcessor:
 
     def release_cache(self) -> None:
         """For cuBLAS, cuDNN and Warp, which cannot use the memory that torch has cached."""
+        for release in self.releases:
+            release()
         if self.on_gpu:
             torch.cuda.empty_cache()
 

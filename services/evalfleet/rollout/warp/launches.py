@@ -23,12 +23,9 @@ class WarpLaunches(Launches):
         self._act = each_lane(processor.on_gpu, before, plan.forward)
         self._score = each_lane(processor.on_gpu, after, *plan.dynamics.task)
         self._frame_skip = int(arrays["frame_skip"][0])
-        try:
-            self._memory = memory = WaveMemory(processor, plan, arrays, not processor.on_gpu)
-            simulator = _simulator(arrays["model"].tobytes(), memory.lanes, processor.device)
-        except Exception:
-            _idle.clear()  # It may have been for want of their memory.
-            raise
+        processor.releases.add(_idle.clear)
+        self._memory = memory = WaveMemory(processor, plan, arrays, not processor.on_gpu)
+        simulator = _simulator(arrays["model"].tobytes(), memory.lanes, processor.device)
         self._simulator, sizes = simulator, simulator.sizes
         self._mirrors = memory.zeros(memory.lanes, sum(sizes))
         self._raised = memory.zeros(memory.lanes, dtype=torch.int32)

@@ -34,16 +34,19 @@ class Simulator:
 
     def __init__(self, pickled_model: bytes, worlds: int, device: torch.device) -> None:
         self.key, model = (pickled_model, worlds), pickle.loads(pickled_model)
-        self._device = wp.device_from_torch(device)
+        try:
+            self._device = wp.device_from_torch(device)
+        except IndexError:
+            raise Unsupported(f"Warp cannot use {device}: it needs driver 580 or later") from None
         with wp.ScopedDevice(self._device):
             try:
                 self.model = mjw.put_model(model)
+                self.model.opt.warn_overflow = 0  # `check` raises instead.
+                self._room = _room(model)
+                self.data = mjw.make_data(model, worlds, **self._room)
+                self._step = self._captured(mjw.step)  # Some models are refused only here.
             except (NotImplementedError, ValueError) as why:
                 raise Unsupported(f"MuJoCo Warp refuses its model: {why}") from None
-            self.model.opt.warn_overflow = 0  # `check` raises instead.
-            self._room = _room(model)
-            self.data = mjw.make_data(model, worlds, **self._room)
-            self._step = self._captured(mjw.step)
             self._find_contact_forces = self._captured(mjw.rne_postconstraint)
             self._forward = self._captured(mjw.forward)
         arrays = physics.arrays(self)
