@@ -10,7 +10,7 @@ from gymnasium.envs.classic_control import CartPoleEnv
 
 import evalfleet as ef
 from evalfleet.cli import main
-from evalfleet.evolve import Experiment, SeparableCMAES, run
+from evalfleet.evolve import Experiment, MuPlusLambda, SeparableCMAES, run
 from tests.support.runs import config, log_of
 
 BALANCING = np.float32([0, 0, -1, -1, 0, 0, 1, 1, 0, 0])
@@ -112,3 +112,35 @@ def test_separable_cma_es_takes_a_large_network_and_learns_each_scale():
     for _ in range(300):
         optimiser.tell(-np.square(optimiser.ask() * scales).sum(axis=1))
     assert np.abs(optimiser.favourites()["centre"]).max() < 1e-3
+
+
+@pytest.mark.parametrize("per_gene", [False, True])
+def test_mutations_from_a_start_begin_as_small_as_its_range(per_gene):
+    rows = MuPlusLambda(50, start=np.ones(50), initial_range=0.001, per_gene=per_gene).ask()
+    assert 0.01 < abs(rows - 1).max() < 0.3
+
+
+def test_a_config_may_spell_out_the_policy_of_its_start():
+    agent = ef.TrainedAgent(policy=ef.LSTM(2), weights=np.zeros(70, np.float32))
+    assert Experiment(config(policy={"type": "lstm", "hidden": "outputs"}), start=agent)
+    with pytest.raises(ef.ConfigurationError, match="policy: expected none, or that of the agent"):
+        Experiment(config(policy={"type": "lstm", "hidden": 3}), start=agent)
+
+
+@pytest.mark.parametrize(
+    ("scoring", "start", "complaint"),
+    [
+        ({"normalize_observations": True}, BALANCING, "expected false with `start`"),
+        ({"behaviour": {"length": 2}}, None, "behaviour: expected it with novelty or a grid"),
+        ({"novelty": {"among": 999}}, None, "novelty.among: expected an integer from 1 to"),
+    ],
+)
+def test_keys_that_make_no_sense_together_are_refused(scoring, start, complaint):
+    with pytest.raises(ef.ConfigurationError, match=complaint):
+        Experiment(config(scoring=scoring), start=start)
+
+
+def test_an_export_cannot_take_the_name_of_another_kind_of_file(inline_fleet, tmp_path):
+    spaces = inline_fleet.spaces("CartPole-v1")
+    with pytest.raises(ef.InvalidJobError, match=r"a name that ends in \.onnx"):
+        ef.save_onnx(tmp_path / "best.safetensors", ef.MLP(), BALANCING, spaces)

@@ -80,7 +80,10 @@ def evolve(config: str, out: Path, runs: int | None, **flags: Any) -> None:
         for number, folder in enumerate(folders)
     }
     if len(sweep) > 1 and not any(one.choices or one.has_new_seed for one in sweep.values()):
-        raise click.UsageError("--runs expected a config with lists of choices, or a seed below 0.")
+        raise click.UsageError(
+            "--runs expected a config of the CTRNN project with lists of choices or a random_seed "
+            "below 0. For another config, give each run its own --seed."
+        )
     address, workers, modules = map(flags.pop, ("connect", "workers", "env_module"))
     with fleets.connect_checked(address, **flags) if address else local(workers, modules) as fleet:
         winners = {folder: _run(fleet, one, folder, modules) for folder, one in sweep.items()}

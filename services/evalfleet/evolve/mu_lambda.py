@@ -33,7 +33,8 @@ class MuPlusLambda(Optimiser):
             two-point cross of two parents.
         tournament: Each parent is the best of this many, drawn at random. 0 keeps the best μ.
         initial_range: The first parents' genes are uniform within plus and minus this. With
-            `start`, the first parent is that row, and the others lie so far around it.
+            `start`, the first parent is that row, and the others lie so far around it. Mutations
+            then begin at that deviation too, but at no less than 1/32, or 1/64 with `per_gene`.
         extra_parents: So many random parents are twice as likely to breed.
         per_gene: In place of the two genes, each gene has one of its own. Both then always mutate,
             by a deviation of 2 to the power of that one.
@@ -69,6 +70,9 @@ class MuPlusLambda(Optimiser):
         if start is not None:
             genomes[0, : self._size] = 0
             genomes[:, : self._size] += origin
+            # A deviation of about 1 would undo the training at once.
+            deviations = slice(self._size if per_gene else -1, None)
+            genomes[:, deviations] = np.log2(max(reach, 2.0 ** _PER_GENE_RANGE[0]))
         self._parents = self._clipped(genomes)
         self._generation = 1
         self._bred: tuple[Matrix, np.random.Generator] | None = None

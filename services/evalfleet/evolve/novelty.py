@@ -27,7 +27,7 @@ class Novelty:
             shorter of two behaviours. `"ncd"` is the normalised compression distance, with bz2.
         neighbours: How many of the nearest count.
         archive: The most that the archive holds. The oldest leave first.
-        additions: How many random candidates join it in each generation.
+        additions: How many random candidates join it in each generation. One may be drawn twice.
         among: They are drawn from the first so many, which in μ+λ are the parents. The default is
             all.
         replay: Whether it holds weights, which play each generation's seeds again. Otherwise it

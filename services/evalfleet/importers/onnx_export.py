@@ -44,6 +44,8 @@ def save_onnx(
         InvalidJobError: The policy is of another kind, or does not fit the spaces or the weights.
         CheckpointError: The file cannot be written.
     """
+    if as_path("path", path).suffix.lower() != ".onnx":
+        raise checks.invalid("path", "a name that ends in .onnx", str(path))
     require("onnx", "to be written")
     from evalfleet.actors.sizing import SizedPolicy
     from evalfleet.envs.spaces import interface

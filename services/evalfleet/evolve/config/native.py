@@ -25,6 +25,7 @@ from evalfleet.evolve.stop import Stop
 from evalfleet.evolve.strategies import EvolutionStrategies
 from evalfleet.policies.own import name_of
 from evalfleet.spec import checks, limits
+from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.options import JobSpec, Options
 from evalfleet.spec.policy import Policy
 
@@ -97,6 +98,7 @@ def resolved(document: Section) -> Section:
         if (value := config["scoring"].get(key)) is not None:
             value = asdict(value) if isinstance(value, part) else value
             config["scoring"][key] = sections.completed(f"scoring.{key}", value, part)
+    _check_together(config)
     options = config["options"] = sections.checked_object("options", config["options"], OPTIONS)
     if options.get("wrappers"):
         options["wrappers"] = names.wrappers(options["wrappers"])
@@ -140,6 +142,8 @@ def build(config: Section, fleet: Fleet) -> Evolution:
     with sections.within("scoring", arguments):
         if kind == "race":
             checks.integer("best", arguments["best"], 1, _candidates(config["optimiser"]))
+        if (novelty := arguments.get("novelty")) and novelty.among:
+            checks.integer("novelty.among", novelty.among, 1, _candidates(config["optimiser"]))
         needs = {"optimiser": optimiser} if kind == "trials" else {}
         scoring = SCORINGS[kind](fleet, env, policy, options, **needs, **arguments)
     evolution = Evolution(
@@ -148,6 +152,17 @@ def build(config: Section, fleet: Fleet) -> Evolution:
     if start is not None and scoring.policy is policy:
         evolution.rivals["start"] = Contender(policy, start)
     return evolution
+
+
+def _check_together(config: Section) -> None:
+    scoring = config["scoring"]
+    if config["start"] and scoring.get("normalize_observations"):
+        expected = "false with `start`, whose weights were not trained for new statistics"
+        raise checks.invalid("scoring.normalize_observations", expected, True)
+    novelty, kind = scoring.get("novelty"), OPTIMISERS[config["optimiser"]["type"]]
+    has_grid = isinstance(kind, type) and issubclass(kind, QualityDiversity)
+    if scoring.get("behaviour") and not novelty and not has_grid:
+        raise InvalidJobError("scoring.behaviour: expected it with novelty or a grid, got neither")
 
 
 def _check_for_diversity(scoring: Section) -> None:

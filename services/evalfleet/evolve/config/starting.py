@@ -45,13 +45,20 @@ def applied(document: Section, folder: Path) -> Section:
             if len(rows := as_matrix(given)) != 1:
                 raise checks.invalid("start", "one row of weights", rows.shape)
         return document | {"start": Start(rows[0], path)}
-    if policy not in (None, given.policy, policies.described(given.policy)):
-        raise checks.invalid("policy", "none, since the agent of `start` has its own", policy)
+    if policy is not None and not _describes(policy, given.policy):
+        raise checks.invalid("policy", "none, or that of the agent of `start`", policy)
     env = document.get("env") or given.env
     options = given.options | sections.checked_object("options", document.get("options", {}))
     options |= usual_wrappers(env, given.policy, options)
     own = {"policy": given.policy, "options": options, "start": Start(given.weights, path)}
     return document | own | ({"env": env} if env else {})
+
+
+def _describes(section: Any, policy: Policy) -> bool:
+    if section in (policy, policies.described(policy)):
+        return True
+    built = policies.build(policies.resolved(section), lambda: getattr(policy, "hidden", 1))
+    return bool(built == policy)
 
 
 def _read(path: Path, policy: Any) -> TrainedAgent | Matrix:

@@ -36,7 +36,8 @@ def read_json(path: Path) -> Any:
         raise InvalidJobError(f"expected JSON in UTF-8: {error}") from None
     except (ValueError, RecursionError) as error:
         where = r"<string>:(\d+) (.*) at column (\d+)", r"line \1, column \3: broken JSON: \2"
-        raise InvalidJobError(re.sub(*where, str(error), flags=re.DOTALL)) from None
+        hint = ". A comment begins with //" * ('"#"' in str(error))
+        raise InvalidJobError(re.sub(*where, str(error), flags=re.DOTALL) + hint) from None
 
 
 def tidied(value: Any, spellings: Mapping[str, str]) -> Any:
