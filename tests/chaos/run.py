@@ -4,7 +4,7 @@ import contextlib
 import logging.handlers
 import time
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from evalfleet.store import blobs as blob_keys
 from evalfleet.store import keys
@@ -49,13 +49,15 @@ def run(folder, faults, seed, tell=lambda burst: None, blobs=False):
             cluster.add_evaluator(*each.flags, *storage, variables=each.variables, wait=False)
         (saboteur := Saboteur(cluster, installations)).settle()
         with Load(cluster, cases, seed) as load:
-            for burst in schedule(faults, seed):
+            for burst in schedule(2 * faults, seed):  # Some find no worker, and do not count.
+                if not (left := faults - inflicted.total()):
+                    break
+                burst = replace(burst, faults=burst.faults[:left])
                 _wait_for_a_job(load)
                 if load.problems:
                     break
                 tell(burst)
-                saboteur.inflict(burst)
-                inflicted.update((fault.part, fault.how) for fault in burst.faults)
+                inflicted.update((fault.part, fault.how) for fault in saboteur.inflict(burst))
             saboteur.settle()
         problems = load.problems + _leaked_keys(cluster) + _leaked_processes(cluster, saboteur)
     services = [*cluster.schedulers, *cluster.evaluators]

@@ -22,6 +22,8 @@ class Saboteur:
         self._leaving = []
 
     def inflict(self, burst):
+        """Gives the faults that found their target."""
+        struck = []
         if any(fault.part in ("store", "redis", "sentinel") for fault in burst.faults):
             self._redis.settle()
         for fault in burst.faults:
@@ -30,12 +32,16 @@ class Saboteur:
         with contextlib.ExitStack() as mends:
             for fault in burst.faults:
                 time.sleep(fault.delay)
+                if fault.part == "worker" and not _has_worker_soon(self._service_of(fault)):
+                    continue
                 self._strike(fault, mends)
+                struck.append(fault)
             time.sleep(burst.seconds)
         while self._leaving:
             evaluator = self._leaving.pop()
             assert evaluator.popen.wait(120) == 0, f"{evaluator.log.stem} did not end well"
             evaluator.start(wait=False)
+        return struck
 
     def settle(self):
         self._redis.settle()
@@ -62,7 +68,7 @@ class Saboteur:
         assert service.popen.poll() is None, f"{service.log.stem} ended by itself"
         match fault.part, fault.how:
             case "worker", _:
-                eventually(lambda: _strike_worker(service, fault.how, mends), 120)
+                _strike_worker(service, fault.how, mends)
             case _, "killed":
                 self.seen.update(_family(service))
                 service.kill()
@@ -95,19 +101,29 @@ def _family(service):
         return []
 
 
-def _strike_worker(evaluator, how, mends):
-    """Gives False if the evaluator is between workers."""
+def _workers(evaluator):
     for worker in evaluator.children():
         with contextlib.suppress(psutil.NoSuchProcess):
-            if worker.status() == psutil.STATUS_ZOMBIE:
-                continue
+            if worker.status() != psutil.STATUS_ZOMBIE:
+                yield worker
+
+
+def _has_worker_soon(evaluator):
+    """A dead one is replaced at the next task, and the rarer software of a pool may get none."""
+    with contextlib.suppress(AssertionError):
+        return eventually(lambda: [*_workers(evaluator)], 1)
+    return False
+
+
+def _strike_worker(evaluator, how, mends):
+    for worker in [*_workers(evaluator)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
             if how == "killed":
                 worker.kill()
             else:
                 worker.suspend()
                 mends.callback(_each, [worker], psutil.Process.resume)
-            return True
-    return False
+            return
 
 
 @contextlib.contextmanager

@@ -11,6 +11,8 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 from tests.importers.probe import Probe
 
+torch.set_num_threads(1)  # Such small networks are far slower on several, beside other tests.
+
 
 def agent(
     algorithm, sees="box", acts="box", normalize=None, policy=None, steps=1, learn=0, **settings
