@@ -27,6 +27,7 @@ pytestmark = pytest.mark.filterwarnings("ignore:.*Grid size")
 
 POLICIES = [ef.MLP((3,)), ef.CTRNN(2), ef.Elman(2), ef.GRU(2), ef.LSTM(2)]
 RECORDED = {
+    "behaviour": {"behaviour": ef.Behaviour()},
     "info": {"info": {"x": "sum"}},
     "moments": {"moments": True},
     "final_observations": {"final_observations": True},
