@@ -98,11 +98,11 @@ def resolved(document: Section) -> Section:
         if (value := config["scoring"].get(key)) is not None:
             value = asdict(value) if isinstance(value, part) else value
             config["scoring"][key] = sections.completed(f"scoring.{key}", value, part)
-    _check_together(config)
     options = config["options"] = sections.checked_object("options", config["options"], OPTIONS)
     if options.get("wrappers"):
         options["wrappers"] = names.wrappers(options["wrappers"])
     build(config | {"start": None}, cast(Fleet, _DryRunFleet()))
+    _check_together(config)
     return config
 
 
