@@ -131,7 +131,7 @@ def test_a_config_may_spell_out_the_policy_of_its_start():
     ("scoring", "start", "complaint"),
     [
         ({"normalize_observations": True}, BALANCING, "expected false with `start`"),
-        ({"behaviour": {"length": 2}}, None, "behaviour: expected it with novelty or a grid"),
+        ({"behaviour": {"length": 1}}, None, "behaviour: expected it with novelty or a grid"),
         ({"novelty": {"among": 999}}, None, "novelty.among: expected an integer from 1 to"),
     ],
 )
