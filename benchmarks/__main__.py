@@ -10,6 +10,7 @@ from benchmarks import chart, machine, report
 from benchmarks.race import race
 from benchmarks.records import Entry
 from benchmarks.roster import CONTESTANTS
+from benchmarks.targets import HEADLINE, TARGETS, headline_contestants
 from benchmarks.workloads import GROUPS, WORKLOADS
 
 
@@ -29,6 +30,11 @@ from benchmarks.workloads import GROUPS, WORKLOADS
     help="Run only this contestant. Repeatable.",
 )
 @click.option(
+    "--headline",
+    is_flag=True,
+    help="Run only the service, local() and the peers of the headline targets.",
+)
+@click.option(
     "--rounds", type=click.IntRange(min=1), help="Timed rounds.  [default: 5 to 15, by workload]"
 )
 @click.option(
@@ -38,7 +44,11 @@ from benchmarks.workloads import GROUPS, WORKLOADS
     help="Folder for results.md, results.json, chart.svg and the contestants' logs.",
 )
 def main(
-    workloads: tuple[str, ...], contestants: tuple[str, ...], rounds: int | None, out: Path
+    workloads: tuple[str, ...],
+    contestants: tuple[str, ...],
+    headline: bool,
+    rounds: int | None,
+    out: Path,
 ) -> None:
     """Time evalfleet against its peers.
 
@@ -48,15 +58,19 @@ def main(
     logs.mkdir(parents=True, exist_ok=True)
     hardware = machine.describe(machine.pin_cores())
     field = [CONTESTANTS[name] for name in dict.fromkeys(contestants or CONTESTANTS)]
+    targets = HEADLINE if headline else TARGETS
     entries: list[Entry] = []
     chosen = [name for given in workloads for name in GROUPS.get(given, [given])]
     for name in dict.fromkeys(chosen or WORKLOADS):
-        entries += race(WORKLOADS[name], field, rounds, logs, partial(click.echo, err=True))
+        taking_part = [
+            one for one in field if not headline or one.name in headline_contestants(name)
+        ]
+        entries += race(WORKLOADS[name], taking_part, rounds, logs, partial(click.echo, err=True))
         # Written after each workload, so that an interrupted run keeps what it measured.
-        (out / "results.md").write_text(report.as_markdown(entries, hardware))
+        (out / "results.md").write_text(report.as_markdown(entries, hardware, targets))
         (out / "results.json").write_text(report.as_json(entries, hardware))
     chart.draw(out / "results.json", out / "chart.svg")
-    click.echo(report.as_markdown(entries, hardware), nl=False)
+    click.echo(report.as_markdown(entries, hardware, targets), nl=False)
     if any(entry.status == "failed" for entry in entries):
         sys.exit(1)
 

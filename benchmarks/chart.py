@@ -20,6 +20,7 @@ TITLES = {
 OURS = {"service": "evalfleet service", "local": "evalfleet local()"}
 NAMES = OURS | {
     "rollout": "mujoco.rollout (limit)",
+    "bare": "bare loop (limit)",
     "pool": "process pool",
     "gymnax": "gymnax",
     "envpool": "EnvPool",

@@ -32,6 +32,8 @@ _ONNX = ("onnx", "onnxruntime", "torch")
 _CLASSIC = ("pendulum", "cartpole", "checkpoint")
 _MUJOCO = ("hopper", "cheetah")
 _ANY = (*_CLASSIC, *_MUJOCO, "any-env", "round-trip")
+_POOLED = (*_ANY, "hopper-v4", "lander")
+_OURS = (*_POOLED, "wide", "long")
 
 # In a loop over episodes the rate is the same for one as for eight, which take minutes a round.
 _ONE_EPISODE = {"pendulum": 1}
@@ -48,8 +50,8 @@ _on_ray = partial(Contestant, isolated=True, environ=_RAY)
 CONTESTANTS = {
     contestant.name: contestant
     for contestant in (
-        _ours("service", _FLEET, (*_ANY, "long")),
-        _ours("local", _FLEET, (*_ANY, "long", "onnx-mlp")),
+        _ours("service", _FLEET, _OURS),
+        _ours("local", _FLEET, (*_OURS, "onnx-mlp")),
         _ours("service_torch", ("torch", *_FLEET), ("any-env",)),
         _ours("new_script", _FLEET, ("start",)),
         _ours("options:plain", _FLEET, ("options-hopper", "options-pendulum")),
@@ -70,8 +72,9 @@ CONTESTANTS = {
         _ours("own_pool:module", ("torch", *_GYM), ("own-module",), environ=_ONE_THREAD),
         _ours("own_pool:onnx_graph", (*_ONNX, *_GYM), ("onnx-graph",), environ=_ONE_THREAD),
         _ours("rollout", _GYM, _MUJOCO),
-        _ours("pool", _GYM, _ANY, episodes=_ONE_EPISODE, environ=_ONE_THREAD),
-        Contestant("gymnax", ("gymnax", "jax"), _CLASSIC, environ=_JAX),
+        _ours("bare", _GYM, ("any-env", "lander"), environ=_ONE_THREAD),
+        _ours("pool", _GYM, _POOLED, episodes=_ONE_EPISODE, environ=_ONE_THREAD),
+        Contestant("gymnax", ("gymnax", "jax"), (*_CLASSIC, "wide"), environ=_JAX),
         Contestant("envpool", ("envpool", "numpy"), (*_CLASSIC, *_MUJOCO), environ=_ONE_THREAD),
         Contestant(
             "sb3",

@@ -50,18 +50,27 @@ def _measured(entries: Sequence[Entry], workload: str) -> dict[str, Entry]:
     return {e.contestant: e for e in entries if e.workload == workload and e.status == "measured"}
 
 
-TARGETS = (
-    Target("pendulum", ["gymnax"], 5),
-    Target("cartpole", ["gymnax", "envpool"], 15),
-    Target("hopper", ["pool", "envpool"], 1.6),
+HEADLINE = (
+    Target("pendulum", ["gymnax"], 6),
+    Target("cartpole", ["gymnax"], 1.5),
+    Target("checkpoint", ["gymnax"], 1.5),
+    Target("wide", ["gymnax"], 1.5),
     Target("hopper", ["rollout"], 0.85),
+    Target("cheetah", ["rollout"], 0.95),
+    Target("hopper-v4", ["pool"], 1.6),
+    Target("any-env", ["pool"], 1.25),
+    # At most 5% longer.
+    Target("any-env", ["bare"], 1 / 1.05),
+    Target("lander", ["bare"], 1 / 1.05),
+    # At most one and a half times as long.
+    Target("round-trip", ["ray_empty"], 1 / 1.5),
+)
+TARGETS = (
+    *HEADLINE,
+    Target("hopper", ["pool", "envpool"], 1.6),
     Target("cheetah", ["pool", "envpool"], 1.6),
-    Target("cheetah", ["rollout"], 0.85),
-    Target("any-env", ["pool"], 1.5),
     Target("any-env", ["evotorch"], 1.5, subject="service_torch"),
     Target("checkpoint", ["sb3"], 40),
-    # At most twice as long.
-    Target("round-trip", ["ray_empty"], 1 / 2),
     # At most a tenth longer, on jobs of a second or more: one compiled, and one in Python.
     Target("long", ["local"], 1 / 1.1),
     Target("any-env", ["local"], 1 / 1.1),
@@ -79,3 +88,9 @@ TARGETS = (
     Target("onnx-mlp", ["local"], 0.9, subject="own:onnx_mlp"),
     Target("onnx-graph", ["own_pool:onnx_graph"], 1, subject="own:onnx_graph"),
 )
+
+
+def headline_contestants(workload: str) -> set[str]:
+    """The service, `local()` and the peers of a workload's headline targets, if it has any."""
+    peers = {peer for target in HEADLINE if target.workload == workload for peer in target.peers}
+    return peers and {"service", "local", *peers}

@@ -30,9 +30,10 @@ def plan(workload: Workload, weights: Array, seed: int) -> list[Task]:
     return [Task(workload, weights, part.tolist()) for part in np.array_split(seeds, count)]
 
 
-def run(task: Task) -> Score:
+def run(task: Task, env: gym.Env[Any, Any] | None = None) -> Score:
     """Run every candidate of the task on each of its seeds."""
-    env, time_limit = environment(task.workload.env)
+    own, time_limit = environment(task.workload.env)
+    env = env or own
     space = env.action_space
     bounds = (space.low, space.high) if isinstance(space, gym.spaces.Box) else None
     steps, rewards = 0, 0.0

@@ -5,7 +5,7 @@ import pytest
 from benchmarks import chart, check, report
 from benchmarks.records import Call, Entry
 from benchmarks.roster import CONTESTANTS
-from benchmarks.targets import TARGETS, Deadline, Target
+from benchmarks.targets import HEADLINE, TARGETS, Deadline, Target, headline_contestants
 from benchmarks.workloads import WORKLOADS
 from tests.support.populations import skip_without_mujoco
 
@@ -43,6 +43,19 @@ def test_a_whole_run_reports_every_target_and_charts_its_rates(tmp_path):
     chart.draw(tmp_path / "results.json", tmp_path / "chart.svg")
     drawn = (tmp_path / "chart.svg").read_text()
     assert all(text in drawn for text in (*chart.TITLES.values(), *chart.NAMES.values(), "2 k"))
+
+
+def test_a_headline_run_has_the_contestants_of_its_targets_and_no_others():
+    run = [
+        entry
+        for workload in WORKLOADS
+        for name in headline_contestants(workload)
+        if workload in CONTESTANTS[name].workloads
+        for entry in entries(workload, **{name: 0.5})
+    ]
+    assert {target.judge(run).verdict for target in HEADLINE} <= {"met", "missed"}
+    assert headline_contestants("any-env") == {"service", "local", "pool", "bare"}
+    assert not headline_contestants("long")
 
 
 @pytest.mark.parametrize("name", ["pendulum", "cartpole", "hopper", "cheetah", "checkpoint"])
