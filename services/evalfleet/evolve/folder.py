@@ -8,8 +8,8 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import IO, Any
 
-from evalfleet.importers.files import check_version, reading, replacing
-from evalfleet.spec.errors import CheckpointError, ConfigurationError
+from evalfleet.importers.files import check_marker, reading, replacing
+from evalfleet.spec.errors import ConfigurationError
 
 FORMAT, FORMAT_VERSION = "evalfleet-run", 1
 MARKER, CONFIG, LOG, CHECKPOINT = "run.json", "config.json", "log.jsonl", "checkpoint.npz"
@@ -38,7 +38,7 @@ def claim(folder: Path, config: Mapping[str, Any]) -> Iterator[None]:
             raise ConfigurationError(f"{folder}: another process is running in it") from None
         marker.seek(0)
         if content := marker.read():
-            _check_marker(folder / MARKER, content)
+            check_marker(folder / MARKER, content, FORMAT, FORMAT_VERSION)
         else:
             marker.write(to_json({"format": FORMAT, "format_version": FORMAT_VERSION}))
             sync(marker)
@@ -96,14 +96,6 @@ def _open_marker(folder: Path) -> IO[bytes]:
         return (folder / MARKER).open("ab+")
     except OSError as error:
         raise ConfigurationError(f"{folder}: cannot keep a run there: {error.strerror}") from None
-
-
-def _check_marker(path: Path, content: bytes) -> None:
-    with reading(path, "the mark of an evalfleet run"):
-        found = json.loads(content)
-        if found.get("format") != FORMAT:
-            raise CheckpointError("expected the mark of an evalfleet run. Choose another folder")
-        check_version(found.get("format_version"), FORMAT_VERSION)
 
 
 def _check_same_run(folder: Path, config: Mapping[str, Any]) -> None:

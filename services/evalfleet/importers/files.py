@@ -1,6 +1,7 @@
 """What every reader and writer of a file shares."""
 
 import contextlib
+import json
 import os
 import secrets
 from collections.abc import Iterator
@@ -38,6 +39,16 @@ def check_version(version: object, known: int | str) -> None:
     if version != known:
         expected = f"{known!r} (a later one needs a later evalfleet)"
         raise checks.invalid("format_version", expected, version)
+
+
+def check_marker(path: Path, content: str | bytes, kind: str, version: int) -> None:
+    """Of the file that says what a folder holds. `kind` is its format, such as "evalfleet-run"."""
+    expected = f"the mark of an {kind.replace('-', ' ')}"
+    with reading(path, expected):
+        found = json.loads(content)
+        if found.get("format") != kind:
+            raise CheckpointError(f"expected {expected}. Choose another folder")
+        check_version(found.get("format_version"), version)
 
 
 @contextlib.contextmanager

@@ -8,8 +8,8 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import IO
 
-from evalfleet.importers.files import check_version, reading, replacing
-from evalfleet.spec.errors import CheckpointError, ConfigurationError
+from evalfleet.importers.files import check_marker, replacing
+from evalfleet.spec.errors import ConfigurationError
 from evalfleet.study.rows import Episodes
 
 FORMAT, FORMAT_VERSION = "evalfleet-study", 1
@@ -56,7 +56,7 @@ def claim(path: Path) -> Iterator[Folder]:
             raise ConfigurationError(f"{path}: another study is running in it") from None
         marker.seek(0)
         if content := marker.read():
-            _check_marker(path / MARKER, content)
+            check_marker(path / MARKER, content, FORMAT, FORMAT_VERSION)
         else:
             marker.write(json.dumps({"format": FORMAT, "format_version": FORMAT_VERSION}))
             marker.flush()
@@ -76,11 +76,3 @@ def _open_marker(path: Path) -> IO[str]:
         return (path / MARKER).open("a+", errors="replace")
     except OSError as error:
         raise ConfigurationError(f"{path}: cannot keep a study there: {error.strerror}") from None
-
-
-def _check_marker(path: Path, content: str) -> None:
-    with reading(path, "the mark of an evalfleet study"):
-        found = json.loads(content)
-        if found.get("format") != FORMAT:
-            raise CheckpointError("expected the mark of an evalfleet study. Choose another folder")
-        check_version(found.get("format_version"), FORMAT_VERSION)
