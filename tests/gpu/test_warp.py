@@ -90,9 +90,10 @@ def test_a_full_wave_agrees_with_mujoco(fleet):
 
 
 @long
-def test_a_humanoid_runs_with_another_solver(fleet, tmp_path):
-    env_kwargs = edited(tmp_path, "humanoid.xml", ('solver="PGS"', 'solver="Newton"'))
-    assert_steps_are_gymnasiums(fleet, "Humanoid-v5", **env_kwargs)
+@pytest.mark.parametrize("robot", ["Humanoid", "HumanoidStandup"])
+def test_a_humanoid_runs_with_another_solver(fleet, robot, tmp_path):
+    env_kwargs = edited(tmp_path, f"{robot.lower()}.xml", ('solver="PGS"', 'solver="Newton"'))
+    assert_steps_are_gymnasiums(fleet, f"{robot}-v5", **env_kwargs)
 
 
 @long
@@ -181,7 +182,7 @@ def test_a_nan_action_fails_only_its_own_episode(fleet):
     [
         ("Humanoid-v5", POLICY, {}, "MuJoCo Warp refuses its model: mjSOL_PGS"),
         ("CartPole-v1", POLICY, {}, "none of the MuJoCo tasks .* These are: Ant-v5"),
-        ("HumanoidStandup-v5", POLICY, {}, "none of the MuJoCo tasks"),
+        ("HumanoidStandup-v5", POLICY, {}, "MuJoCo Warp refuses its model: mjSOL_PGS"),
         (HOPPER, POLICY, {"wrappers": ["ClipAction"]}, "the job has wrappers"),
         (HOPPER, POLICY, {"stint": 3, "resume": [ef.Bookmark()]}, "the job has resume"),
     ],

@@ -4,6 +4,7 @@
 """
 
 import ctypes
+import re
 
 import gymnasium
 import numpy as np
@@ -15,10 +16,12 @@ from tests.support.populations import population
 
 pytest.importorskip("mujoco", reason="needs the mujoco extra")
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*is out of date")
+
 POLICY = ef.MLP((8,))
 TASKS = [env for env, module in catalogue.BUILT_IN.items() if module.startswith("mujoco.")]
 NEVER_END = {
-    env for env in TASKS if env.startswith(("HalfCheetah", "Pusher", "Reacher", "Swimmer"))
+    env for env in TASKS if re.match("HalfCheetah|HumanoidStandup|Pusher|Reacher|Swimmer", env)
 }
 
 # No two are alike, so that a mix-up shows.
@@ -28,6 +31,8 @@ NUMBERS = {
     "forward_reward_weight": 2.5,
     "ctrl_cost_weight": 0.3,
     "contact_cost_weight": 2e-4,
+    "impact_cost_weight": 3e-6,
+    "uph_cost_weight": 1.75,
     "healthy_reward": 0.25,
     "reward_near_weight": 0.4,
     "reward_dist_weight": 1.5,
@@ -37,6 +42,7 @@ NUMBERS = {
     "healthy_angle_range": (-0.1, 0.15),
     "contact_force_range": (-0.5, 2.0),
     "contact_cost_range": (0.01, 3.0),
+    "impact_cost_range": (0.02, 0.8),
 }
 
 
@@ -48,6 +54,16 @@ def in_step(fleet, env, policy, weights, **options):
     assert ours.lengths.tolist() == truth.lengths.tolist()
     np.testing.assert_allclose(ours.returns, truth.returns, rtol=1e-9, atol=1e-9)
     return ours
+
+
+def test_every_task_of_gymnasiums_is_compiled():
+    """The v2 and v3 tasks need mujoco-py, and Pusher-v4 needs MuJoCo 2."""
+    registered = {
+        env
+        for env, spec in gymnasium.registry.items()
+        if str(spec.entry_point).startswith("gymnasium.envs.mujoco.") and spec.version >= 4
+    }
+    assert registered - {"Pusher-v4"} == {*TASKS}
 
 
 @pytest.mark.parametrize("env", TASKS)
@@ -67,7 +83,12 @@ def test_modelled_options_have_gymnasiums_effect(inline_fleet, env):
     options = catalogue.dynamics_of(env).options - COMMON_OPTIONS - {"main_body"}
     options -= {"frame_skip"} if env.endswith("-v4") else set()  # It is fixed there.
     numbers = {name: NUMBERS[name] for name in options & NUMBERS.keys()}
-    flags = [{flag: flag == "use_contact_forces"} for flag in sorted(options - numbers.keys())]
+    changes = [(flag, flag == "use_contact_forces") for flag in sorted(options - numbers.keys())]
+    # By the bits of its number, each flag is changed in another set of jobs, so a mix-up shows.
+    flags = [
+        dict(change for number, change in enumerate(changes, 1) if number >> bit & 1)
+        for bit in range(len(changes).bit_length())
+    ]
     for env_kwargs in [numbers, *flags]:
         weights = population(inline_fleet, env, POLICY, 1, env_kwargs=env_kwargs)
         in_step(inline_fleet, env, POLICY, weights, env_kwargs=env_kwargs, max_steps=25)

@@ -1,6 +1,7 @@
-"""InvertedDoublePendulum-v5: paid for keeping the tip high, central and still."""
+"""InvertedDoublePendulum: paid for keeping the tip high, central and still."""
 
 import math
+from functools import partial
 
 from evalfleet.envs.compiled.dynamics import World
 from evalfleet.envs.compiled.foreign import array
@@ -14,7 +15,7 @@ from evalfleet.envs.compiled.mujoco.physics import (
 from evalfleet.envs.compiled.mujoco.task import from_task, report, show
 from evalfleet.jit import inline
 
-DT, ALIVE = range(2)
+DT, ALIVE, PAY_FOR_FALL, SHOWN_FORCES = range(4)
 
 
 @inline
@@ -24,7 +25,7 @@ def advance(world: World) -> tuple[float, bool]:
     fallen = tip[2] <= 1
     distance = 0.01 * tip[0] ** 2 + (tip[2] - 2) ** 2
     motion = 1e-3 * qvel[1] ** 2 + 5e-3 * qvel[2] ** 2
-    alive = 0.0 if fallen else world.constants[ALIVE]
+    alive = world.constants[PAY_FOR_FALL if fallen else ALIVE]
     report(world, (alive, -distance, -motion))
     return alive - distance - motion, fallen
 
@@ -35,14 +36,19 @@ def observe(world: World) -> None:
     angles = math.sin(qpos[1]), math.sin(qpos[2]), math.cos(qpos[1]), math.cos(qpos[2])
     place = show(world, 0, (qpos[0], *angles))
     place = show(world, place, array(world, QVEL), -10.0, 10.0)
-    show(world, place, array(world, QFRC_CONSTRAINT)[:1], -10.0, 10.0)
+    forces = array(world, QFRC_CONSTRAINT)[: int(world.constants[SHOWN_FORCES])]
+    show(world, place, forces, -10.0, 10.0)
 
 
-DYNAMICS = from_task(
+_task = partial(from_task, advance=advance, observe=observe, reach=1.1)
+V5 = _task(
     "inverted_double_pendulum_v5:InvertedDoublePendulumEnv",
-    advance=advance,
-    observe=observe,
-    constants=["healthy_reward"],
+    constants=["healthy_reward", 0, 1],
     info=["reward_survive", "distance_penalty", "velocity_penalty"],
-    reach=1.1,
+)
+V4 = _task(
+    "inverted_double_pendulum_v4:InvertedDoublePendulumEnv",
+    constants=[10, 10, 3],
+    options=(),
+    info=(),
 )

@@ -1,5 +1,6 @@
 """Makes `Dynamics` from a task's reward and observation, and has the terms that tasks share."""
 
+import functools
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from evalfleet.envs.compiled.dynamics import Doubles, Dynamics, Task, World, kernel_for
+from evalfleet.envs.compiled.foreign import array
 from evalfleet.envs.compiled.mujoco import physics
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip, f32
+from evalfleet.jit.routines import Routine
 
 # What a robot that walks on a plane reports.
-PLANAR_INFO = [
-    *("x_position", "y_position", "distance_from_origin", "x_velocity", "y_velocity"),
-    *("reward_forward", "reward_survive", "reward_ctrl", "reward_contact"),
-]
+PLANAR_MOTION = ["x_position", "y_position", "distance_from_origin", "x_velocity", "y_velocity"]
+PLANAR_INFO = [*PLANAR_MOTION, "reward_forward", "reward_survive", "reward_ctrl", "reward_contact"]
 # Every task takes these. The kernels step the instance's own model, and draw nothing.
 COMMON_OPTIONS = {
     *("xml_file", "render_mode", "width", "height", "camera_id", "camera_name"),
@@ -29,7 +30,7 @@ def from_task(
     advance: Callable[[World], tuple[float, bool]],
     observe: Callable[[World], None],
     info: Sequence[str],
-    constants: Sequence[str] = (),
+    constants: Sequence[str | float] = (),
     from_model: Callable[[Any], Sequence[float]] = lambda env: (),
     options: Sequence[str] = ("reset_noise_scale",),
     reach: float = 0.25,
@@ -37,28 +38,23 @@ def from_task(
 ) -> Dynamics:
     """The dynamics of a task on Gymnasium's `MujocoEnv`.
 
+    Tasks with the same `advance` and `observe` share their compiled code.
+
     Args:
         advance: Calls `simulate` and `report`, and gives the reward and whether it terminated.
         observe: Writes the observation.
-        info: The names of what `advance` reports.
+        info: The names of what `advance` reports. Values beyond those are dropped.
         constants: The `env_kwargs` that those two read. `World.constants` holds the length of
-            a step, then their values in this order. A range takes two places.
+            a step, then their values in this order. A range takes two places. A number in place
+            of a name is a value that this task fixes.
         from_model: Reads further constants, which follow those.
         options: The other `env_kwargs`, which only `reset` or `from_model` depends on.
         reach: How far from its first position each joint is put, to be checked against Gymnasium.
         speed: How fast it then moves, at most.
     """
 
-    def begin(world: World, lane: int) -> None:
-        physics.reset(world)
-        observe(world)
-
-    def step(world: World) -> None:
-        world.rewards[0], world.terminated[0] = advance(world)
-        observe(world)
-
     def read_constants(env: Any) -> list[float]:
-        values = [getattr(env, f"_{name}") for name in constants]
+        values = [getattr(env, f"_{one}") if isinstance(one, str) else one for one in constants]
         return [float(value) for value in np.hstack([env.dt, *values, *from_model(env)])]
 
     def scatter(env: Any, random: np.random.Generator) -> Doubles:
@@ -66,19 +62,40 @@ def from_task(
         env.set_state(qpos, random.uniform(-speed, speed, env.model.nv) * random.random())
         return np.array(env.state_vector())
 
+    names = [one for one in constants if isinstance(one, str)]
     return Dynamics(
         entry_point=f"gymnasium.envs.mujoco.{entry_point}",
-        options=frozenset({"frame_skip", *COMMON_OPTIONS, *options, *constants}),
+        options=frozenset({"frame_skip", *COMMON_OPTIONS, *options, *names}),
         info=tuple(info),
         constants=read_constants,
         addresses=physics.addresses,
         state_of=lambda env: np.array(env.state_vector()),
         scatter=scatter,
-        begin=kernel_for(advance, begin),
-        step=kernel_for(advance, step),
+        begin=_begin(observe),
+        step=_step(advance, observe),
         wide=False,
         task=Task(advance, observe),
     )
+
+
+@functools.cache
+def _begin(observe: Callable[[World], None]) -> Routine:
+    def begin(world: World, lane: int) -> None:
+        physics.reset(world)
+        observe(world)
+
+    return kernel_for(observe, begin)
+
+
+@functools.cache
+def _step(
+    advance: Callable[[World], tuple[float, bool]], observe: Callable[[World], None]
+) -> Routine:
+    def step(world: World) -> None:
+        world.rewards[0], world.terminated[0] = advance(world)
+        observe(world)
+
+    return kernel_for(advance, step)
 
 
 @inline
@@ -88,9 +105,9 @@ def within(world: World, bounds: int, value: float) -> bool:
 
 
 @inline
-def v4_pay_for_health(world: World, alive: int, fall_ends: int, healthy: bool) -> float:
-    """The places are those of two constants. A v4 task also pays for the step that ends it."""
-    return float(world.constants[alive]) if healthy or world.constants[fall_ends] else 0.0
+def is_finite(world: World) -> bool:
+    """Whether all positions and velocities are."""
+    return math.isfinite(squares(array(world, physics.QPOS)) + squares(array(world, physics.QVEL)))
 
 
 @inline

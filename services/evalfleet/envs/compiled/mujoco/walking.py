@@ -1,22 +1,18 @@
-"""Hopper and Walker2d: paid for speed and for staying upright, charged for effort."""
+"""Hopper and Walker2d: paid for speed and for staying upright, charged for effort.
+
+A v4 task also pays for the step that ends it.
+"""
 
 from functools import partial
 
 from evalfleet.envs.compiled.dynamics import World
 from evalfleet.envs.compiled.foreign import array
 from evalfleet.envs.compiled.mujoco.physics import QPOS, QVEL, simulate
-from evalfleet.envs.compiled.mujoco.task import (
-    effort,
-    from_task,
-    report,
-    show,
-    v4_pay_for_health,
-    within,
-)
+from evalfleet.envs.compiled.mujoco.task import effort, from_task, report, show, within
 from evalfleet.jit import inline
 
-DT, FORWARD, EFFORT, ALIVE, FALL_ENDS, HIDE_X = range(6)
-Z_RANGE, ANGLE_RANGE, STATE_RANGE, FIRST_Z = 6, 8, 10, -1
+DT, FALL_PAYS, FORWARD, EFFORT, ALIVE, FALL_ENDS, HIDE_X = range(7)
+Z_RANGE, ANGLE_RANGE, BOUNDS_STATE, STATE_RANGE, FIRST_Z = 7, 9, 11, 12, -1
 _CONSTANTS = [
     *("forward_reward_weight", "ctrl_cost_weight", "healthy_reward", "terminate_when_unhealthy"),
     *("exclude_current_positions_from_observation", "healthy_z_range", "healthy_angle_range"),
@@ -24,55 +20,25 @@ _CONSTANTS = [
 
 
 @inline
-def _move(world: World, bounds_state: bool) -> tuple[float, bool]:
-    """Gives the speed, and whether it is healthy."""
-    qpos, qvel, c = array(world, QPOS), array(world, QVEL), world.constants
+def _is_healthy(world: World) -> bool:
+    qpos = array(world, QPOS)
+    healthy = within(world, Z_RANGE, qpos[1]) and within(world, ANGLE_RANGE, qpos[2])
+    for values in (qpos[2:], array(world, QVEL)):
+        for k in range(len(values) if world.constants[BOUNDS_STATE] else 0):
+            healthy &= within(world, STATE_RANGE, values[k])
+    return healthy
+
+
+@inline
+def advance(world: World) -> tuple[float, bool]:
+    qpos, c = array(world, QPOS), world.constants
     before = qpos[0]
     simulate(world)
-    healthy = within(world, Z_RANGE, qpos[1]) and within(world, ANGLE_RANGE, qpos[2])
-    for values in (qpos[2:], qvel):
-        for k in range(len(values) if bounds_state else 0):
-            healthy &= within(world, STATE_RANGE, values[k])
-    return (qpos[0] - before) / c[DT], healthy
-
-
-@inline
-def _advance(world: World, bounds_state: bool) -> tuple[float, bool]:
-    qpos, c = array(world, QPOS), world.constants
-    speed, healthy = _move(world, bounds_state)
-    alive = c[ALIVE] if healthy else 0.0
+    speed, healthy = (qpos[0] - before) / c[DT], _is_healthy(world)
+    alive = c[ALIVE] if healthy or c[FALL_PAYS] else 0.0
     pay, cost = c[FORWARD] * speed, effort(world, c[EFFORT])
-    report(world, (qpos[0], qpos[1] - c[FIRST_Z], speed, pay, -cost, alive))
+    report(world, (qpos[0], speed, qpos[1] - c[FIRST_Z], pay, -cost, alive))
     return pay + alive - cost, not healthy and c[FALL_ENDS] != 0
-
-
-@inline
-def hop(world: World) -> tuple[float, bool]:
-    return _advance(world, True)
-
-
-@inline
-def walk(world: World) -> tuple[float, bool]:
-    return _advance(world, False)
-
-
-@inline
-def _advance_v4(world: World, bounds_state: bool) -> tuple[float, bool]:
-    qpos, c = array(world, QPOS), world.constants
-    speed, healthy = _move(world, bounds_state)
-    report(world, (qpos[0], speed))
-    pay = c[FORWARD] * speed + v4_pay_for_health(world, ALIVE, FALL_ENDS, healthy)
-    return pay - effort(world, c[EFFORT]), not healthy and c[FALL_ENDS] != 0
-
-
-@inline
-def hop_v4(world: World) -> tuple[float, bool]:
-    return _advance_v4(world, True)
-
-
-@inline
-def walk_v4(world: World) -> tuple[float, bool]:
-    return _advance_v4(world, False)
 
 
 @inline
@@ -82,17 +48,18 @@ def observe(world: World) -> None:
 
 
 _task = partial(
-    from_task,
-    observe=observe,
-    from_model=lambda env: [env.init_qpos[1]],
-    info=[
-        *("x_position", "z_distance_from_origin", "x_velocity"),
-        *("reward_forward", "reward_ctrl", "reward_survive"),
-    ],
+    from_task, advance=advance, observe=observe, from_model=lambda env: [env.init_qpos[1]]
 )
-_hopper = partial(_task, constants=[*_CONSTANTS, "healthy_state_range"])
-_walker = partial(_task, constants=_CONSTANTS, reach=1.1)
-HOPPER = _hopper("hopper_v5:HopperEnv", advance=hop)
-WALKER = _walker("walker2d_v5:Walker2dEnv", advance=walk)
-HOPPER_V4 = _hopper("hopper_v4:HopperEnv", advance=hop_v4, info=["x_position", "x_velocity"])
-WALKER_V4 = _walker("walker2d_v4:Walker2dEnv", advance=walk_v4, info=["x_position", "x_velocity"])
+_MOTION = "x_position", "x_velocity"
+_v4 = partial(_task, info=_MOTION)
+_v5 = partial(
+    _task,
+    info=[*_MOTION, "z_distance_from_origin", "reward_forward", "reward_ctrl", "reward_survive"],
+)
+_HOPPER, _WALKER = (*_CONSTANTS, True, "healthy_state_range"), (*_CONSTANTS, False)
+HOPPER = _v5("hopper_v5:HopperEnv", constants=[False, *_HOPPER])
+WALKER = _v5("walker2d_v5:Walker2dEnv", constants=[False, *_WALKER], reach=1.1)
+HOPPER_V4 = _v4("hopper_v4:HopperEnv", constants=["terminate_when_unhealthy", *_HOPPER])
+WALKER_V4 = _v4(
+    "walker2d_v4:Walker2dEnv", constants=["terminate_when_unhealthy", *_WALKER], reach=1.1
+)
