@@ -5,6 +5,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from evalfleet.envs.atari_screen import Shrinker
+
 _NOOP = 0
 _STARTING_ACTIONS = 1, 2  # Fire, and the one after it
 
@@ -34,8 +36,12 @@ class AtariWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
         game: Any = env.unwrapped
         if not hasattr(game, "ale"):
             raise ValueError(f"expected an Atari game, got {type(game).__name__}")
+        frames: Any = env.observation_space
+        if frames.dtype != np.uint8 or len(frames.shape) != 3:
+            raise ValueError(f"expected colour frames of bytes, got {frames}")
         self._cv2, self._ale, self._fires = cv2, game.ale, "FIRE" in game.get_action_meanings()
-        self._noop_max, self._frame_skip, self._size = noop_max, frame_skip, screen_size
+        self._noop_max, self._frame_skip = noop_max, frame_skip
+        self._shrink = Shrinker(frames.shape, screen_size)
         self._counts_lives, self._stickiness = terminal_on_life_loss, action_repeat_probability
         self.observation_space = gymnasium.spaces.Box(0, 255, (screen_size,) * 2 + (1,), np.uint8)
         self.begins_life = True
@@ -87,6 +93,4 @@ class AtariWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
         return screen
 
     def _observation(self, screen: Any) -> Any:
-        cv2 = self._cv2
-        grey = cv2.cvtColor(screen, cv2.COLOR_RGB2GRAY)
-        return cv2.resize(grey, (self._size,) * 2, interpolation=cv2.INTER_AREA)[:, :, None]
+        return self._shrink(self._cv2.cvtColor(screen, self._cv2.COLOR_RGB2GRAY))[:, :, None]

@@ -16,8 +16,7 @@ from gymnasium.envs.registration import EnvSpec
 from gymnasium.wrappers import TimeLimit
 
 from evalfleet.code.opening import Pickles, with_traceback
-from evalfleet.envs import factory, files, generators, registry, spaces, wrappers
-from evalfleet.envs.atari import preprocessed
+from evalfleet.envs import atari, factory, files, generators, registry, spaces, wrappers
 from evalfleet.envs.team import TeamEnv
 from evalfleet.envs.wrapper_registry import REGISTERED
 from evalfleet.spec import checks, limits, plain_json
@@ -152,8 +151,8 @@ class Environment:
         # These two wrappers only check the caller, and cost each step a tenth of its time.
         spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
         if self.recipe.atari:
-            return self._wrapped(preprocessed(spec, self.kwargs, self.recipe.atari))
-        return self._wrapped(gymnasium.make(spec, **self.kwargs))
+            return self._wrapped(atari.preprocessed(spec, self.kwargs, self.recipe.atari))
+        return self._wrapped(atari.make(spec, self.kwargs))
 
     def _wrapped(self, env: Env) -> Env:
         recipe = self.recipe
