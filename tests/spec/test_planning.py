@@ -54,6 +54,15 @@ def test_tasks_are_sized_from_measured_cost_and_shrink_toward_the_end():
     assert sizes[-2] < sizes[4] / 10
 
 
+@pytest.mark.parametrize(("candidates", "episodes", "size"), [(1, 64, 16), (1, 8, 4), (64, 1, 1)])
+def test_a_task_has_the_episodes_of_a_candidate_that_are_faster_together(
+    candidates, episodes, size
+):
+    planner, job = planning.Planner(), job_of(candidates, episodes)
+    planner.learn(job, Report(Outcomes.blank(1), "gymnasium", seconds=1, batch=16))
+    assert {len(task) for task in planner.plan(job, 0, 0, workers=2)} == {size}
+
+
 def test_a_task_of_large_rows_carries_few():
     tasks = tasks_of(job_of(500, 1, num_params=2**20), 2, seconds_an_episode=1e-6)
     assert max(map(len, tasks)) * 4 * 2**20 == planning.MOST_WEIGHT_BYTES

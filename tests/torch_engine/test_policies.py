@@ -1,3 +1,5 @@
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -52,9 +54,25 @@ def test_a_recurrent_policy_has_the_same_bits_in_wide_and_single_lanes(inline_fl
     np.testing.assert_array_equal(wide.returns, single.returns)
 
 
-def test_only_the_torch_engine_runs_a_cnn(inline_fleet):
-    with pytest.raises(ef.InvalidJobError, match=r"'gymnasium' cannot run .*: the policy is a CNN"):
-        inline_fleet.evaluate(SCREEN, ef.CNN(), [0], engine="gymnasium", env_kwargs={"shape": [84]})
+def test_a_cnn_has_its_own_kernels_on_a_cpu_unless_the_job_names_torch(inline_fleet):
+    policy, options = ef.CNN((2,), (3,), (2,), ()), {"env_kwargs": {"shape": [9, 9]}}
+    weights = population(inline_fleet, SCREEN, policy, 3, **options)
+    ours, theirs = (
+        inline_fleet.evaluate(SCREEN, policy, weights, engine=engine, **options)
+        for engine in ("auto", "torch")
+    )
+    assert (ours.engine, theirs.engine) == ("gymnasium", "torch")
+    assert "set max_batch" in ours.fallback
+    np.testing.assert_allclose(ours.returns, theirs.returns, rtol=1e-4, atol=1e-4)
+
+
+def test_a_cnn_resumes_where_its_stint_ended(inline_fleet):
+    policy, options = ef.CNN((2,), (3,), (2,), ()), {"env_kwargs": {"shape": [9, 9]}}
+    weights = population(inline_fleet, SCREEN, policy, 2, **options)
+    play = partial(inline_fleet.evaluate, SCREEN, policy, weights, **options)
+    first = play(stint=1, resume=[ef.Bookmark()] * 2)
+    rest = play(stint=2, resume=first.bookmarks)
+    np.testing.assert_allclose(first.returns + rest.returns, play().returns)
 
 
 @pytest.mark.parametrize(

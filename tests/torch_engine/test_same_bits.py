@@ -32,7 +32,7 @@ def two_workers():
 def check(fleet, other_fleet, env, policy, candidates, **options):
     weights = population(fleet, env, policy, candidates, env_kwargs=options.get("env_kwargs"))
     weights /= weights.shape[1] ** 0.25
-    options |= {"episodes": 3, "max_steps": 4, "engine": "torch"}
+    options = {"episodes": 3, "max_steps": 4, "engine": "torch"} | options
     whole = fleet.evaluate(env, policy, weights, **options)
     assert len(np.unique(whole.fitness)) > candidates / 2
     assert_same_bits(whole, other_fleet.evaluate(env, policy, weights, **options))
@@ -50,10 +50,11 @@ def test_workers_batches_and_neighbours_change_nothing(inline_fleet, two_workers
     check(inline_fleet, two_workers, DRIFT, policy, candidates)
 
 
+@pytest.mark.parametrize("engine", ["torch", "gymnasium"])
 @pytest.mark.parametrize("shape", [[12, 12], [3, 40, 40]])
-def test_nor_do_they_for_a_cnn(inline_fleet, two_workers, shape):
+def test_nor_do_they_for_a_cnn(inline_fleet, two_workers, shape, engine):
     policy = ef.CNN((5,), (3,), (2,), (9,), activation="tanh")
-    check(inline_fleet, two_workers, SCREEN, policy, 6, env_kwargs={"shape": shape})
+    check(inline_fleet, two_workers, SCREEN, policy, 6, env_kwargs={"shape": shape}, engine=engine)
 
 
 def test_a_model_whose_rows_depend_on_their_place_gets_a_row_at_a_time():

@@ -51,12 +51,7 @@ class CNN(TorchPolicy):
 
     def sizes(self, shape: tuple[int, ...], outputs: int) -> tuple[list[int], list[int]]:
         """The channels from the image's on, and the dense sizes from the flattened maps on."""
-        if len(shape) not in (2, 3):
-            raise checks.invalid("policy", "images of 2 or 3 axes for a CNN", shape)
-        if len(shape) == 2:
-            depth, height, width = 1, *shape
-        else:
-            depth, height, width = (shape[2], *shape[:2]) if channels_last(shape) else shape
+        depth, height, width = channels_first(shape)
         for layer, (kernel, stride) in enumerate(zip(self.kernels, self.strides, strict=True)):
             if kernel > min(height, width):
                 raise InvalidJobError(
@@ -66,12 +61,23 @@ class CNN(TorchPolicy):
             height, width = (height - kernel) // stride + 1, (width - kernel) // stride + 1
         channels = [depth, *self.channels]
         dense = [channels[-1] * height * width, *self.hidden, outputs]
-        filters = zip(pairwise(channels), self.kernels, strict=True)
-        check_cells(
-            sum((before * kernel**2 + 1) * after for (before, after), kernel in filters)
-            + sum((before + 1) * after for before, after in pairwise(dense))
-        )
+        check_cells(self._count(channels, dense))
         return channels, dense
+
+    def row_size(self, shape: tuple[int, ...], outputs: int) -> int:
+        return self._count(*self.sizes(shape, outputs))
+
+    def _count(self, channels: list[int], dense: list[int]) -> int:
+        filters = zip(pairwise(channels), self.kernels, strict=True)
+        of_filters = sum((before * kernel**2 + 1) * after for (before, after), kernel in filters)
+        return of_filters + sum((before + 1) * after for before, after in pairwise(dense))
+
+
+def channels_first(shape: tuple[int, ...]) -> tuple[int, ...]:
+    """An image's channels, height and width."""
+    if len(shape) not in (2, 3):
+        raise checks.invalid("policy", "images of 2 or 3 axes for a CNN", shape)
+    return (shape[2], *shape[:2]) if channels_last(shape) else (1, *shape)[-3:]
 
 
 def channels_last(shape: tuple[int, ...]) -> bool:

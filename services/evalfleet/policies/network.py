@@ -87,7 +87,7 @@ class Architecture(Policy, ABC):
 
 
 class TorchPolicy(Policy):
-    """A policy that only the torch engine can run."""
+    """A policy that the torch engine runs as a module, and the compiled engine cannot."""
 
     output: str
 

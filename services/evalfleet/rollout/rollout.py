@@ -12,6 +12,7 @@ from evalfleet.actors.torch.actor import model_info
 from evalfleet.devices.device import Device
 from evalfleet.devices.retries import run_with_retries
 from evalfleet.envs.pool import EnvPool
+from evalfleet.policies.cnn import CNN
 from evalfleet.policies.team import Team
 from evalfleet.rollout import endings, select
 from evalfleet.rollout.loop import Recording
@@ -53,7 +54,8 @@ class Rollout:
 
     def _run(self, batch: Batch, heartbeat: Heartbeat) -> Outcomes:
         setup, environment = self.setup, self.pool.environment
-        memories = [one.network.memory for one in self._policies if one.network and batch.resume]
+        networks = [one.network for one in self._policies if batch.resume]
+        memories = [network.memory if network else 0 for network in networks]
         episodes = Episodes(batch, first_noise(batch.seeds, len(self._policies)), memories)
         active = [kind(setup, episodes, self._agents) for kind in self._recorders]
 
@@ -86,6 +88,8 @@ class Rollout:
         if self._agents:
             expected = "an MLP or a recurrent policy for an agent of a team"
             raise checks.invalid("policy", expected, sized.policy)
+        if isinstance(cnn := sized.policy, CNN):
+            return cnn.row_size(sized.interface.shape, sized.interface.outputs) + sized.context
         self.choice(heartbeat)  # So that an engine that cannot run it is named before torch loads.
         return model_info(sized, self._device, heartbeat.busy).cells + sized.context
 

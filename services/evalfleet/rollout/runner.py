@@ -112,6 +112,5 @@ def _run(rollout: Rollout, batch: Batch, heartbeat: Heartbeat) -> Report:
     if len(batch):
         outcomes = rollout.run(with_rows_rebuilt(batch, heartbeat), heartbeat)
     seconds, warning = perf_counter() - began, shortened(choice.warning)
-    return Report(
-        outcomes, choice.engine, given, seconds, warning, choice.device, shortened(choice.fallback)
-    )
+    about = choice.engine, given, seconds, warning, choice.device, shortened(choice.fallback)
+    return Report(outcomes, *about, batch=choice.batch)

@@ -5,6 +5,7 @@ from enum import StrEnum
 from functools import partial
 from typing import NamedTuple
 
+from evalfleet.actors.cnn import CnnActor, values_of_a_slot
 from evalfleet.actors.native import NativeActor
 from evalfleet.actors.preprocessing import preprocessed
 from evalfleet.actors.sizing import SizedPolicy
@@ -19,6 +20,8 @@ from evalfleet.envs.compiled.dynamics import Dynamics
 from evalfleet.envs.pool import EnvPool
 from evalfleet.envs.wrappers import first_not_step_for_step
 from evalfleet.policies.chain import Chain
+from evalfleet.policies.cnn import CNN
+from evalfleet.policies.module import TorchModule
 from evalfleet.policies.own import Pickled
 from evalfleet.policies.team import Team
 from evalfleet.rollout.called import calling_actor
@@ -51,7 +54,8 @@ class Need(StrEnum):
     GRAPH = "the ONNX model is no plain MLP: {graph}"
     ADAPTED = "the agent's own spaces differ from the environment's"
     OWN_FORWARD = "the policy is an evalfleet.Compiled"
-    MODULE = "the policy is a CNN or a TorchModule"
+    CNN = "the policy is a CNN"
+    MODULE = "the policy is a TorchModule"
     CHAIN = "the policy is a Chain"
     OWN_INFO = "its compiled form gives no info"
     RESUME = "the job has resume"
@@ -74,6 +78,7 @@ class Choice(NamedTuple):
     device: str = "cpu"
     warning: str = ""
     fallback: str = ""
+    batch: int = 1  # How many episodes of one candidate a task should have
 
 
 def _compiled_env(parts: Parts) -> CompiledEnv:
@@ -99,6 +104,8 @@ def _gymnasium(parts: Parts) -> Choice:
     if any(sized.is_called for sized in policies):
         actor = calling_actor(setup, pool.environment, policies)
         return Choice(CallingLoop(setup, pool, actor), "gymnasium")
+    if isinstance(cnn := policies[0].policy, CNN):
+        return _cnn(cnn, parts)
     networks = [sized.network for sized in policies if sized.network]
     slots = _slots(parts, PYTHON_BATCH, sum(one.cells + one.signals for one in networks))
     if any(one.forward for one in networks):  # If it hangs or crashes, the episode must be known.
@@ -110,18 +117,29 @@ def _gymnasium(parts: Parts) -> Choice:
     return Choice(BatchedLoop(setup, pool, preprocessed(native, policies[0])), "gymnasium")
 
 
+def _cnn(policy: CNN, parts: Parts) -> Choice:
+    setup, pool, (sized,), *_ = parts
+    slots = _slots(parts, PYTHON_BATCH, values_of_a_slot(policy, sized.interface))
+    loop = BatchedLoop(setup, pool, preprocessed(CnnActor(policy, sized.interface, slots), sized))
+    return Choice(loop, "gymnasium", fallback=_why_alone(parts), batch=slots)
+
+
 def _torch(parts: Parts) -> Choice:
     setup, pool, (sized,), device, heartbeat = parts
     warning = model_info(sized, device, heartbeat.busy).warning
     slots = _slots(parts, batch_of("torch", device.name), sized.interface.inputs)
     actor = TorchActor(sized, device, slots)
     loop = BatchedLoop(setup, pool, preprocessed(actor, sized))
-    alone = (
-        f"{setup.env} plays one episode at a time, since its instances may share state. "
+    return Choice(loop, "torch", device.name, warning, _why_alone(parts))
+
+
+def _why_alone(parts: Parts) -> str:
+    if parts.pool.batched or parts.setup.max_batch:
+        return ""
+    return (
+        f"{parts.setup.env} plays one episode at a time, since its instances may share state. "
         "If they do not, set max_batch"
     )
-    fallback = "" if pool.batched or setup.max_batch else alone
-    return Choice(loop, "torch", device.name, warning, fallback)
 
 
 def _slots(parts: Parts, default: int, cells_each: int) -> int:
@@ -141,6 +159,7 @@ def _all_but(*met: Need) -> tuple[Need, ...]:
 
 
 _CALLED = Need.PYTHON_POLICY, Need.GRAPH, Need.ADAPTED
+_LARGE = Need.CNN, Need.MODULE
 CUDA = Engine(
     "compiled",
     "CUDA rollout",
@@ -158,7 +177,7 @@ COMPILED = Engine(
     "compiled",
     "compiled engine",
     _compiled,
-    (Need.TEAM, Need.PYTHON_ENV, Need.PYTHON_WRAPPER, *_CALLED, Need.MODULE, Need.OWN_INFO),
+    (Need.TEAM, Need.PYTHON_ENV, Need.PYTHON_WRAPPER, *_CALLED, *_LARGE, Need.OWN_INFO),
 )
 GYMNASIUM = Engine("gymnasium", "Gymnasium engine", _gymnasium, (Need.MODULE, Need.RESUME_CALLED))
 TORCH = Engine(
@@ -171,8 +190,7 @@ TORCH = Engine(
 
 def choose(parts: Parts) -> Choice:
     """The fastest that `engine=` allows. Raises InvalidJobError if none can run the job."""
-    if parts.device.name != "cpu" and parts.setup.engine in ("auto", "torch"):
-        parts = parts._replace(policies=[*map(as_cnn, parts.policies)])
+    parts = parts._replace(policies=[*map(as_cnn, parts.policies)])
     setup, needs = parts.setup, _needs(parts)
     if setup.engine == "warp":  # Its physics is float32, so "auto" never picks it.
         fastest_first = [WARP]
@@ -238,7 +256,8 @@ def _needs(parts: Parts) -> dict[Need, str]:
         Need.GRAPH: graph,
         Need.ADAPTED: any(sized.is_adapted for sized in policies),
         Need.OWN_FORWARD: any(sized.network and sized.network.forward for sized in policies),
-        Need.MODULE: not all(sized.network or sized.is_called for sized in policies),
+        Need.CNN: any(isinstance(sized.policy, CNN) for sized in policies),
+        Need.MODULE: any(isinstance(sized.policy, TorchModule) for sized in policies),
         Need.CHAIN: any(isinstance(sized.policy, Chain) for sized in policies),
         Need.OWN_INFO: setup.info and dynamics and dynamics.info is None,
         Need.RESUME: setup.bookmarks,

@@ -61,6 +61,7 @@ class Planner:
             return
         device = from_tag(report.device)[0]
         batch = batch_of(report.engine, device)
+        of_one_candidate = min(report.batch, job.spec.episodes_each)
         with self._lock:
             before = self._costs.get(job.cost_key, Cost())
             expected = before.seconds * len(report.outcomes) / max(before.episodes, 1)
@@ -71,7 +72,7 @@ class Planner:
                 before.episodes / 2 + len(report.outcomes),
                 before.seconds / 2 + report.seconds,
                 before.report_bytes / 2 + report.outcomes.nbytes,
-                (job.spec.max_batch or batch) if batch > 1 else 1,
+                (job.spec.max_batch or batch) if batch > 1 else of_one_candidate,
                 device != "cpu" and report.engine != "torch",
             )
 

@@ -147,6 +147,7 @@ class Report:
     fallback: str = ""
     spaces_json: str = ""
     software: str = ""
+    batch: int = 1  # So many episodes of one candidate are much faster side by side.
 
 
 @dataclass

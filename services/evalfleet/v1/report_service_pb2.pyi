@@ -140,6 +140,7 @@ class Report(_message.Message):
     DEVICE_FIELD_NUMBER: _builtins.int
     FALLBACK_FIELD_NUMBER: _builtins.int
     SPACES_JSON_FIELD_NUMBER: _builtins.int
+    BATCH_FIELD_NUMBER: _builtins.int
     engine: _builtins.str
     """The engine that ran them."""
     num_params: _builtins.int
@@ -154,6 +155,8 @@ class Report(_message.Message):
     """Why a faster engine did not apply, if one did not."""
     spaces_json: _builtins.str
     """The environment's spaces, if the job is a dry run that asks for them."""
+    batch: _builtins.int
+    """If above 1, so many episodes of one candidate are much faster side by side."""
     @_builtins.property
     def outcomes(self) -> Global___Outcomes:
         """The episodes, in order. If the task overran they are only its first, and the rest go back."""
@@ -173,10 +176,11 @@ class Report(_message.Message):
         device: _builtins.str = ...,
         fallback: _builtins.str = ...,
         spaces_json: _builtins.str = ...,
+        batch: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "run_time", b"run_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["device", b"device", "engine", b"engine", "fallback", b"fallback", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "spaces_json", b"spaces_json", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "device", b"device", "engine", b"engine", "fallback", b"fallback", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "spaces_json", b"spaces_json", "warning", b"warning"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

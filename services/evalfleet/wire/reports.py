@@ -15,6 +15,7 @@ def encode_report(source: Report, message: report_service_pb2.Report) -> None:
     message.engine, message.warning = source.engine, source.warning
     message.num_params, message.device = source.num_params, tag(source.device, source.software)
     message.fallback, message.spaces_json = source.fallback, source.spaces_json
+    message.batch = source.batch
     records.encode(source.seconds, message.run_time)
     encode_outcomes(source.outcomes, message.outcomes)
 
@@ -45,6 +46,7 @@ def decode_report(message: report_service_pb2.Report, software: str) -> Report:
         report.shortened(message.fallback),
         message.spaces_json,
         software,
+        max(message.batch, 1),
     )
 
 

@@ -1,4 +1,4 @@
-"""Recognises the graph of a loaded agent that is a plain CNN, which a GPU can run in batches."""
+"""Recognises the graph of a loaded agent that is a plain CNN, which can then run in batches."""
 
 import copy
 import re
@@ -18,7 +18,7 @@ def as_cnn(sized: SizedPolicy) -> SizedPolicy:
     """The same policy as a `CNN`, which takes the same rows. Any other is given back as it is."""
     if not isinstance(sized.policy, Onnx) or not sized.policy.origin_json:
         return sized
-    if sized.agent.name or sized.fit.unrounded:  # Torch plays neither a team nor such actions.
+    if sized.agent.name or sized.fit.unrounded:  # A CNN plays neither a team nor such actions.
         return sized
     given, cnn = sized.agent.interface, _read(sized.graph, sized.policy.output)
     is_one_image = given.pixels and [part.key for part in given.observations] == [None]
