@@ -64,9 +64,13 @@ def test_a_job_can_forbid_reuse(inline_fleet, tally):
     assert run_census(inline_fleet, tally, episodes=5, reuse_envs=False)["built"] == 7 * 5
 
 
+def test_an_instance_that_was_not_checked_for_reuse_reaches_no_later_job(inline_fleet, tally):
+    assert run_census(inline_fleet, tally, episodes=3)["alive"] == 0
+
+
 def test_closing_a_fleet_closes_its_environments(tally):
     with ef.local(workers=0) as fleet:
-        assert run_census(fleet, tally, episodes=9)["alive"]
+        assert run_census(fleet, tally, episodes=9, max_batch=2)["alive"]
     assert TALLIES[tally]["alive"] == 0
 
 

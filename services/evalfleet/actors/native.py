@@ -10,7 +10,7 @@ from evalfleet.actors.actor import Noise, note_nans
 from evalfleet.actors.kernels.act import act_each, addresses
 from evalfleet.actors.kernels.lanes import allocate
 from evalfleet.actors.kernels.own import cause_of_nan
-from evalfleet.policies.network import Network
+from evalfleet.policies.network import Kind, Network
 from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.weights import Matrix
 
@@ -22,7 +22,9 @@ class NativeActor:
         self._network, self._slots = network, list[int]()
         self._lanes = lanes = allocate(network, 1, slots)
         self.playing, program = np.zeros(slots, np.bool_), network.program
-        self._act = partial(act_each.function, *addresses(network), program, lanes, self.playing)
+        # A chain may have convolutions, whose time is worth the widest vectors.
+        routines = addresses(network, narrow=program.kind != Kind.CHAIN)
+        self._act = partial(act_each.function, *routines, program, lanes, self.playing)
         self.inputs, self.actions = lanes.signals[:, :inputs], lanes.actions[:, :, 0]
         self.failures: dict[int, str] = {}
 

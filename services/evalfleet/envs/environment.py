@@ -122,13 +122,15 @@ class Environment:
             raise ValueError(f"expected an observation of {counts}")
         return values
 
-    def new(self) -> Env:
-        """An instance that has never been reset."""
+    def new(self, for_reuse: bool = True) -> Env:
+        """An instance that has never been reset. One that is not `for_reuse` is built sooner."""
         if self.unused:
             return self.unused.pop()
         if self.self_contained:
             spaces.hasten_checks((env := self._build()).unwrapped.action_space)
             return env
+        if not for_reuse:
+            return self._build()
         before, began = self.reusable and generators.fingerprint(), time.perf_counter()
         env = self._build()
         self.build_seconds = min(self.build_seconds, time.perf_counter() - began)

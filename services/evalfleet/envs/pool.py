@@ -61,10 +61,10 @@ class EnvPool:
             return environment.used.pop()
         if not environment.unused:
             environment.keep_at_most(room - 1)
-        return environment.new()
+        return environment.new(self.reuses)
 
     def give_back(self, env: Env | None, clean: bool) -> None:
-        if env is not None and clean and self._reuse and self.environment.reusable:
+        if env is not None and clean and self.reuses:
             self.environment.used.append(env)
         else:
             discard(env)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
+from operator import methodcaller
 from typing import Any
 
 import numpy as np
@@ -78,6 +79,8 @@ def decoder(space: Space) -> Decoder:
     shape, dtype = space.shape or (), np.dtype(space.dtype)
     if isinstance(space, spaces.Discrete):
         return lambda values: values[:, 0].astype(dtype)
+    if dtype.kind == "f" and len(shape) == 1:
+        return methodcaller("astype", dtype)
 
     def decode(values: NDArray[np.float64]) -> Any:
         if dtype.kind != "f":  # A CTRNN's -1 would wrap round in an unsigned type.

@@ -14,6 +14,7 @@ from evalfleet.actors.kernels.lanes import LANES, PROGRAM, Lanes
 from evalfleet.actors.kernels.own import own_forward
 from evalfleet.jit import inline, kernel
 from evalfleet.jit.maths import normal
+from evalfleet.jit.narrow import narrowed
 from evalfleet.jit.routines import Routine, call, record, reference
 from evalfleet.policies.network import Kind, Network, Program
 from evalfleet.spec.weights import Matrix
@@ -38,17 +39,20 @@ def _choose(program: Program, lanes: Lanes) -> None:
     controls.choose(program.controls, outputs, lanes.actions)
 
 
-def addresses(network: Network) -> tuple[int, int]:
-    """Of the two routines that make a policy act. Each is compiled when it is first wanted."""
+def addresses(network: Network, narrow: bool = False) -> tuple[int, int]:
+    """Of the two routines that make a policy act. Each is compiled when it is first wanted.
+
+    `narrow` is for a caller that runs Python between the steps, as `jit.narrow` explains.
+    """
     program, own = network.program, network.forward
-    first = own_forward(own) if own else _routine(forward_of(program.kind))
+    first = own_forward(own) if own else _routine(forward_of(program.kind), narrow)
     last = _choose if controls.is_plain(program.controls) else decide
     return first.address, _routine(last).address
 
 
 @functools.cache
-def _routine(function: Callable[[Program, Lanes], None]) -> Routine:
-    return Routine(function, PROGRAM, LANES)
+def _routine(function: Callable[[Program, Lanes], None], narrow: bool = False) -> Routine:
+    return Routine(narrowed(function) if narrow else function, PROGRAM, LANES)
 
 
 def _act_each(

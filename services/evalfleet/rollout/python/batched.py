@@ -9,7 +9,7 @@ from numpy import ndarray
 
 from evalfleet.actors.actor import Actor
 from evalfleet.envs.pool import EnvPool
-from evalfleet.rollout.python.loop import EpisodeState, PythonLoop
+from evalfleet.rollout.python.loop import EpisodeFailed, EpisodeState, PythonLoop, Step
 from evalfleet.spec.options import Setup
 from evalfleet.spec.report import timed_out
 from evalfleet.spec.weights import Matrix
@@ -35,54 +35,60 @@ class BatchedLoop(PythonLoop):
     def _last_seen(self, state: EpisodeState) -> object:
         return state.inputs.tobytes()
 
+    def _step_of(self, state: EpisodeState, step: Step) -> Step:
+        if not (timeout := self._timeout):
+            return step
+
+        def timed(action: Any) -> Any:
+            began = perf_counter()
+            outcome = step(action)
+            state.seconds += perf_counter() - began
+            if state.seconds > timeout:
+                raise EpisodeFailed(timed_out(timeout))
+            return outcome
+
+        return timed
+
     def _step_until_one_ends(self) -> None:
-        actor, decode, trace = self._actor, self._environment.decode, self._trace
-        while not self._over:
+        """The hot loop. Each `step` empties the caches, so a line here costs thrice its usual."""
+        act, failures, values = self._actor.act, self._actor.failures, self._actor.actions
+        stepping, turn = self._heartbeat.stepping, self._heartbeat.turn
+        decode, trace, size = self._environment.decode, self._trace, self._flat_size
+        playing, over = self._playing, self._over
+        while not over:
             if trace and len(trace.rows) >= trace.most_rows:
                 self._heartbeat.busy()
                 trace.flush()
-            slots = actor.act()
-            while actor.failures:
-                slot, cause = actor.failures.popitem()
-                actor.actions[slot] = 0
+            slots = act()
+            while failures:
+                slot, cause = failures.popitem()
+                values[slot] = 0
                 slots.remove(slot)
-                self._end(self._playing[slot], cause)
-            self._step(slots, decode(actor.actions))
-
-    def _step(self, slots: list[int], actions: Any) -> None:
-        """The hot loop. Each `step` empties the caches, so a line here costs thrice its usual."""
-        turn, playing = self._heartbeat.turn, self._playing
-        size, timeout = self._flat_size, self._timeout
-        if slots:
-            self._heartbeat.stepping(playing[slots[0]].number)
-        for slot in slots:
-            state = playing[slot]
-            turn(state.number)
-            began = timeout and perf_counter()
-            try:
-                observation, reward, terminated, truncated, _ = state.step(actions[slot])
+                self._end(playing[slot], cause)
+            actions, beat = decode(values), stepping
+            for slot in slots:
+                state = playing[slot]
+                beat(state.number)
+                beat, step = turn, state.step
                 try:
-                    if copied := size and len(observation) == size:
-                        state.inputs[...] = observation
-                except (TypeError, ValueError):
-                    copied = False
-                if not copied:
-                    state.inputs[...] = self._environment.flatten(observation)
-                gain = reward.item() if type(reward) is ndarray else reward
-                state.total = total = state.total + float(gain)
-                state.length = length = state.length + 1
-                if timeout:
-                    state.seconds += perf_counter() - began
-                    if state.seconds > timeout:
-                        self._end(state, timed_out(timeout))
-                        continue
-                if not isfinite(total):
-                    self._end(state, f"the reward at step {length} is {reward}")
-                elif terminated or truncated or length == state.stop:
-                    state.flags = bool(terminated), bool(truncated)
-                    self._end(state)
-            except (Exception, SystemExit) as error:
-                self._fail(state, error)
+                    observation, reward, terminated, truncated, _ = step(actions[slot])
+                    try:
+                        if copied := size and len(observation) == size:
+                            state.inputs[...] = observation
+                    except (TypeError, ValueError):
+                        copied = False
+                    if not copied:
+                        self._observe(state, observation)
+                    gain = reward.item() if type(reward) is ndarray else reward
+                    state.total = total = state.total + float(gain)
+                    state.length = length = state.length + 1
+                    if not isfinite(total):
+                        self._end(state, f"the reward at step {length} is {reward}")
+                    elif terminated or truncated or length == state.stop:
+                        state.flags = bool(terminated), bool(truncated)
+                        self._end(state)
+                except (Exception, SystemExit) as error:
+                    self._fail(state, error)
 
     def _end(self, state: EpisodeState, cause: str = "") -> None:
         state.inputs = state.inputs.copy()

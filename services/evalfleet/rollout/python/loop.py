@@ -1,7 +1,7 @@
 """Gives each episode an instance and a slot, until every episode has been played."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from time import perf_counter
@@ -16,6 +16,8 @@ from evalfleet.spec.heartbeat import Heartbeat
 from evalfleet.spec.options import Setup
 from evalfleet.spec.report import ended_early
 from evalfleet.spec.weights import Matrix
+
+Step = Callable[[Any], Any]
 
 
 @dataclass(slots=True)
@@ -61,6 +63,10 @@ class PythonLoop(ABC):
 
     def _begin_actor(self, state: EpisodeState, row: int) -> None:  # noqa: B027
         """Before its instance is reset."""
+
+    def _step_of(self, state: EpisodeState, step: Step) -> Step:
+        """What the episode calls in place of its instance's `step`."""
+        return step
 
     @abstractmethod
     def _observe(self, state: EpisodeState, observation: Any) -> None: ...
@@ -166,7 +172,8 @@ class PythonLoop(ABC):
                 observation = self._replay(state, observation)
             self._observe(state, observation)
             state.seconds += perf_counter() - began
-            state.step = trace.follow(episode, state.env, observation) if trace else state.env.step
+            step = trace.follow(episode, state.env, observation) if trace else state.env.step
+            state.step = self._step_of(state, step)
         except PlayAgain:
             raise
         except (Exception, SystemExit) as error:
