@@ -41,10 +41,10 @@ class StandIn:
     def _run(self, task: Task) -> Report:
         job, _ = self._store.jobs.unpack(task)
         self._store.weights.rows(job.weights, job.rows_of(task.episodes))
-        end = time.monotonic() + json.loads(job.spec.env_kwargs_json)["seconds"]
+        end = (began := time.monotonic()) + json.loads(job.spec.env_kwargs_json)["seconds"]
         while (left := end - time.monotonic()) > RENEW_INTERVAL:
             time.sleep(RENEW_INTERVAL)
-            self._store.queue.renew(self._status.id, [task])
+            self._store.queue.renew(self._status.id, {task: time.monotonic() - began})
             self._store.evaluators.heartbeat(self._status)
         time.sleep(max(left, 0))
         (episode,) = task.episodes

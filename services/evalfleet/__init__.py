@@ -53,6 +53,7 @@ from evalfleet.policies import (
 )
 from evalfleet.policies.team import Member
 from evalfleet.populations import Population, noise
+from evalfleet.spec.accounts import JobSummary, Usage
 from evalfleet.spec.agent import TrainedAgent
 from evalfleet.spec.atari import Atari
 from evalfleet.spec.behaviour import Behaviour
@@ -122,6 +123,7 @@ __all__ = [
     "JobCancelledError",
     "JobNotFoundError",
     "JobStatus",
+    "JobSummary",
     "Mask",
     "MaxPool",
     "Member",
@@ -151,6 +153,7 @@ __all__ = [
     "TorchModule",
     "TrainedAgent",
     "UnavailableError",
+    "Usage",
     "aggregate",
     "as_completed",
     "compare",

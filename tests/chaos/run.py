@@ -13,7 +13,7 @@ from tests.chaos.faults import EVALUATORS, SCHEDULERS, schedule
 from tests.chaos.load import HUNG_SECONDS, Load
 from tests.chaos.saboteur import Saboteur
 from tests.chaos.versions import Installation
-from tests.support.cluster import DURABLE, Cluster
+from tests.support.cluster import ACCOUNTS, DURABLE, Cluster
 from tests.support.sentinel import SentinelCluster
 from tests.support.stage import STAGED, Stage, is_gone, scores
 from tests.support.waiting import eventually
@@ -21,7 +21,7 @@ from tests.support.waiting import eventually
 LEASE = 2
 
 # Two list finished jobs by their expiry, so they empty as the jobs go. One names the blobs' folder.
-LASTING = {keys.FINISHED, keys.DELIVERED, blob_keys.RECORD}
+LASTING = {keys.FINISHED, keys.DELIVERED, blob_keys.RECORD, *ACCOUNTS}
 
 
 @dataclass

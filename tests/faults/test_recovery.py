@@ -147,7 +147,7 @@ def test_a_job_that_was_fetched_and_then_dropped_is_not_taken_for_lost(cluster, 
     if cause == "many have followed":
         monkeypatch.setattr(limits, "DELIVERED_JOBS", 0)
         monkeypatch.setattr(limits, "DELIVERED_SECONDS", 0)
-    store.jobs.note_delivery(job.id)
+    store.listings.note_delivery(job.id)
     if cause == "Redis is full":
         redis.config_set("maxmemory", 1)
     eventually(lambda: not redis.exists(keys.job(job.id)))
@@ -161,15 +161,15 @@ def test_a_job_that_was_fetched_and_then_dropped_is_not_taken_for_lost(cluster, 
 def test_a_full_list_of_dropped_jobs_forgets_the_oldest_and_still_covers_them(cluster, monkeypatch):
     monkeypatch.setattr(limits, "DELIVERED_JOBS", 0)
     monkeypatch.setattr(limits, "DELIVERED_SECONDS", 0)
-    redis, jobs = cluster.redis_client(), Store(cluster.redis_url).jobs
+    redis, listings = cluster.redis_client(), Store(cluster.redis_url).listings
     in_an_hour = 1000 * (redis.time()[0] + 3600)
     redis.zadd(keys.DROPPED, {f"old-{n}": in_an_hour + n for n in range(50_000)})
     redis.zadd(keys.FINISHED, {"new": in_an_hour + 10**6})
-    jobs.note_delivery("new")
+    listings.note_delivery("new")
     assert (redis.zcard(keys.DROPPED), redis.zscore(keys.DROPPED, "old-0")) == (50_000, None)
-    assert jobs.may_be_dropped("old-0", 3000)
-    assert jobs.may_be_dropped("new", 4000)
-    assert not jobs.may_be_dropped("lost", 4000)
+    assert listings.may_be_dropped("old-0", 3000)
+    assert listings.may_be_dropped("new", 4000)
+    assert not listings.may_be_dropped("lost", 4000)
 
 
 def test_a_job_is_given_up_if_it_keeps_being_lost_or_may_have_expired(cluster):

@@ -7,7 +7,7 @@ import pytest
 
 import evalfleet as ef
 from evalfleet.store import keys
-from tests.support.cluster import DURABLE, Cluster
+from tests.support.cluster import ACCOUNTS, DURABLE, Cluster
 from tests.support.stage import LINEAR, PACED, SHORT_LEASE, STAGED, assert_serves, paced, scores
 from tests.support.waiting import eventually
 
@@ -134,7 +134,8 @@ def test_finished_jobs_and_their_weights_expire_and_leave_redis_as_it_was(cluste
         fleet.submit(PACED, LINEAR, weights, pool=f"late-{generation}", deadline=0.1)
         cancelled = fleet.submit(PACED, LINEAR, weights, pool=f"unserved-{generation}")
         cancelled.cancel()
-        eventually(lambda: set(redis.keys()) <= set(redis.keys(f"{keys.EVALUATORS}*")))
+        lasting = {keys.EVALUATORS, keys.EVALUATOR_DETAILS, *ACCOUNTS}
+        eventually(lambda: set(map(bytes.decode, redis.keys())) <= lasting)
         with pytest.raises(ef.JobNotFoundError, match="expired"):
             fleet.job(cancelled.id)
         return redis.info("memory")["used_memory_dataset"]

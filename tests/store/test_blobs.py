@@ -83,7 +83,7 @@ def test_a_harmed_blob_is_an_error_and_a_new_upload_mends_it(store, harm, cause)
 def test_blobs_go_with_what_they_belong_to_and_no_sooner(cluster, store):
     redis, sweeper = cluster.redis_client(), BlobSweeper(store.connection, store.blobs)
     _, published = upload(store, (1, 50_000), keep=5)
-    store.models.publish("m", LINEAR, published, "{}", "request")
+    store.models().publish("m", LINEAR, published, "{}", "request")
     redis.hset(keys.job("a"), "state", "done")
     pointer = store.result_parts.keep("a", part := b"\n" * 100_000)
     lasting = paths(store)

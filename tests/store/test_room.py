@@ -59,7 +59,7 @@ def test_room_is_kept_ahead_of_need_but_not_at_the_cost_of_a_reply_or_a_score(sm
     fleet, store, redis = small.connect(), Store(small.redis_url), small.redis_client()
     jobs = [finished(small, fleet, 10) for _ in range(2)]
     small.schedulers[0].kill()
-    store.jobs.note_delivery(*(job.id for job in jobs))
+    store.listings.note_delivery(*(job.id for job in jobs))
     redis.sadd(keys.UNSCORED, jobs[0].id)
 
     def kept():

@@ -25,8 +25,8 @@ def submit(store, name="1", first=range(4), tasks=2, **options):
     return job
 
 
-def claim(store, software, evaluator="one", is_idle=False):
-    return store.queue.claim(evaluator, ["cpu"], 0, software, is_idle)
+def claim(store, software, evaluator="one", copies="none"):
+    return store.queue.claim(evaluator, ["cpu"], 0, software, copies)
 
 
 def commit(store, job, task, software, value, count=None, **more):
@@ -80,12 +80,12 @@ def test_of_a_task_and_its_copies_only_the_first_to_finish_counts(store):
     for evaluator in ("two", "three", "four"):
         store.jobs.offer_copies(job, "a", each=0, spare=-1)
         assert not claim(store, "a", evaluator)
-        assert not claim(store, "b", evaluator, is_idle=True)
-        copies.append(claim(store, "a", evaluator, is_idle=True))
+        assert not claim(store, "b", evaluator, copies="any")
+        copies.append(claim(store, "a", evaluator, copies="any"))
     assert [bool(copy) for copy in copies] == [True, True, False]
-    assert store.queue.renew("two", copies[:1]) == store.queue.renew("one", [task]) == []
+    assert store.queue.renew("two", {copies[0]: 0}) == store.queue.renew("one", {task: 0}) == []
     assert commit(store, job, copies[1], "a", 3).outcome == "committed"
-    assert store.queue.renew("two", copies[:1]) == copies[:1]
+    assert store.queue.renew("two", {copies[0]: 0}) == copies[:1]
     assert commit(store, job, task, "a", 1).outcome == "stale"
     assert store.jobs.outcomes(job).returns.tolist() == [3] * 4
 

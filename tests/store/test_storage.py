@@ -68,7 +68,7 @@ def test_a_fast_loop_keeps_only_the_latest_of_its_fetched_jobs(store, cluster, m
     for job in (unfetched, *jobs):
         job.cancel()
     for job in jobs:
-        store.jobs.note_delivery(job.id)
+        store.listings.note_delivery(job.id)
         counts.append(len(redis.keys(keys.job("*"))))
     assert counts == [11, 11, 11, 10, 9, 8, 7, 6, 5, 4]
     assert unfetched.status().state == "cancelled"

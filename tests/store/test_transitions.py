@@ -22,6 +22,7 @@ from evalfleet.spec.options import PRIORITIES, JobSpec
 from evalfleet.spec.planning import split
 from evalfleet.spec.report import Outcomes, Report
 from evalfleet.store import Store, Task, keys
+from tests.support.cluster import ACCOUNTS
 
 LEASE = RETENTION = 1000  # Longer than any run: a lease ends only when a rule ages it.
 EVALUATORS = st.sampled_from("ab")
@@ -118,7 +119,7 @@ class Queue(RuleBasedStateMachine):
     def renew(self, which, evaluator):
         entry = pick(self.claims, which)
         kept = entry in self.open and entry.owner == evaluator
-        assert self.store.queue.renew(evaluator, [entry.task]) == ([] if kept else [entry.task])
+        assert self.store.queue.renew(evaluator, {entry.task: 1}) == ([] if kept else [entry.task])
         entry.expired &= not kept
 
     @precondition(lambda self: self.claims)
@@ -167,7 +168,7 @@ class Queue(RuleBasedStateMachine):
         queue = self.store.queue
         found = {task for pool in queue.pools() for task in queue.sweep(pool, LEASE)}
         assert found == {entry.task for entry in self.open if entry.expired}
-        self.store.jobs.forget_expired()
+        self.store.listings.forget_expired("default", RETENTION)
 
     @rule(which=PICK)
     def cancel(self, which):
@@ -219,7 +220,7 @@ class Queue(RuleBasedStateMachine):
                 assert self.store.jobs.outcomes(job.accepted).returns.tolist() == expected
         self.sweep()
         lasting = {key.decode() for key in self.redis.scan_iter() if self.redis.pttl(key) == -1}
-        assert lasting <= {keys.FINISHED}
+        assert lasting <= {keys.FINISHED, *ACCOUNTS}
 
     def _commit(self, entry, engine):
         job, outcomes = entry.job, Outcomes.blank(len(entry.episodes))

@@ -18,11 +18,14 @@ from grpc_health.v1.health_pb2_grpc import HealthStub
 
 import evalfleet as ef
 from evalfleet.cli.up import redis_program
+from evalfleet.store import keys
 from tests.support.waiting import eventually
 
 ROOT = Path(__file__).parents[2]
 ENVS = "tests.support.envs"
 HAZARDS = "tests.support.hazards"
+# The keys that outlast jobs
+ACCOUNTS = {keys.HISTORY, keys.USAGE, f"{keys.USAGE}:minutes", f"{keys.USAGE}:hours"}
 DURABLE = ("--appendonly", "yes", "--appendfsync", "always")
 
 

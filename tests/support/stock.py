@@ -1,21 +1,25 @@
 """The service as the generated stubs see it, on a channel with gRPC's default settings."""
 
+from importlib import import_module
+
 import grpc
 import numpy as np
 
 from evalfleet.store import Store
 from evalfleet.v1 import evaluation_service_pb2 as pb
-from evalfleet.v1 import model_service_pb2 as model_pb
 from evalfleet.v1 import report_service_pb2 as report_pb
 from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceStub
 from evalfleet.v1.report_service_pb2_grpc import ReportServiceStub
+from tests.support.cluster import ROOT
 from tests.support.waiting import eventually
 
 Code = grpc.StatusCode
 SERVICES = [
-    pb.DESCRIPTOR.services_by_name["EvaluationService"],
-    model_pb.DESCRIPTOR.services_by_name["ModelService"],
-    report_pb.DESCRIPTOR.services_by_name["ReportService"],
+    service
+    for file in sorted((ROOT / "protos/evalfleet/v1").glob("*.proto"))
+    for service in import_module(
+        f"evalfleet.v1.{file.stem}_pb2"
+    ).DESCRIPTOR.services_by_name.values()
 ]
 METHODS = [method for service in SERVICES for method in service.methods]
 

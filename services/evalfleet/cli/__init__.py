@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from evalfleet.cli import (
+    accounts,
     autoscaler,
     check,
     compile,
@@ -78,6 +79,8 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
         inspect.jobs,
         inspect.cancel,
         inspect.status,
+        accounts.usage,
+        accounts.history,
         top.top,
         check.check,
         compile.compile_kernels,

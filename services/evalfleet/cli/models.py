@@ -14,7 +14,7 @@ _FIELDS = ("name", "version", "metadata", "digest", "create_time")
 
 @click.group()
 def models() -> None:
-    """List, export, import and delete published models."""
+    """List, export, import, share and delete published models."""
 
 
 @models.command("list")
@@ -89,6 +89,25 @@ def prune(name: str, keep_last: int, **flags: Any) -> None:
     with _fleet(flags) as fleet:
         deleted = fleet.models.prune(name, keep_last=keep_last)
     output.echo(f"Deleted {len(deleted):,} of the versions of {name}.")
+
+
+@models.command()
+@click.argument("name")
+@click.argument("tenants", nargs=-1, metavar="[TENANT]...")
+@click.option("--stop", is_flag=True, help="Share it with nobody.")
+@options.connection
+def share(name: str, tenants: tuple[str, ...], stop: bool, **flags: Any) -> None:
+    """Let these tenants, and no others, read and score NAME. With none, say who can.
+
+    The tenant '*' stands for all of them.
+    """
+    if stop and tenants:
+        raise click.UsageError("--stop: expected no tenant beside it")
+    with _fleet(flags) as fleet:
+        if stop or tenants:
+            fleet.models.share(name, tenants)
+        readers = tenants if stop or tenants else fleet.models.shared_with(name)
+    output.echo(f"{name} is shared with {', '.join(readers) or 'nobody'}.")
 
 
 def _fleet(flags: dict[str, Any]) -> Fleet:

@@ -33,11 +33,9 @@ class _Bytes(click.ParamType):  # type: ignore[type-arg]  # Not generic in click
     name = "size"
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> int:
-        found = re.fullmatch(r"(\d+(?:\.\d+)?) ?(?:([KMGT])(i?)B?)?", str(value))
-        if not found:
+        if not re.fullmatch(checks.SIZE, str(value)):
             self.fail(f"expected a size such as 500MB or 2GiB, got {value!r}", param, ctx)
-        power = " KMGT".index(found[2] or " ")
-        return int(float(found[1]) * (1024 if found[3] else 1000) ** power)
+        return int(checks.size("size", str(value)))
 
 
 class Seconds(click.FloatRange):
@@ -118,6 +116,11 @@ device = option(
     "--device", "Where policies run: cpu, cuda, or cuda:N,M for some GPUs.", default="cpu"
 )
 client_token = tokens("--client-token", "clients")
+tenants = option(
+    "--tenants",
+    "A JSON file of teams with their tokens, weights and quotas. Edits need no restart.",
+    type=FILE,
+)
 allow_unauthenticated = option(
     "--allow-unauthenticated", "Listen beyond loopback with no tokens.", is_flag=True
 )

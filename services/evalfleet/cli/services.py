@@ -16,6 +16,7 @@ from evalfleet.spec.options import DEFAULT_POOL
 @options.blobs
 @options.listen
 @options.client_token
+@options.tenants
 @options.tokens("--evaluator-token", "evaluators")
 @option("--tls-cert", "The certificate to serve TLS with.", type=FILE)
 @option("--tls-key", "The certificate's private key.", type=FILE)
@@ -52,6 +53,7 @@ def scheduler(**flags: Any) -> None:
         flags["evaluator_token"],
         Tls.if_any(flags["tls_client_ca"], flags["tls_cert"], flags["tls_key"]),
         flags["allow_unauthenticated"],
+        flags["tenants"],
     )
     config = SchedulerConfig(
         redis=flags["redis"],

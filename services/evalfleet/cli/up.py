@@ -16,7 +16,6 @@ from typing import Any
 import click
 
 from evalfleet.cli import lifecycle, options, output
-from evalfleet.client import connect
 from evalfleet.processes.descendants import reap_orphans_if_init
 from evalfleet.processes.parent import die_with
 from evalfleet.spec.errors import ConfigurationError, UnavailableError
@@ -33,6 +32,7 @@ _WILDCARDS = {"0.0.0.0": "127.0.0.1", "[::]": "[::1]" if has_dualstack_ipv6() el
 @options.device
 @options.worker_limits
 @options.client_token
+@options.tenants
 @options.allow_unauthenticated
 @options.allow_env_kwarg
 @options.allow_code
@@ -43,11 +43,11 @@ def up(listen: str, metrics: str | None, **flags: Any) -> None:
 
     Jobs, results and blobs last only as long as the command does.
     """
+    from evalfleet.store import Store
     from evalfleet.wire.endpoint import bearer
 
-    for token in flags[
-        "client_token"
-    ]:  # In the children's variable, one with a space would be two.
+    # In the children's variable, a token with a space would be two.
+    for token in flags["client_token"]:
         bearer("--client-token", token)
     stopping = lifecycle.stop_on_signals()
     reap_orphans_if_init()
@@ -78,10 +78,10 @@ def up(listen: str, metrics: str | None, **flags: Any) -> None:
         start("Redis", _redis_command(redis_socket), redis_socket.exists)
         if flags["blobs"]:
             stack.enter_context(_deleting_blobs(f"unix://{redis_socket}", flags["blobs"]))
-        token = next(iter(flags["client_token"]), None)
-        with connect(address, token=token, patience=0) as fleet:
-            start("scheduler", [*service("scheduler"), *exported], lambda: True)
-            start("evaluator", service("evaluator"), lambda: bool(fleet.status().evaluators))
+        # An evaluator shows itself once a scheduler has answered it.
+        evaluators = Store(f"unix://{redis_socket}").evaluators
+        start("scheduler", [*service("scheduler"), *exported], lambda: True)
+        start("evaluator", service("evaluator"), lambda: bool(evaluators.live()))
         if not stopping.is_set():
             output.echo(f'Ready. Connect with evalfleet.connect("{address}"). Ctrl-C stops it.')
         _wait(lambda: False, children, stopping)

@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import functools
 from collections.abc import Callable, Mapping
+from datetime import datetime
 from typing import Any, Self, Unpack
 
 from evalfleet.analysis.racing import Race
@@ -13,6 +14,7 @@ from evalfleet.client.async_models import AsyncModels
 from evalfleet.client.fleet import Fleet
 from evalfleet.client.job import Job
 from evalfleet.client.request import AnyPolicy, Call, Env
+from evalfleet.spec.accounts import JobSummary, Usage
 from evalfleet.spec.atari import Atari
 from evalfleet.spec.environment import Wrappers
 from evalfleet.spec.errors import EvalfleetError
@@ -131,6 +133,28 @@ class AsyncFleet:
 
     async def status(self) -> FleetStatus:
         return await asyncio.to_thread(self.fleet.status)
+
+    async def usage(
+        self, since: datetime | None = None, until: datetime | None = None
+    ) -> list[Usage]:
+        return await asyncio.to_thread(self.fleet.usage, since, until)
+
+    async def history(
+        self,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        env: str = "",
+        model: str = "",
+        state: str = "",
+        who: str = "",
+        tenant: str = "",
+        limit: int = 100,
+    ) -> list[JobSummary]:
+        texts: Any = {"env": env, "model": model, "state": state, "who": who, "tenant": tenant}
+        return await asyncio.to_thread(
+            self.fleet.history, since=since, until=until, limit=limit, **texts
+        )
 
     async def close(self) -> None:
         await asyncio.to_thread(self.fleet.close)

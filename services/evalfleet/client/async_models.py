@@ -1,6 +1,7 @@
 """A fleet's published models, for asyncio."""
 
 import asyncio
+from collections.abc import Sequence
 
 from evalfleet.analysis.scores import Score
 from evalfleet.client.models import Models
@@ -27,6 +28,12 @@ class AsyncModels:
 
     async def prune(self, name: str, *, keep_last: int) -> list[int]:
         return await asyncio.to_thread(self._models.prune, name, keep_last=keep_last)
+
+    async def share(self, name: str, tenants: Sequence[str]) -> None:
+        await asyncio.to_thread(self._models.share, name, tenants)
+
+    async def shared_with(self, name: str) -> list[str]:
+        return await asyncio.to_thread(self._models.shared_with, name)
 
     async def scores(self, name: str) -> list[Score]:
         return await asyncio.to_thread(self._models.scores, name)

@@ -1,9 +1,11 @@
 """What a fleet needs of the place where its jobs run."""
 
 from collections.abc import Callable
+from datetime import datetime
 from typing import Protocol
 
 from evalfleet.analysis.scores import Score
+from evalfleet.spec.accounts import HistoryQuery, JobSummary, Usage
 from evalfleet.spec.models import Model, ModelVersion, Reference
 from evalfleet.spec.options import JobSpec
 from evalfleet.spec.policy import Policy
@@ -33,6 +35,10 @@ class ModelRegistry(Protocol):
     def prune(self, name: str, keep_last: int) -> list[int]: ...
 
     def scores(self, name: str) -> list[Score]: ...
+
+    def share(self, name: str, tenants: list[str]) -> None: ...
+
+    def shared_with(self, name: str) -> list[str]: ...
 
 
 class Backend(Protocol):
@@ -80,5 +86,9 @@ class Backend(Protocol):
     def jobs(self, limit: int) -> list[JobStatus]: ...
 
     def status(self) -> FleetStatus: ...
+
+    def usage(self, since: datetime | None, until: datetime | None) -> list[Usage]: ...
+
+    def history(self, query: HistoryQuery) -> list[JobSummary]: ...
 
     def close(self) -> None: ...

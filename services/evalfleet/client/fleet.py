@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from datetime import datetime
 from typing import Any, NoReturn, Self, Unpack
 
 from evalfleet.analysis.racing import Race
@@ -16,6 +17,7 @@ from evalfleet.client.request import AnyPolicy, Call, Env, as_agent
 from evalfleet.policies import MLP
 from evalfleet.policies.own import checked_data
 from evalfleet.spec import checks, limits, models, plain_json, spaces
+from evalfleet.spec.accounts import HistoryQuery, JobSummary, Usage, checked_time
 from evalfleet.spec.agent import TrainedAgent
 from evalfleet.spec.atari import Atari
 from evalfleet.spec.environment import Wrappers
@@ -212,6 +214,39 @@ class Fleet:
     def status(self) -> FleetStatus:
         """The live evaluators, and each pool's backlog."""
         return self._backend().status()
+
+    def usage(self, since: datetime | None = None, until: datetime | None = None) -> list[Usage]:
+        """What a service has run for your tenant, or for each if the token is an operator's.
+
+        By default the period ends now, and is 30 days long. A time with no zone is local time.
+        """
+        return self._backend().usage(checked_time("since", since), checked_time("until", until))
+
+    def history(
+        self,
+        *,
+        since: datetime | None = None,
+        until: datetime | None = None,
+        env: str = "",
+        model: str = "",
+        state: str = "",
+        who: str = "",
+        tenant: str = "",
+        limit: int = 100,
+    ) -> list[JobSummary]:
+        """A service's finished jobs, the last first, for 30 days after they have expired.
+
+        Each argument that is given narrows the list. The times are those at which jobs finished.
+        `model` is a name or one version. Only an operator's token can name another `tenant`.
+        """
+        texts = {"env": env, "model": model, "state": state, "who": who, "tenant": tenant}
+        query = HistoryQuery(
+            since=checked_time("since", since),
+            until=checked_time("until", until),
+            limit=checks.integer("limit", limit, 1, limits.LISTED_SUMMARIES),
+            **{name: checks.text(name, text) for name, text in texts.items() if text != ""},
+        )
+        return self._backend().history(query)
 
     def close(self) -> None:
         """An embedded fleet cancels its jobs and stops its workers. A service's jobs go on."""

@@ -1,16 +1,19 @@
 """A fleet's published models."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from evalfleet.analysis.scores import Score, curve
 from evalfleet.client.backend import ModelRegistry
 from evalfleet.spec import checks, models
 from evalfleet.spec.errors import ModelNotFoundError
-from evalfleet.spec.models import Model, ModelVersion, Reference, checked_name
+from evalfleet.spec.models import Model, ModelVersion, Reference, checked_any_name
 
 
 class Models:
-    """`fleet.models`. A name or a version that is not there raises ModelNotFoundError."""
+    """`fleet.models`. A name or a version that is not there raises ModelNotFoundError.
+
+    A model that another tenant shares has the name `"@tenant/name"`.
+    """
 
     def __init__(self, registry: Callable[[], ModelRegistry]) -> None:
         self._registry = registry
@@ -20,7 +23,7 @@ class Models:
 
     def versions(self, name: str) -> list[ModelVersion]:
         """The oldest first."""
-        return self._registry().versions(checked_name(name))
+        return self._registry().versions(checked_any_name(name))
 
     def fetch(self, model: str) -> Model:
         """`"name@3"` or `"name@latest"`, with its policy and weights."""
@@ -39,11 +42,22 @@ class Models:
         `keep_last=0` deletes the whole model, with its scores.
         """
         keep_last = checks.integer("keep_last", keep_last, 0, models.MOST_VERSIONS)
-        return self._registry().prune(checked_name(name), keep_last)
+        return self._registry().prune(checked_any_name(name), keep_last)
+
+    def share(self, name: str, tenants: Sequence[str]) -> None:
+        """Let these tenants, and no others, read and score a model. `["*"]` means all of them."""
+        if not isinstance(tenants, list | tuple):
+            raise checks.invalid("tenants", "a list of names", tenants)
+        names = [checks.text("tenants", tenant) for tenant in tenants]
+        self._registry().share(checked_any_name(name), names)
+
+    def shared_with(self, name: str) -> list[str]:
+        """The tenants that a model of one's own is shared with."""
+        return self._registry().shared_with(models.checked_name(name))
 
     def scores(self, name: str) -> list[Score]:
         """Every score that was kept, by version and then by time."""
-        scores = self._registry().scores(checked_name(name))
+        scores = self._registry().scores(checked_any_name(name))
         return sorted(scores, key=lambda score: (score.version, score.create_time))
 
     def curve(self, name: str, conditions: str | None = None) -> list[Score]:

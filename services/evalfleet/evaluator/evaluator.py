@@ -124,8 +124,8 @@ class Evaluator:
                 stopping.wait(0.2)
 
     def _claim(self) -> Task | None:
-        software, is_idle = id_of(self._pool.software), self._leases.has_idle_worker
-        return self._store.queue.claim(self.id, self._config.pools, IDLE_WAIT, software, is_idle)
+        software, copies = id_of(self._pool.software), self._leases.would_copy
+        return self._store.queue.claim(self.id, self._config.pools, IDLE_WAIT, software, copies)
 
     def _start(self, lease: Lease, stopping: threading.Event) -> None:
         task = lease.task
@@ -137,9 +137,9 @@ class Evaluator:
                 return self._leave_or_take_over(lease, job)
             if job.spec.code and not self._config.allow_code:
                 raise not_allowed(f"an evaluator of the pool {job.spec.pool!r}")
-            setup = job.spec.setup.with_code(self._store.code.read)
+            setup = job.spec.setup.with_code(lambda one: self._store.code.read(one, job.tenant))
             if matrix is None:
-                rows = self._store.weights.rows(job.weights, needed)
+                rows = self._store.weights.rows(job.weights, needed, job.weights_tenant)
             else:
                 rows = matrix[needed.start : needed.stop]
         except JobNotFoundError:
@@ -198,7 +198,8 @@ class Evaluator:
         while not drained.wait(RENEW_INTERVAL):
             with _logging_errors("leases could not be renewed"):
                 if leases := {lease.task: lease for lease in self._leases.all()}:
-                    for lost in self._store.queue.renew(self.id, list(leases)):
+                    running = {task: lease.seconds for task, lease in leases.items()}
+                    for lost in self._store.queue.renew(self.id, running):
                         # A cold worker that is always outrun would never get to be warm.
                         is_warming = leases[lost].activity.is_preparing
                         if not is_warming or self._store.jobs.is_called_off(lost.job_id):

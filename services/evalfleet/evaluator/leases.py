@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.store import Task
+from evalfleet.store.queue import Copies
 from evalfleet.workers import Activity, WorkItem
 
 # A task claimed ahead waits for a worker. Behind a longer one, another evaluator would be sooner.
@@ -38,6 +39,10 @@ class Lease:
     def activity(self) -> Activity:
         return self.item.activity if self.item else Activity()
 
+    @property
+    def seconds(self) -> float:
+        return self.item.seconds if self.item else 0.0
+
     def cancel(self) -> None:
         if self.item:
             self.item.wanted = False
@@ -63,8 +68,11 @@ class LeasedTasks:
             self._changed.notify_all()
 
     @property
-    def has_idle_worker(self) -> bool:
-        return sum(lease.needs_a_worker for lease in self.all()) < self._workers
+    def would_copy(self) -> Copies:
+        """Not its own tasks while it reports one, or it could run that one a second time."""
+        if len(leases := self.all()) < self._workers:
+            return "any"
+        return "others" if sum(one.needs_a_worker for one in leases) < self._workers else "none"
 
     def make_way(self) -> None:
         """Give up a copy, if a task would otherwise wait for its worker."""

@@ -1,93 +1,108 @@
-"""Who may call what."""
+"""Who a caller is, by its token."""
 
-import functools
-import hmac
 import ipaddress
+import logging
 import socket
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 
-import grpc
-
+from evalfleet.scheduler import audit, tenants_file
+from evalfleet.scheduler.tenants_file import Caller, Role, Tenants, fingerprint
 from evalfleet.spec.errors import ConfigurationError
+from evalfleet.spec.tenants import DEFAULT_TENANT, Tenant
 from evalfleet.wire import endpoint
 from evalfleet.wire.tls import Tls
 
-Role = Literal["client", "evaluator"]
+log = logging.getLogger(__name__)
 
-# Health and reflection tell nothing that the protos do not, and are open.
-ROLES: dict[str, Role] = {
-    "evalfleet.v1.EvaluationService": "client",
-    "evalfleet.v1.ModelService": "client",
-    "evalfleet.v1.ReportService": "evaluator",
-}
+# With no tenants file, --allow-code alone decides.
+_ONLY_TENANT = Tenant(allow_code=True)
 
 
-@dataclass(frozen=True)
 class Access:
     """A role may have several tokens, so that one can be replaced while it is in use.
 
-    Raises ConfigurationError for tokens that would let a client report fitness.
+    Raises ConfigurationError for tokens that would let a client report fitness, and for a
+    tenants file that is broken from the start.
+
+    Attributes:
+        tenants: Those of the last good file, and none if there is no file.
+        problem: What is wrong with the file as it is now, if anything is.
     """
 
-    client_token: Sequence[str] = field(default=(), repr=False)
-    evaluator_token: Sequence[str] = field(default=(), repr=False)
-    tls: Tls | None = None
-    allow_unauthenticated: bool = False
-
-    def __post_init__(self) -> None:
-        client, evaluator = self._headers["client"], self._headers["evaluator"]
-        if client and (not evaluator or client & evaluator):
+    def __init__(
+        self,
+        client_token: Sequence[str] = (),
+        evaluator_token: Sequence[str] = (),
+        tls: Tls | None = None,
+        allow_unauthenticated: bool = False,
+        tenants: str | None = None,
+    ) -> None:
+        self.tls, self._allow_unauthenticated = tls, allow_unauthenticated
+        self._file = Path(tenants) if tenants else None
+        clients = dict(_callers("--client-token", client_token, "member"))
+        evaluators = dict(_callers("--evaluator-token", evaluator_token, "evaluator"))
+        self._knows_clients, self.knows_evaluators = bool(clients or tenants), bool(evaluators)
+        if self._knows_clients and (not evaluators or clients.keys() & evaluators):
             raise ConfigurationError(
-                "--evaluator-token: expected one that differs from --client-token, or clients "
-                "could report fitness"
+                "--evaluator-token: expected one that differs from every client's token, or "
+                "clients could report fitness"
             )
+        self._callers = self._of_flags = clients | evaluators
+        self.tenants: dict[str, Tenant] = {}
+        self.problem = ""
+        self._content: bytes | None = None
+        if self._file:
+            self._read(self._file)
 
     def check_listener(self, host: str) -> None:
-        knows_clients = self.client_token or (self.tls and self.tls.ca)
-        guarded = knows_clients and self.evaluator_token
-        if not (guarded or self.allow_unauthenticated or is_loopback(host)):
+        knows_clients = self._knows_clients or (self.tls and self.tls.ca)
+        guarded = knows_clients and self.knows_evaluators
+        if not (guarded or self._allow_unauthenticated or is_loopback(host)):
             raise ConfigurationError(
                 f"--listen: {host} can be reached from other machines, and anyone there could "
-                "run jobs or report fitness. Set --evaluator-token with --client-token or "
-                "--tls-client-ca, or pass --allow-unauthenticated"
+                "run jobs or report fitness. Set --evaluator-token with --client-token, --tenants "
+                "or --tls-client-ca, or pass --allow-unauthenticated"
             )
 
-    def refusal(self, role: Role, given: str | bytes) -> tuple[grpc.StatusCode, str] | None:
-        """Why a call with this `authorization` header may not act in this role, if it may not."""
-        expected = self._headers[role]
-        if not expected or _is_among(given, expected):
-            return None
-        if _is_among(given, self._headers["client" if role == "evaluator" else "evaluator"]):
-            return grpc.StatusCode.PERMISSION_DENIED, f"this call needs the {role} token"
-        got = "another" if given else "none"
-        return grpc.StatusCode.UNAUTHENTICATED, f"expected the {role} token, got {got}"
+    def caller(self, header: str | bytes, as_evaluator: bool) -> Caller | None:
+        """Who sends this `authorization` header. A role that has no token is open to all."""
+        if not (self.knows_evaluators if as_evaluator else self._knows_clients):
+            return _ANY_EVALUATOR if as_evaluator else _ANY_CLIENT
+        return self._callers.get(fingerprint(header))
 
-    @functools.cached_property
-    def _headers(self) -> dict[Role, set[str]]:
-        return {
-            "client": {endpoint.bearer("--client-token", one) for one in self.client_token},
-            "evaluator": {
-                endpoint.bearer("--evaluator-token", one) for one in self.evaluator_token
-            },
+    def refresh(self) -> bool:
+        """Read the file again. Gives whether the tenants have changed."""
+        try:
+            changed = self._file is not None and self._read(self._file)
+        except ConfigurationError as error:
+            if self.problem != str(error):
+                log.error(f"{error}. The last good file stays in force")
+            self.problem, changed = str(error), False
+        if changed:
+            audit.record("tenants file read again", tenants=list(self.tenants))
+        return changed
+
+    def _read(self, file: Path) -> bool:
+        try:
+            changed = (content := file.read_bytes()) != self._content
+            if changed:
+                self._use(tenants_file.parse(content, self._of_flags))
+        except (OSError, ConfigurationError) as error:
+            why = f"cannot read it: {error.strerror}" if isinstance(error, OSError) else error
+            raise ConfigurationError(f"--tenants: {file}: {why}") from None
+        self._content, self.problem = content, ""
+        return changed
+
+    def _use(self, read: Tenants) -> None:
+        self.tenants = {DEFAULT_TENANT: Tenant()} | read.by_name
+        default = self.tenants[DEFAULT_TENANT]
+        self._callers = read.callers | {
+            key: caller._replace(tenant=default) for key, caller in self._of_flags.items()
         }
 
 
-class TokenInterceptor(grpc.ServerInterceptor):
-    """Refuses calls by their headers, before a message is waited for or parsed."""
-
-    def __init__(self, access: Access, refused: Callable[[grpc.StatusCode], None]) -> None:
-        self._access = access
-        self._refused = refused
-
-    def intercept_service(self, continuation: Any, details: grpc.HandlerCallDetails) -> Any:
-        role = ROLES.get(details.method.strip("/").partition("/")[0])
-        given = next((v for k, v in details.invocation_metadata if k == "authorization"), "")
-        if not role or not (refusal := self._access.refusal(role, given)):
-            return continuation(details)
-        self._refused(refusal[0])
-        return grpc.stream_stream_rpc_method_handler(lambda _, context: context.abort(*refusal))
+_ANY_CLIENT, _ANY_EVALUATOR = Caller("member", _ONLY_TENANT, ""), Caller("evaluator", Tenant(), "")
 
 
 def is_loopback(host: str) -> bool:
@@ -98,6 +113,6 @@ def is_loopback(host: str) -> bool:
     return all(ipaddress.ip_address(address[0]).is_loopback for *_, address in found)
 
 
-def _is_among(given: str | bytes, headers: set[str]) -> bool:
-    encoded = str(given).encode(errors="replace")
-    return any(hmac.compare_digest(encoded, header.encode()) for header in headers)
+def _callers(flag: str, tokens: Sequence[str], role: Role) -> Iterator[tuple[bytes, Caller]]:
+    for token in tokens:
+        yield fingerprint(endpoint.bearer(flag, token)), Caller(role, _ONLY_TENANT, flag)

@@ -11,15 +11,17 @@ from typing import NamedTuple
 import numpy as np
 
 from evalfleet.policies import TorchModule
+from evalfleet.scheduler.call import Call
+from evalfleet.scheduler.model_names import locate
 from evalfleet.spec import checks, weights
 from evalfleet.spec.code import not_allowed
 from evalfleet.spec.errors import FleetFullError, InvalidJobError
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.models import Reference
 from evalfleet.spec.options import JobSpec
+from evalfleet.spec.tenants import job_id_for
 from evalfleet.spec.weights import FLOAT, NO_WEIGHTS, Matrix, WeightsRef
 from evalfleet.store import Store
-from evalfleet.store.models import Stored
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2
 from evalfleet.wire import arrays, specs
@@ -39,21 +41,27 @@ class Allowed(NamedTuple):
     env_kwargs: Collection[str] = ()
     code: bool = False
 
-    def check_code(self) -> None:
+    def check_code(self, call: Call) -> None:
         if not self.code:
             raise not_allowed("the scheduler")
+        if not call.caller.tenant.allow_code:
+            raise call.refusal(
+                f"code: the tenant {call.tenant!r} may not send code. The operator can set "
+                "allow_code for it in the tenants file"
+            )
 
 
-def admit(request: Request, store: Store, allowed: Allowed) -> tuple[AcceptedJob, Matrix | None]:
+def admit(
+    request: Request, call: Call, store: Store, allowed: Allowed
+) -> tuple[AcceptedJob, Matrix | None]:
     """The job, and its weights unless they are stored already."""
     specs.unwrap(request.spec)
     model, matrix = "", None
     if request.model:
-        stored = _pin_model(request, store)
-        model, named = stored.version.reference, stored.weights
+        model, named = _pin_model(request, call, store)
     spec = specs.decode(packed := request.spec.SerializeToString(deterministic=True))
     if spec.code:  # It can open any file by itself.
-        allowed.check_code()
+        allowed.check_code(call)
     else:
         for field, arguments_json in _arguments(spec):
             _refuse_files(field, arguments_json, allowed.env_kwargs)
@@ -64,14 +72,14 @@ def admit(request: Request, store: Store, allowed: Allowed) -> tuple[AcceptedJob
     elif spec.lineages and not model and not request.weights.ListFields():
         named = NO_WEIGHTS
     elif not model:
-        named, matrix = weights_of(request.weights, store)
+        named, matrix = weights_of(request.weights, store, call.tenant)
     content = hashlib.sha256(packed)
     content.update(f"{named.digest} {model} {request.request_id or secrets.token_hex(16)}".encode())
-    job = AcceptedJob(content.hexdigest()[:20], spec, named, model)
+    job = AcceptedJob(job_id_for(call.tenant, content.hexdigest()[:20]), spec, named, model)
     if matrix is not None and store.weights.belong_in_blobs(matrix):
         with contextlib.suppress(FleetFullError):  # A repeated request needs no room.
             store.weights.upload(
-                (len(matrix), named.num_params), [matrix.reshape(-1)], INLINE_LIFETIME
+                (len(matrix), named.num_params), [matrix.reshape(-1)], INLINE_LIFETIME, call.tenant
             )
             return job, None
     return job, matrix
@@ -107,16 +115,22 @@ def _may_name_a_file(key: str, value: object) -> bool:
     return isinstance(value, str) and bool(_FILE_KEY.search(key) or _FILE_VALUE.search(value))
 
 
-def _pin_model(request: Request, store: Store) -> Stored:
+def _pin_model(request: Request, call: Call, store: Store) -> tuple[str, WeightsRef]:
     """Resolve the version that the request names, and give the request its policy."""
     if request.spec.HasField("policy") or request.weights.ListFields():
         raise InvalidJobError("model: expected either a model, or a policy and weights; got both")
-    stored, policy = store.models.pin(Reference.parse(request.model), request.request_id)
+    model = locate(Reference.parse(request.model), call, store)
+    request_id = request.request_id
+    if request_id and model.owner != call.tenant:
+        request_id = f"{call.tenant}/{request_id}"
+    stored, policy = store.models(model.owner).pin(model.reference, request_id)
     request.spec.policy.CopyFrom(policy)
-    return stored
+    return f"{model.name}@{stored.version.version}", stored.weights
 
 
-def weights_of(message: job_pb2.Weights, store: Store) -> tuple[WeightsRef, Matrix | None]:
+def weights_of(
+    message: job_pb2.Weights, store: Store, tenant: str
+) -> tuple[WeightsRef, Matrix | None]:
     """The weights' name, and their values unless they were uploaded."""
     given = {field.name: value for field, value in message.ListFields()}
     given.pop("candidates", None)
@@ -127,7 +141,7 @@ def weights_of(message: job_pb2.Weights, store: Store) -> tuple[WeightsRef, Matr
         return weights.name(matrix), matrix
     if not re.fullmatch(r"[0-9a-f]{64}", message.digest):
         raise checks.invalid("weights.digest", "64 hexadecimal digits", message.digest)
-    named = store.weights.describe(message.digest)
+    named = store.weights.describe(message.digest, tenant)
     if message.candidates not in (0, named.candidates):
         raise checks.invalid("weights.candidates", f"{named.candidates}", message.candidates)
     return named, None

@@ -8,6 +8,7 @@ from datetime import UTC, datetime
 from evalfleet.spec.options import PRIORITIES
 from evalfleet.spec.software import id_of
 from evalfleet.spec.status import MORE_URGENT, JobStatus
+from evalfleet.spec.tenants import tenant_of
 from evalfleet.store.evaluators import LiveEvaluator
 
 # What is known of the evaluators is a second old, so it says little of a job that is younger.
@@ -18,13 +19,14 @@ MOST_POOLS_NAMED = 10
 class Census:
     def __init__(self, evaluators: Iterable[LiveEvaluator] = ()) -> None:
         self._software: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._priorities: defaultdict[str, set[str]] = defaultdict(set)
+        self._priorities: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
         self._held: set[str] = set()
         self._stalls: dict[str, str] = {}
         for one in evaluators:
             for pool in one.pools:
                 self._software[pool][id_of(one.software)] += one.workers
-                self._priorities[pool].update(one.jobs.values())
+                for job_id, priority in one.jobs.items():
+                    self._priorities[pool, tenant_of(job_id)].add(priority)
             self._held.update(one.jobs)
             self._stalls |= {job: f"held up on {one.id}: {where}" for job, where in one.stalls}
         self._workers = Counter({pool: kinds.total() for pool, kinds in self._software.items()})
@@ -52,7 +54,8 @@ class Census:
                 f"waiting: the last evaluator with its software, {pin}, has gone. "
                 "It goes on when one returns, or begins again on other software that can run it"
             )
-        if self._priorities[job.pool] & {*PRIORITIES[: PRIORITIES.index(job.priority)]}:
+        running = self._priorities.get((job.pool, tenant_of(job.id)), set())
+        if running & {*PRIORITIES[: PRIORITIES.index(job.priority)]}:
             return MORE_URGENT
         if job.state != "queued":
             return ""

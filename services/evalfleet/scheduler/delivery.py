@@ -1,10 +1,11 @@
 """Reads a finished job's result for a client."""
 
+from evalfleet.scheduler.call import Call
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.spec.errors import JobNotFoundError, UnavailableError
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.result import Result
-from evalfleet.spec.status import why_no_result
+from evalfleet.spec.status import no_such_job, why_no_result
 from evalfleet.store import Progress, Store
 from evalfleet.v1 import job_pb2
 from evalfleet.wire import results
@@ -14,6 +15,12 @@ class Delivery:
     def __init__(self, store: Store, dispatcher: Dispatcher) -> None:
         self._store = store
         self._dispatcher = dispatcher
+
+    def job(self, job_id: str, call: Call) -> AcceptedJob:
+        """Raises JobNotFoundError unless the caller may see it."""
+        if not call.may_see(job_id):
+            raise no_such_job(job_id)
+        return self._store.jobs.get(job_id)
 
     def result(self, job: AcceptedJob, progress: Progress) -> Result:
         """Raises why there is none, if the job is not done."""
@@ -40,10 +47,12 @@ class Delivery:
         ) and not job.spec.collect
         return self.whole(job, progress) if fits and progress.status.state == "done" else None
 
-    def handed_over(self, job_id: str, result: job_pb2.Result | None) -> job_pb2.Result | None:
+    def handed_over(
+        self, job_id: str, result: job_pb2.Result | None, call: Call
+    ) -> job_pb2.Result | None:
         """Gives `result`. If there is one, the job need not be kept for long."""
-        if result is not None:
-            self._dispatcher.delivered.append(job_id)
+        if result is not None and call.takes_delivery(job_id):
+            self._store.listings.delivered.append(job_id)
         return result
 
     def _check_same_run(self, job: AcceptedJob, before: Progress) -> None:

@@ -2,12 +2,13 @@
 
 import contextlib
 import logging
-from collections import deque
 from dataclasses import replace
 
 from cachetools import LRUCache
 
+from evalfleet.scheduler.call import Call
 from evalfleet.scheduler.census import Census
+from evalfleet.scheduler.clients import Clients
 from evalfleet.scheduler.metrics import OTHER_POOL, Metrics
 from evalfleet.scheduler.placement import Placement
 from evalfleet.spec import limits
@@ -21,6 +22,7 @@ from evalfleet.spec.status import JobStatus
 from evalfleet.spec.weights import Matrix
 from evalfleet.store import Progress, Store, Task
 from evalfleet.store.evaluators import LiveEvaluator
+from evalfleet.store.jobs import Submitter
 
 log = logging.getLogger(__name__)
 
@@ -32,18 +34,14 @@ SLOW_FACTOR, SLOW_SECONDS = 1.5, 0.1
 
 
 class Dispatcher:
-    """What it remembers may be lost: it only sizes tasks, and says where to try them first.
-
-    Attributes:
-        delivered: Jobs whose results have been handed over, for `Maintenance` to note in Redis.
-    """
+    """What it remembers may be lost: it only sizes tasks, and says where to try them first."""
 
     def __init__(self, store: Store, metrics: Metrics, retention: float) -> None:
         self._metrics = metrics
         self._store = store
-        self._retention = retention
+        self.retention = retention
         self._planner = Planner()
-        self.delivered: deque[str] = deque()
+        self._clients = Clients()
         self._census, self._placement = Census(), Placement()
         self._logged: LRUCache[str, str] = LRUCache(limits.QUEUED_JOBS)  # Why each job last waited
 
@@ -55,14 +53,22 @@ class Dispatcher:
     def workers_of(self, pool: str) -> int:
         return self._census.workers_of(pool)
 
-    def submit(self, job: AcceptedJob, matrix: Matrix | None, watch: bool = False) -> Progress:
+    def submit(
+        self, job: AcceptedJob, matrix: Matrix | None, call: Call, watch: bool = False
+    ) -> Progress:
         if not self.workers_of(job.spec.pool):
             self.count_workers()
         workers = self.workers_of(job.spec.pool)
         tasks = self._planner.plan(job, 0, 0, workers)
         pin = self._placement.first_choice(job, self._census.software_of(job.spec.pool))
-        progress = self._store.jobs.submit(job, matrix, tasks, self._retention, watch, workers, pin)
-        log.info("job accepted", extra={"job": job.id, "env": job.spec.env, "episodes": job.total})
+        by, jobs = (
+            Submitter(call.caller.who, self._clients.earlier_jobs(call.peer)),
+            self._store.jobs,
+        )
+        progress = jobs.submit(job, matrix, tasks, self.retention, watch, workers, pin, by)
+        if progress.outcome == "accepted":
+            self._clients.add(call.peer, job.id)
+        call.audit("job accepted", job=job.id, env=job.spec.env, episodes=job.total)
         if job.spec.supersede:
             self._supersede_with(job)
         return self._explained(progress)
@@ -128,7 +134,7 @@ class Dispatcher:
         parts = self._planner.cut(job, rest, workers) if rest else 0
         progress = self._store.jobs.commit(job, task, report, parts, workers)
         if progress.outcome == "committed":
-            self._metrics.count_commit(job.spec.pool, report)
+            self._metrics.count_commit(job, report)
             if report.engine:
                 self._placement.learn(job, id_of(report.software), report.engine)
             if rest:
@@ -199,7 +205,7 @@ class Dispatcher:
 
     def _supersede_with(self, new: AcceptedJob) -> None:
         jobs = self._store.jobs
-        for progress in jobs.active(0, limits.QUEUED_JOBS):
+        for progress in self._store.listings.active(new.tenant):
             if progress.status.model and progress.status.state == "queued":
                 with contextlib.suppress(JobNotFoundError, InvalidJobError):
                     if is_superseded(old := jobs.get(progress.status.id), new):

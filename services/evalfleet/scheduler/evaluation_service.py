@@ -3,16 +3,14 @@
 import itertools
 import queue
 import threading
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from grpc import ServicerContext
 from prometheus_client import Counter
 
 from evalfleet.scheduler import admission
-from evalfleet.scheduler.calls import Service, rpc
+from evalfleet.scheduler.call import Call
 from evalfleet.scheduler.delivery import Delivery
 from evalfleet.scheduler.dispatcher import Dispatcher
-from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.status import fleet_status
 from evalfleet.spec import checks, limits
 from evalfleet.spec.job import AcceptedJob
@@ -33,26 +31,23 @@ RESUBMISSIONS = Counter(
 )
 
 
-class EvaluationService(Service):
+class EvaluationService:
     def __init__(
         self,
-        metrics: Metrics,
         store: Store,
         dispatcher: Dispatcher,
         allowed: admission.Allowed,
-        retention: float,
+        pools: Collection[str],
     ) -> None:
-        self.metrics = metrics
         self._store = store
         self._dispatcher = dispatcher
         self._delivery = Delivery(store, dispatcher)
         self._allowed = allowed
-        self._retention = retention
+        self._pools = pools
         self._lingering = threading.Semaphore(MOST_LINGERING)
 
-    @rpc
     def UploadWeights(
-        self, requests: Iterator[pb.UploadWeightsRequest], context: ServicerContext
+        self, requests: Iterator[pb.UploadWeightsRequest], call: Call
     ) -> pb.UploadWeightsResponse:
         first = next(requests, pb.UploadWeightsRequest())
         lifetime = records.seconds(first.lifetime) if first.HasField("lifetime") else 600
@@ -60,81 +55,80 @@ class EvaluationService(Service):
             (first.candidates, first.num_params),
             (arrays.unpack("packed", r.packed, FLOAT) for r in itertools.chain([first], requests)),
             checks.positive("lifetime", lifetime, 86_400),
+            call.tenant,
         )
+        call.audit("weights uploaded", digest=named.digest)
         return pb.UploadWeightsResponse(digest=named.digest)
 
-    @rpc
     def UploadCode(
-        self, requests: Iterator[pb.UploadCodeRequest], context: ServicerContext
+        self, requests: Iterator[pb.UploadCodeRequest], call: Call
     ) -> pb.UploadCodeResponse:
-        self._allowed.check_code()
-        return pb.UploadCodeResponse(digest=self._store.code.upload(r.data for r in requests))
+        self._allowed.check_code(call)
+        digest = self._store.code.upload((r.data for r in requests), call.tenant)
+        call.audit("code uploaded", digest=digest)
+        return pb.UploadCodeResponse(digest=digest)
 
-    @rpc
-    def SubmitJob(
-        self, request: pb.SubmitJobRequest, context: ServicerContext
-    ) -> pb.SubmitJobResponse:
-        job, matrix = admission.admit(request, self._store, self._allowed)
+    def SubmitJob(self, request: pb.SubmitJobRequest, call: Call) -> pb.SubmitJobResponse:
+        job, matrix = admission.admit(request, call, self._store, self._allowed)
         if request.HasField("age"):
-            progress = self._submit_again(job, matrix, records.seconds(request.age))
+            progress = self._submit_again(job, matrix, call, records.seconds(request.age))
         elif request.linger and self._lingering.acquire(blocking=False):
             try:
-                progress = self._submit_and_linger(job, matrix)
+                progress = self._submit_and_linger(job, matrix, call)
             finally:
                 self._lingering.release()
-            result = self._delivery.handed_over(job.id, self._delivery.if_small(job, progress))
+            result = self._delivery.if_small(job, progress)
+            self._delivery.handed_over(job.id, result, call)
             return pb.SubmitJobResponse(job=_job(progress.status), result=result)
         else:
-            progress = self._dispatcher.submit(job, matrix)
+            progress = self._dispatcher.submit(job, matrix, call)
         return pb.SubmitJobResponse(job=_job(progress.status))
 
-    @rpc
-    def GetJob(self, request: pb.GetJobRequest, context: ServicerContext) -> pb.GetJobResponse:
+    def GetJob(self, request: pb.GetJobRequest, call: Call) -> pb.GetJobResponse:
         return pb.GetJobResponse(
-            job=_job(self._dispatcher.poll(self._store.jobs.get(request.id)).status)
+            job=_job(self._dispatcher.poll(self._delivery.job(request.id, call)).status)
         )
 
-    @rpc
     def FetchResult(
-        self, request: pb.FetchResultRequest, context: ServicerContext
+        self, request: pb.FetchResultRequest, call: Call
     ) -> Iterator[pb.FetchResultResponse]:
-        job = self._store.jobs.get(request.id)
+        job = self._delivery.job(request.id, call)
         for part in results.encode_result(self._delivery.result(job, self._dispatcher.poll(job))):
             yield pb.FetchResultResponse(result=part)
-        self._store.jobs.note_delivery(job.id)  # At once, since a large result is worth dropping.
+        if call.takes_delivery(job.id):  # At once, since a large result is worth dropping.
+            self._store.listings.note_delivery(job.id)
 
-    @rpc
-    def ListJobs(
-        self, request: pb.ListJobsRequest, context: ServicerContext
-    ) -> pb.ListJobsResponse:
+    def ListJobs(self, request: pb.ListJobsRequest, call: Call) -> pb.ListJobsResponse:
         limit = checks.integer("limit", request.limit or 100, 1, limits.LISTED_JOBS)
-        listed = self._store.jobs.active(0, limit) + self._store.jobs.finished(limit)
+        listings = self._store.listings
+        tenants = listings.tenants() if call.is_operator else [call.tenant]
+        listed = [job for tenant in tenants for job in listings.active(tenant, 0, limit)]
+        listed.sort(key=lambda job: job.status.create_time, reverse=True)
+        ended = [job for tenant in tenants for job in listings.finished(tenant, limit)]
+        listed += sorted(ended, key=_finish_time, reverse=True) if call.is_operator else ended
         # A job that finishes between the two reads is in both.
         statuses = {progress.status.id: progress.status for progress in listed}
         shown = [s for s in statuses.values() if s.candidates or not s.finished][:limit]
         return pb.ListJobsResponse(jobs=[_job(self._dispatcher.explained(s)) for s in shown])
 
-    @rpc
-    def StopJob(self, request: pb.StopJobRequest, context: ServicerContext) -> pb.StopJobResponse:
-        return pb.StopJobResponse(job=_job(self._dispatcher.stop(self._store.jobs.get(request.id))))
+    def StopJob(self, request: pb.StopJobRequest, call: Call) -> pb.StopJobResponse:
+        status = self._dispatcher.stop(self._delivery.job(request.id, call))
+        call.audit("job stopped", job=status.id, state=status.state)
+        return pb.StopJobResponse(job=_job(status))
 
-    @rpc
-    def CancelJob(
-        self, request: pb.CancelJobRequest, context: ServicerContext
-    ) -> pb.CancelJobResponse:
-        status = self._dispatcher.cancel(self._store.jobs.get(request.id))
+    def CancelJob(self, request: pb.CancelJobRequest, call: Call) -> pb.CancelJobResponse:
+        status = self._dispatcher.cancel(self._delivery.job(request.id, call))
+        call.audit("job cancelled", job=status.id, state=status.state)
         return pb.CancelJobResponse(job=_job(status))
 
-    @rpc
-    def GetStatus(
-        self, request: pb.GetStatusRequest, context: ServicerContext
-    ) -> pb.GetStatusResponse:
-        return records.encode(fleet_status(self._store), pb.GetStatusResponse())
+    def GetStatus(self, request: pb.GetStatusRequest, call: Call) -> pb.GetStatusResponse:
+        status = fleet_status(self._store, self._pools, None if call.is_operator else call.tenant)
+        return records.encode(status, pb.GetStatusResponse())
 
-    def _submit_and_linger(self, job: AcceptedJob, matrix: Matrix | None) -> Progress:
+    def _submit_and_linger(self, job: AcceptedJob, matrix: Matrix | None, call: Call) -> Progress:
         inbox: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()
         with self._store.events.listening([job.id], lambda _, last: inbox.put(last)):
-            progress = self._dispatcher.submit(job, matrix, watch=True)
+            progress = self._dispatcher.submit(job, matrix, call, watch=True)
             if progress.status.finished:
                 return progress
             try:
@@ -143,13 +137,19 @@ class EvaluationService(Service):
                 last = None
         return last or self._dispatcher.poll(job, watch=True)
 
-    def _submit_again(self, job: AcceptedJob, matrix: Matrix | None, age: float) -> Progress:
-        left = self._retention - max(age, 0)
-        if left <= 0 or self._store.jobs.may_be_dropped(job.id, left):
+    def _submit_again(
+        self, job: AcceptedJob, matrix: Matrix | None, call: Call, age: float
+    ) -> Progress:
+        left = self._dispatcher.retention - max(age, 0)
+        if left <= 0 or self._store.listings.may_be_dropped(job.id, left):
             raise no_such_job(job.id)  # It may well have finished, and must not be scored twice.
-        progress = self._dispatcher.submit(job, matrix)
+        progress = self._dispatcher.submit(job, matrix, call)
         RESUBMISSIONS.inc(progress.outcome == "accepted")
         return progress
+
+
+def _finish_time(job: Progress) -> float:
+    return job.status.create_time.timestamp() + job.lifetime
 
 
 def _job(status: JobStatus) -> job_pb2.Job:

@@ -6,12 +6,13 @@ import logging
 import random
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from prometheus_client import REGISTRY, Counter
 
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.scores import keep_scores
+from evalfleet.scheduler.tenant_upkeep import TenantUpkeep
 from evalfleet.spec.errors import (
     EvalfleetError,
     InvalidJobError,
@@ -46,20 +47,29 @@ MOST_LOSSES = 10
 class Maintenance:
     """`healthy` is whether the last round did all of its duties."""
 
-    def __init__(self, store: Store, dispatcher: Dispatcher, lease: float) -> None:
+    def __init__(
+        self, store: Store, dispatcher: Dispatcher, tenants: TenantUpkeep, lease: float
+    ) -> None:
+        self._tenants = tenants
         self._store = store
         self._dispatcher = dispatcher
         self._lease = lease
-        self._next_job = 0
+        self._next_job: dict[str, int] = {}  # By tenant
         self._next_count = 0.0
         self._grace_ends = 0.0
         self._failures: dict[Callable[[], None], str] = {}
-        self._noting = threading.Lock()
         self.healthy = True
-        store.connection.make_room = self.make_room
+        store.connection.make_room = store.room.make_or_refuse
 
     def run(self, stopping: threading.Event) -> None:
-        threading.Thread(target=self._run_beside, args=(stopping,), daemon=True).start()
+        sweeper = BlobSweeper(self._store.connection, self._store.blobs)
+        # No lease should wait for blobs, and no token for Redis.
+        for beside in (
+            (functools.partial(keep_scores, self._store), sweeper.sweep_if_due),
+            (self._tenants.read_file,),
+            (self._tenants.tell_redis,),
+        ):
+            threading.Thread(target=self._repeat, args=(beside, stopping), daemon=True).start()
         duties = self.check_store, self.count_workers, self.check_jobs, self.expire_leases
         last_round = -RENEWAL_GRACE
         while not stopping.wait(INTERVAL):
@@ -87,29 +97,20 @@ class Maintenance:
 
     def check_jobs(self) -> None:
         """End overdue jobs, and fill windows that a dead scheduler or new workers left short."""
-        jobs = self._store.jobs
-        page = jobs.active(self._next_job, JOBS_A_ROUND)
-        self._next_job = self._next_job + JOBS_A_ROUND if len(page) == JOBS_A_ROUND else 0
-        for progress in page:
-            # A job that is invalid here was accepted by a later release, which will tend it.
-            with contextlib.suppress(JobNotFoundError, InvalidJobError):
-                job = jobs.get(progress.status.id)
-                if job.spec.deadline or random.random() < SHARE_CHECKED:
-                    self._dispatcher.poll(job)
-                self._dispatcher.tend(job, progress)
-        self.note_deliveries()
-        jobs.forget_expired()
-
-    def note_deliveries(self) -> None:
-        with self._noting:
-            if delivered := self._dispatcher.delivered:
-                ids = [delivered.popleft() for _ in range(len(delivered))]
-                self._store.jobs.note_delivery(*ids)
-
-    def make_room(self) -> None:
-        """A result can be given up as soon as it has been fetched, and not a round later."""
-        self.note_deliveries()
-        self._store.room.make_or_refuse()
+        jobs, listings = self._store.jobs, self._store.listings
+        listings.note_deliveries()
+        for tenant in listings.tenants():
+            page = listings.active(tenant, start := self._next_job.pop(tenant, 0), JOBS_A_ROUND)
+            if len(page) == JOBS_A_ROUND:
+                self._next_job[tenant] = start + JOBS_A_ROUND
+            for progress in page:
+                # A job that is invalid here was accepted by a later release, which will tend it.
+                with contextlib.suppress(JobNotFoundError, InvalidJobError):
+                    job = jobs.get(progress.status.id)
+                    if job.spec.deadline or random.random() < SHARE_CHECKED:
+                        self._dispatcher.poll(job)
+                    self._dispatcher.tend(job, progress)
+            listings.forget_expired(tenant, self._dispatcher.retention)
 
     def expire_leases(self) -> None:
         if time.monotonic() < self._grace_ends:
@@ -124,10 +125,7 @@ class Maintenance:
                 except InvalidJobError:
                     continue
 
-    def _run_beside(self, stopping: threading.Event) -> None:
-        """The duties that may wait for blobs. No lease should wait with them."""
-        sweeper = BlobSweeper(self._store.connection, self._store.blobs)
-        duties = functools.partial(keep_scores, self._store), sweeper.sweep_if_due
+    def _repeat(self, duties: Sequence[Callable[[], None]], stopping: threading.Event) -> None:
         while not stopping.wait(INTERVAL):
             for duty in duties:
                 self._attempt(duty)

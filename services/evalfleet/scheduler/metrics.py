@@ -9,8 +9,12 @@ from prometheus_client import REGISTRY, Counter, Histogram
 from prometheus_client.core import GaugeMetricFamily as Gauge
 from prometheus_client.registry import Collector
 
+from evalfleet.scheduler.access import Access
 from evalfleet.scheduler.status import fleet_status
+from evalfleet.scheduler.tenant_metrics import TenantMetrics
+from evalfleet.spec.accounts import ENDINGS
 from evalfleet.spec.errors import EvalfleetError
+from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.options import EngineName
 from evalfleet.spec.report import KINDS, Report, kind_of
 from evalfleet.store import Progress, Store
@@ -33,9 +37,10 @@ _POOL_GAUGES = {
 class Metrics(Collector):
     """`pools` have their series from the start, so that a first event shows as a rise."""
 
-    def __init__(self, store: Store, pools: Collection[str]) -> None:
+    def __init__(self, store: Store, access: Access, pools: Collection[str]) -> None:
         self._store = store
         self.pools = pools
+        self.tenants = TenantMetrics(store, access)
         self.retries = Counter("evalfleet_task_retries", "Tasks put back in the queue.", ["cause"])
         self.moves = Counter(
             "evalfleet_job_moves", "Jobs that began again on other software.", ["cause"]
@@ -64,8 +69,9 @@ class Metrics(Collector):
         self._start_series()
         REGISTRY.register(self)
 
-    def count_commit(self, pool: str, report: Report) -> None:
-        outcomes = report.outcomes
+    def count_commit(self, job: AcceptedJob, report: Report) -> None:
+        pool, outcomes = job.spec.pool, report.outcomes
+        self.tenants.count_time(job.tenant, pool, report.worker_seconds or report.seconds)
         if not len(outcomes):
             return
         self._episodes(pool, report.engine or "none").inc(len(outcomes))
@@ -88,7 +94,7 @@ class Metrics(Collector):
 
     def collect(self) -> Iterator[Gauge]:
         try:
-            fleet = fleet_status(self._store, self.pools)
+            fleet = fleet_status(self._store, self.pools, even_if_empty=True)
         except EvalfleetError:
             fleet = None
         yield Gauge("evalfleet_redis_up", "Whether Redis answers.", fleet is not None)
@@ -129,7 +135,7 @@ class Metrics(Collector):
                 self._steps(pool, engine)
             for kind in KINDS:
                 self._failures(pool, kind)
-            for state in ("done", "invalid", "cancelled", "overdue"):
+            for state in ENDINGS:
                 self._jobs(pool, state)
 
 

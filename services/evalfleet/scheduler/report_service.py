@@ -2,36 +2,27 @@
 
 import re
 
-from grpc import ServicerContext
-
-from evalfleet.scheduler.calls import Service, rpc
+from evalfleet.scheduler.call import Call
 from evalfleet.scheduler.dispatcher import Dispatcher
-from evalfleet.scheduler.metrics import Metrics
 from evalfleet.spec import checks
 from evalfleet.spec.errors import JobNotFoundError
 from evalfleet.spec.report import Rejection, Report, shortened
 from evalfleet.spec.software import UNSTATED
 from evalfleet.store import Store, Task
 from evalfleet.v1 import report_service_pb2 as pb
-from evalfleet.v1.report_service_pb2_grpc import ReportServiceServicer
 from evalfleet.wire import reports, specs
 
 
-class ReportService(Service, ReportServiceServicer):
-    def __init__(self, metrics: Metrics, store: Store, dispatcher: Dispatcher) -> None:
-        self.metrics = metrics
+class ReportService:
+    def __init__(self, store: Store, dispatcher: Dispatcher) -> None:
         self._store = store
         self._dispatcher = dispatcher
 
-    @rpc
-    def Ping(self, request: pb.PingRequest, context: ServicerContext) -> pb.PingResponse:
+    def Ping(self, request: pb.PingRequest, call: Call) -> pb.PingResponse:
         self._store.connection.command("PING")
         return pb.PingResponse()
 
-    @rpc
-    def ReportTask(
-        self, request: pb.ReportTaskRequest, context: ServicerContext
-    ) -> pb.ReportTaskResponse:
+    def ReportTask(self, request: pb.ReportTaskRequest, call: Call) -> pb.ReportTaskResponse:
         if not re.fullmatch(r"\d{1,19}-\d{1,19}", request.attempt):
             raise checks.invalid("attempt", "the id of a queue entry", request.attempt)
         task = Task(request.job_id, request.attempt, range(request.start, request.stop))

@@ -3,16 +3,18 @@
 from evalfleet.analysis.scores import score_of
 from evalfleet.spec.errors import InvalidJobError, JobNotFoundError, ModelNotFoundError
 from evalfleet.spec.models import Reference
+from evalfleet.spec.tenants import tenant_of
 from evalfleet.store import Store
 from evalfleet.store.blobs import BlobLostError
 
 
 def keep_scores(store: Store) -> None:
     """A job is listed as unscored in the step that finishes it, so no death loses a score."""
-    for job_id in store.models.unscored_jobs():
+    for job_id in store.models().unscored_jobs():
+        models = store.models(tenant_of(job_id))
         try:
             job = store.jobs.get(job_id)
-            version = store.models.even_if_pruned(Reference.parse(job.model)).version
+            version = models.even_if_pruned(Reference.parse(job.model)).version
             progress = store.jobs.poll(job)
             result = store.jobs.result(job, progress)
             score = score_of(job, version, result, progress.status.create_time)
@@ -20,4 +22,4 @@ def keep_scores(store: Store) -> None:
             score = None
         except InvalidJobError:
             continue  # A later release accepted it, and will score it.
-        store.models.keep_score(job_id, score)
+        models.keep_score(job_id, score)

@@ -11,23 +11,31 @@ from grpc_reflection.v1alpha import reflection
 
 from evalfleet.metrics import http
 from evalfleet.processes.allocator import keep_buffers
-from evalfleet.scheduler.access import ROLES, Access, TokenInterceptor, is_loopback
+from evalfleet.scheduler import audit
+from evalfleet.scheduler.access import Access, is_loopback
+from evalfleet.scheduler.account_service import AccountService
 from evalfleet.scheduler.admission import Allowed
-from evalfleet.scheduler.calls import add_service
 from evalfleet.scheduler.dispatcher import Dispatcher
 from evalfleet.scheduler.evaluation_service import EvaluationService
 from evalfleet.scheduler.maintenance import INTERVAL, Maintenance
 from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.model_service import ModelService
 from evalfleet.scheduler.report_service import ReportService
+from evalfleet.scheduler.rights import RULES, TokenInterceptor
+from evalfleet.scheduler.serving import Serving
+from evalfleet.scheduler.tenant_upkeep import TenantUpkeep
 from evalfleet.scheduler.turns import Turns
 from evalfleet.scheduler.waiters import Waiters
 from evalfleet.scheduler.waiting_service import WaitingService
 from evalfleet.spec.errors import ConfigurationError
 from evalfleet.store import Store
-from evalfleet.v1 import evaluation_service_pb2
-from evalfleet.v1.model_service_pb2_grpc import add_ModelServiceServicer_to_server
-from evalfleet.v1.report_service_pb2_grpc import add_ReportServiceServicer_to_server
+from evalfleet.store.connection import wait_for
+from evalfleet.v1 import (
+    account_service_pb2,
+    evaluation_service_pb2,
+    model_service_pb2,
+    report_service_pb2,
+)
 from evalfleet.wire import endpoint
 
 log = logging.getLogger(__name__)
@@ -60,12 +68,15 @@ class Scheduler:
         access = config.access
         host, _ = endpoint.split_address("--listen", config.listen)
         access.check_listener(host)
-        if access.evaluator_token and not access.tls and not is_loopback(host):
+        if access.knows_evaluators and not access.tls and not is_loopback(host):
             log.warning("tokens cross the network in clear text: set --tls-cert and --tls-key")
+        if access.tenants:
+            audit.keep_at_any_log_level()
         self._store = store = Store(config.redis, config.blobs)
-        metrics = Metrics(store, config.pools)
+        metrics = Metrics(store, access, config.pools)
         dispatcher = Dispatcher(store, metrics, config.retention)
-        self._maintenance = Maintenance(store, dispatcher, config.lease)
+        self._tenants = TenantUpkeep(store, access)
+        self._maintenance = Maintenance(store, dispatcher, self._tenants, config.lease)
         self._health = health.HealthServicer()
         threads = ThreadPoolExecutor(MOST_THREADS, "call")
         waiters, turns = Waiters(store.events), Turns(threads)
@@ -79,17 +90,21 @@ class Scheduler:
             options=endpoint.SERVER_OPTIONS,
         )
         allowed = Allowed(config.allowed_env_kwargs, config.allow_code)
-        add_service(
-            server,
+        serving = Serving(server, access, metrics, turns)
+        serving.add(
             evaluation_service_pb2.DESCRIPTOR.services_by_name["EvaluationService"],
-            EvaluationService(metrics, store, dispatcher, allowed, config.retention),
-            WaitingService(metrics, store, dispatcher, allowed, waiters, turns),
+            EvaluationService(store, dispatcher, allowed, config.pools),
+            WaitingService(store, dispatcher, allowed, waiters),
         )
-        add_ModelServiceServicer_to_server(ModelService(metrics, store), server)
-        add_ReportServiceServicer_to_server(ReportService(metrics, store, dispatcher), server)
+        for module, part in (
+            (model_service_pb2, ModelService(store, access)),
+            (account_service_pb2, AccountService(store, access)),
+            (report_service_pb2, ReportService(store, dispatcher)),
+        ):
+            serving.add(module.DESCRIPTOR.services_by_name[type(part).__name__], part)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         reflection.enable_server_reflection(
-            [*ROLES, health.SERVICE_NAME, reflection.SERVICE_NAME], server
+            [*RULES, health.SERVICE_NAME, reflection.SERVICE_NAME], server
         )
         self.address = f"{host}:{self._bind(config)}"
         self._ready = False
@@ -98,6 +113,8 @@ class Scheduler:
 
     def serve(self, stopping: threading.Event) -> None:
         if not self._store.wait_until_ready(stopping, writes_blobs=True):
+            return
+        if not wait_for(self._tenants.tell_redis, stopping):
             return
         for duty in self._duties:
             threading.Thread(target=duty, args=(stopping,), daemon=True).start()
@@ -126,5 +143,5 @@ class Scheduler:
     def _set_health(self, healthy: bool) -> None:
         self._ready = healthy
         answer = health_pb2.HealthCheckResponse
-        for service in ("", *ROLES):
+        for service in ("", *RULES):
             self._health.set(service, answer.SERVING if healthy else answer.NOT_SERVING)

@@ -4,19 +4,30 @@ from collections import Counter, defaultdict
 from collections.abc import Collection
 from dataclasses import replace
 
-from evalfleet.spec import limits
 from evalfleet.spec.status import FleetStatus
 from evalfleet.store import Progress, Store
 
 
-def fleet_status(store: Store, also: Collection[str] = ()) -> FleetStatus:
-    """Covers the pools that have evaluators or jobs, and those in `also`."""
+def fleet_status(
+    store: Store,
+    known: Collection[str] = (),
+    viewer: str | None = None,
+    even_if_empty: bool = False,
+) -> FleetStatus:
+    """Covers the pools that have evaluators or jobs, and the `known` ones `even_if_empty`.
+
+    A tenant that is the `viewer` is not shown a pool that only other tenants' jobs have named.
+    """
     evaluators = store.evaluators.live()
     stalls = Counter(job_id for one in evaluators for job_id, _ in one.stalls)
     jobs: defaultdict[str, list[Progress]] = defaultdict(list)
-    for progress in store.jobs.active(0, limits.QUEUED_JOBS):
-        jobs[progress.status.pool].append(progress)
-    names = {*also, *jobs, *(pool for evaluator in evaluators for pool in evaluator.pools)}
+    names = {pool for evaluator in evaluators for pool in evaluator.pools}
+    names.update(known if even_if_empty else ())
+    for tenant in store.listings.tenants():
+        for progress in store.listings.active(tenant):
+            jobs[pool := progress.status.pool].append(progress)
+            if viewer in (None, tenant) or pool in known:
+                names.add(pool)
     pools = [
         replace(
             store.queue.backlog(name),

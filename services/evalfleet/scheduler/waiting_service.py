@@ -2,17 +2,15 @@
 
 import contextlib
 
-from grpc import ServicerContext
-
 from evalfleet.scheduler import admission
-from evalfleet.scheduler.calls import PausingService, Steps, pausing_rpc
+from evalfleet.scheduler.call import Call
 from evalfleet.scheduler.delivery import Delivery
 from evalfleet.scheduler.dispatcher import Dispatcher
-from evalfleet.scheduler.metrics import Metrics
-from evalfleet.scheduler.turns import Turns
+from evalfleet.scheduler.serving import Steps, pausing
 from evalfleet.scheduler.waiters import Waiters
 from evalfleet.spec import checks
 from evalfleet.spec.errors import InvalidJobError, JobNotFoundError
+from evalfleet.spec.tenants import LONGEST_ID
 from evalfleet.store import Progress, Store
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.v1 import job_pb2
@@ -26,36 +24,31 @@ DEADLINE_MARGIN = 10.0
 MOST_IDS = 1_000
 
 
-class WaitingService(PausingService):
+class WaitingService:
     def __init__(
         self,
-        metrics: Metrics,
         store: Store,
         dispatcher: Dispatcher,
         allowed: admission.Allowed,
         waiters: Waiters,
-        turns: Turns,
     ) -> None:
-        self.metrics, self.turns = metrics, turns
         self._store = store
         self._dispatcher = dispatcher
         self._delivery = Delivery(store, dispatcher)
         self._allowed = allowed
         self._waiters = waiters
 
-    @pausing_rpc
-    def Evaluate(
-        self, request: pb.EvaluateRequest, context: ServicerContext
-    ) -> Steps[pb.EvaluateResponse]:
-        job, matrix = admission.admit(request, self._store, self._allowed)
+    @pausing
+    def Evaluate(self, request: pb.EvaluateRequest, call: Call) -> Steps[pb.EvaluateResponse]:
+        job, matrix = admission.admit(request, call, self._store, self._allowed)
         if job.spec.until_stopped:
             raise InvalidJobError("until_stopped: expected it in SubmitJob, which gives an id")
         if job.total > results.EPISODES_A_PART and not job.spec.steps:
             expected = f"at most {results.EPISODES_A_PART:,} in one call (SubmitJob takes more)"
             raise checks.invalid("episodes", expected, job.total)
         try:
-            with self._waiters.add([job.id], context) as waiter:
-                progress = self._dispatcher.submit(job, matrix, watch=True)
+            with self._waiters.add([job.id], call.context) as waiter:
+                progress = self._dispatcher.submit(job, matrix, call, watch=True)
                 while not progress.status.finished:
                     yield waiter.pause(QUIET_SECONDS)
                     progress = waiter.ended.pop(job.id, None) or self._dispatcher.poll(job, True)
@@ -64,43 +57,42 @@ class WaitingService(PausingService):
                 with contextlib.suppress(JobNotFoundError):  # It was refused.
                     self._dispatcher.cancel(job)
             raise
-        result = self._delivery.handed_over(job.id, self._delivery.whole(job, progress))
+        result = self._delivery.handed_over(job.id, self._delivery.whole(job, progress), call)
         if result is None:
             raise InvalidJobError(f"the result needs parts: FetchResult has it as {job.id}")
         yield pb.EvaluateResponse(job=_job(progress), result=result)
 
-    @pausing_rpc
-    def WatchJob(
-        self, request: pb.WatchJobRequest, context: ServicerContext
-    ) -> Steps[pb.WatchJobResponse]:
-        job = self._store.jobs.get(request.id)
-        with self._waiters.add([job.id], context) as waiter:
+    @pausing
+    def WatchJob(self, request: pb.WatchJobRequest, call: Call) -> Steps[pb.WatchJobResponse]:
+        job = self._delivery.job(request.id, call)
+        with self._waiters.add([job.id], call.context) as waiter:
             progress = self._dispatcher.poll(job, watch=True)
             while not progress.status.finished:
                 yield pb.WatchJobResponse(job=_job(progress))
-                yield waiter.pause(self._until_next_update(context))
+                yield waiter.pause(self._until_next_update(call))
                 progress = waiter.ended.pop(job.id, None) or self._dispatcher.poll(job, True)
         result = self._delivery.if_small(job, progress) if request.include_result else None
         yield pb.WatchJobResponse(
-            job=_job(progress), result=self._delivery.handed_over(job.id, result)
+            job=_job(progress), result=self._delivery.handed_over(job.id, result, call)
         )
 
-    @pausing_rpc
-    def AwaitJobs(
-        self, request: pb.AwaitJobsRequest, context: ServicerContext
-    ) -> Steps[pb.AwaitJobsResponse]:
+    @pausing
+    def AwaitJobs(self, request: pb.AwaitJobsRequest, call: Call) -> Steps[pb.AwaitJobsResponse]:
         checks.integer("ids (their number)", len(ids := list(request.ids)), 1, MOST_IDS)
-        checks.integer("ids (the longest)", max(map(len, ids)), 1, 64)
-        with self._waiters.add(ids, context) as waiter:
+        checks.integer("ids (the longest)", max(map(len, ids)), 1, LONGEST_ID)
+        if unseen := [job_id for job_id in ids if not call.may_see(job_id)]:
+            yield pb.AwaitJobsResponse(unknown_ids=unseen)
+            return
+        with self._waiters.add(ids, call.context) as waiter:
             if not (ended := self._store.events.check(ids)):
                 yield waiter.pause(QUIET_SECONDS)
-        yield self._news_of(dict.fromkeys(ended) | waiter.ended or {ids[0]: None})
+        yield self._news_of(dict.fromkeys(ended) | waiter.ended or {ids[0]: None}, call)
 
-    def _until_next_update(self, context: ServicerContext) -> float:
+    def _until_next_update(self, call: Call) -> float:
         share = len(self._waiters) / UPDATES_A_SECOND
-        return max(min(share, context.time_remaining() - DEADLINE_MARGIN), PROGRESS_INTERVAL)
+        return max(min(share, call.context.time_remaining() - DEADLINE_MARGIN), PROGRESS_INTERVAL)
 
-    def _news_of(self, jobs: dict[str, Progress | None]) -> pb.AwaitJobsResponse:
+    def _news_of(self, jobs: dict[str, Progress | None], call: Call) -> pb.AwaitJobsResponse:
         """As many of them as one message holds."""
         answer, room = pb.AwaitJobsResponse(), results.PART_BYTES
         for job_id, last in jobs.items():
@@ -115,7 +107,7 @@ class WaitingService(PausingService):
             if (room := room - awaited.ByteSize()) < 0 and answer.jobs:
                 break
             answer.jobs.append(awaited)
-            self._delivery.handed_over(job_id, result)
+            self._delivery.handed_over(job_id, result, call)
         return answer
 
 

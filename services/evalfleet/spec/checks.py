@@ -6,11 +6,14 @@ import re
 import reprlib
 from collections.abc import Collection, Iterable, Mapping
 from numbers import Integral, Real
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.spec.errors import InvalidJobError
+
+SIZE = r"(\d{1,20}(?:\.\d+)?) ?(?:([KMGT])(i?)B?)?"
 
 _brief = reprlib.Repr()
 _brief.maxstring = _brief.maxother = 80
@@ -67,6 +70,15 @@ def positive(field: str, value: object, high: float) -> float:
         return number(field, value, math.ulp(0), high)
     except InvalidJobError:
         raise invalid(field, f"a number above 0 and up to {high:g}", value) from None
+
+
+def size(field: str, value: Any) -> Any:
+    """Text such as 500MB or 2GiB, as bytes. Anything else stays as it is."""
+    if not isinstance(value, str):
+        return value
+    if not (found := re.fullmatch(SIZE, value)):
+        raise invalid(field, "a size such as 500MB or 2GiB", value)
+    return int(float(found[1]) * (1024 if found[3] else 1000) ** " KMGT".index(found[2] or " "))
 
 
 def flag(field: str, value: object) -> bool:

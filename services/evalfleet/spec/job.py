@@ -20,6 +20,7 @@ from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.lineage import Lineage
 from evalfleet.spec.options import JobSpec, Setup
 from evalfleet.spec.seeds import episode_seeds
+from evalfleet.spec.tenants import DEFAULT_TENANT, split_owner, tenant_of
 from evalfleet.spec.weights import FLOAT, Matrix, WeightsRef
 
 
@@ -40,6 +41,7 @@ class Batch:
     variants: NDArray[np.int64] | None = None  # each episode's place in the setup's sweep
     reloads: int = 0  # of the user's modules, so far. A worker that began before one is stale.
     time_limit: float = math.inf  # After so many seconds, a worker begins no further episode.
+    tenant: str = DEFAULT_TENANT
 
     def __len__(self) -> int:
         return len(self.seeds)
@@ -77,6 +79,15 @@ class AcceptedJob:
             expected = f"none, or the lineages' origin of shape (1, {self.num_params})"
             raise checks.invalid("weights", expected, self.model or origin)
         check_size(self.spec, self.candidates)
+
+    @cached_property
+    def tenant(self) -> str:
+        return tenant_of(self.id)
+
+    @property
+    def weights_tenant(self) -> str:
+        """Whose weights it scores: another's, if it is on a shared model."""
+        return (self.model and split_owner(self.model)[0]) or self.tenant
 
     @property
     def candidates(self) -> int:
@@ -134,7 +145,7 @@ class AcceptedJob:
             variants = episodes if spec.sweep.per == "episode" else candidates
         parts = spec.setup, weights, rows, seeds, self.candidates, lineages, resume, variants
         # A stint's episodes are all begun at once, and their fixed length holds no surprise.
-        return Batch(*parts, time_limit=math.inf if spec.stint else time_limit)
+        return Batch(*parts, time_limit=math.inf if spec.stint else time_limit, tenant=self.tenant)
 
     def _candidates_of(self, task: range) -> range:
         each = self.spec.episodes_each

@@ -49,6 +49,8 @@ QUEUE_FULL = (
 )
 
 RETENTION_SECONDS = 3600
+HISTORY_SECONDS = 30 * 24 * 3600  # A job's summary outlasts its episodes by so long.
+LISTED_SUMMARIES = 100_000
 # A job whose result has been handed over is dropped early, once this many more have been and
 # this long has passed, so that a fast loop does not fill Redis. The time covers a lost reply.
 DELIVERED_JOBS = 256

@@ -14,6 +14,7 @@ from evalfleet.spec.errors import ModelNotFoundError
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.options import JobSpec
 from evalfleet.spec.policy import Policy
+from evalfleet.spec.tenants import checked_tenant, shared_name, split_owner
 from evalfleet.spec.weights import Matrix
 
 MOST_VERSIONS = 10**15
@@ -22,7 +23,7 @@ _SHORT = 12  # digits of a digest
 
 @dataclass(frozen=True)
 class Reference:
-    """`name@3`, or `name@latest` when `version` is None."""
+    """`name@3`, or `name@latest` when `version` is None. `@team/name` is another tenant's."""
 
     name: str
     version: int | None
@@ -32,7 +33,7 @@ class Reference:
         found = isinstance(text, str) and re.fullmatch(r"(.+)@(latest|[1-9][0-9]{0,14})", text)
         if not found:
             raise checks.invalid("model", "NAME@NUMBER or NAME@latest", text)
-        return cls(checked_name(found[1]), None if found[2] == "latest" else int(found[2]))
+        return cls(checked_any_name(found[1]), None if found[2] == "latest" else int(found[2]))
 
     def __str__(self) -> str:
         return f"{self.name}@{self.version or 'latest'}"
@@ -75,6 +76,14 @@ def checked_name(value: object) -> str:
     if "@" in name or name != name.strip():
         raise checks.invalid("name", "no '@', and no space at either end", name)
     return name
+
+
+def checked_any_name(value: object) -> str:
+    """The name of a model of one's own, or of another tenant's."""
+    owner, name = split_owner(value) if isinstance(value, str) else ("", value)
+    if owner:
+        return shared_name(checked_tenant("name (its tenant)", owner), checked_name(name))
+    return checked_name(name)
 
 
 def no_such_model(what: Reference | str) -> ModelNotFoundError:

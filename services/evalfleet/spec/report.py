@@ -79,6 +79,14 @@ class Outcomes:
         return int(np.count_nonzero(np.isnan(self.returns)))
 
     @property
+    def sum_least_most(self) -> tuple[float, ...]:
+        """Of the returns, or nothing if no episode has one."""
+        if len(known := self.returns[~np.isnan(self.returns)]) < 2:
+            return (*known.tolist(),) * 3
+        with np.errstate(over="ignore", invalid="ignore"):
+            return float(known.sum()), float(known.min()), float(known.max())
+
+    @property
     def first_cause(self) -> str:
         """Without its traceback, or empty if no episode failed."""
         return self.causes[min(self.causes)].partition(TRACEBACK)[0] if self.causes else ""
@@ -136,6 +144,7 @@ class Report:
     """A task's outcomes, and what the worker learnt about the job while running it.
 
     If the task overran its time, the outcomes are only those of its first episodes.
+    `seconds` is the time in its episodes, and `worker_seconds` all that it took of a worker.
     """
 
     outcomes: Outcomes
@@ -148,6 +157,7 @@ class Report:
     spaces_json: str = ""
     software: str = ""
     batch: int = 1  # So many episodes of one candidate are much faster side by side.
+    worker_seconds: float = 0.0
 
 
 @dataclass

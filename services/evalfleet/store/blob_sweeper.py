@@ -6,12 +6,13 @@ from collections import defaultdict
 from collections.abc import Set
 
 from evalfleet.store import keys, metrics
-from evalfleet.store.blobs import OWNERS, RESULTS, WEIGHTS, Blobs
+from evalfleet.store.blobs import OWNERS, RESULTS, WEIGHTS, Blobs, job_id_from_path
 from evalfleet.store.connection import Connection
 
 INTERVAL = 15.0
 SHARE_OF_TIME = 0.05  # Many blobs are swept less often.
 UNKNOWN_SECONDS = 24 * 3600
+_NAME = "(?:(?:[2-7][0-9a-f])+_)?[0-9A-Za-z]+"
 
 
 class BlobSweeper:
@@ -44,7 +45,7 @@ class BlobSweeper:
         bucket, folder = self._blobs.bucket, self._blobs.folder()
         sizes, groups = bucket.sizes(folder), defaultdict(list)
         for path in sizes:
-            if ours := re.fullmatch(rf"({folder}/({WEIGHTS}|{RESULTS})/\w+)\.\w+", path):
+            if ours := re.fullmatch(rf"({folder}/({WEIGHTS}|{RESULTS})/{_NAME})\.\w+", path):
                 groups[ours[1]].append(path)
         unused = {group: paths for group, paths in groups.items() if not self._in_use(group)}
         waiting = self._unknown(unused.keys())
@@ -72,7 +73,7 @@ class BlobSweeper:
 
     def _in_use(self, group: str) -> bool:
         _, kind, name = group.split("/")
-        names = [keys.job(name) if kind == RESULTS else keys.upload(name)]
+        names = [keys.job(job_id_from_path(name)) if kind == RESULTS else keys.upload(name)]
         if weights := self._redis.command("HGET", OWNERS, group):
             names.append(weights.decode())
         return bool(self._redis.script("blobs_in_use", names, group))

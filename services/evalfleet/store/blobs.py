@@ -25,6 +25,17 @@ MARKER = "marker"
 POINTER_MARK = b"\0blob1 "  # No protobuf message begins with a zero.
 
 
+def name_in_a_path(job_id: str) -> str:
+    """A tenant's name may hold anything, so that part of an id is in hexadecimal."""
+    tenant, _, digest = job_id.rpartition(".")
+    return f"{tenant.encode().hex()}_{digest}" if tenant else digest
+
+
+def job_id_from_path(name: str) -> str:
+    tenant, _, digest = name.rpartition("_")
+    return f"{bytes.fromhex(tenant).decode()}.{digest}" if tenant else digest
+
+
 class BlobLostError(InvalidJobError):
     """A blob is missing, or is not what was written."""
 

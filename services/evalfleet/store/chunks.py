@@ -1,14 +1,17 @@
 """Large values as numbered chunks in a hash, so that none blocks Redis."""
 
 import contextlib
+import functools
 import secrets
 from collections.abc import Sequence
 from typing import Self
 
 from evalfleet.spec.errors import UnavailableError
+from evalfleet.spec.tenants import quoted
 from evalfleet.store import keys
 from evalfleet.store.blobs import GROUP_FIELD, OWNERS, WEIGHTS, Blobs, Pointer
 from evalfleet.store.connection import Connection
+from evalfleet.store.quotas import Quotas
 from evalfleet.store.sockets import Argument
 
 CHUNK_BYTES = 64_000  # With Redis's header this fills an allocation of 64 KiB.
@@ -19,8 +22,8 @@ ABANDONED_UPLOAD_MS = 120_000
 class Upload:
     """Chunks under a temporary key until their digest is known. An error removes them."""
 
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
+    def __init__(self, connection: Connection, quotas: Quotas, tenant: str) -> None:
+        self._redis, self._quotas, self._tenant = connection, quotas, tenant
         self._nonce = secrets.token_hex(16)
         self._key = keys.upload(self._nonce)
         self.count = 0
@@ -38,7 +41,9 @@ class Upload:
         self.count += len(chunks) // 2
 
     def name(self, script: str, names: Sequence[str], *arguments: Argument) -> None:
-        if not self._redis.script(script, [self._key, *names], *arguments):
+        words = *arguments, quoted(self._tenant)
+        run = functools.partial(self._redis.script, script, [self._key, *names], *words)
+        if not self._quotas.within(self._tenant, run):
             raise UnavailableError("Redis lost a part of the upload")
 
     def _set(self, fields: Sequence[Argument]) -> None:
@@ -50,8 +55,8 @@ class Upload:
 class BlobUpload(Upload):
     """The chunks go into blobs. The hash gets a pointer to each, and the name of their group."""
 
-    def __init__(self, connection: Connection, blobs: Blobs) -> None:
-        super().__init__(connection)
+    def __init__(self, connection: Connection, quotas: Quotas, tenant: str, blobs: Blobs) -> None:
+        super().__init__(connection, quotas, tenant)
         self._blobs = blobs
         self._group = f"{blobs.folder()}/{WEIGHTS}/{self._nonce}"
 

@@ -8,37 +8,40 @@ from cachetools import LRUCache
 
 from evalfleet.spec import checks, limits
 from evalfleet.spec.errors import CodeExpiredError
+from evalfleet.spec.tenants import DEFAULT_TENANT
 from evalfleet.store import keys
 from evalfleet.store.chunks import CHUNK_BYTES, CHUNKS_A_CALL, Upload
 from evalfleet.store.connection import Connection
+from evalfleet.store.quotas import Quotas
 
 
 class CodeStore:
-    def __init__(self, connection: Connection) -> None:
-        self._redis = connection
+    def __init__(self, connection: Connection, quotas: Quotas) -> None:
+        self._redis, self._quotas = connection, quotas
         self._lock = threading.Lock()
         # With the largest code there can be, so that no job's tasks each fetch it again.
         self._cache: LRUCache[str, bytes] = LRUCache(limits.CODE_BYTES, _cost)
 
-    def upload(self, pieces: Iterable[bytes]) -> str:
+    def upload(self, pieces: Iterable[bytes], tenant: str = DEFAULT_TENANT) -> str:
         """Gives its digest."""
         content, size = hashlib.sha256(), 0
-        with Upload(self._redis) as upload:
+        with Upload(self._redis, self._quotas, tenant) as upload:
             for piece in filter(None, pieces):
                 checks.integer("code (its bytes)", size := size + len(piece), 1, limits.CODE_BYTES)
+                self._quotas.check_size(tenant, size)
                 content.update(piece)
                 upload.add(piece)
             checks.integer("code (its bytes)", size, 1, limits.CODE_BYTES)
             digest = content.hexdigest()
-            upload.name("name_code", keys.of_code(digest), upload.count)
+            upload.name("name_code", keys.with_users(keys.code(digest, tenant)), upload.count, size)
         return digest
 
-    def read(self, digest: str) -> bytes:
+    def read(self, digest: str, tenant: str = DEFAULT_TENANT) -> bytes:
         """Raises CodeExpiredError if it is no longer stored."""
         with self._lock:
             if cached := self._cache.get(digest):
                 return cached
-        key, chunks = keys.code(digest), list[bytes]()
+        key, chunks = keys.code(digest, tenant), list[bytes]()
         numbers = range(self._redis.command("HLEN", key))
         for first in range(0, len(numbers), CHUNKS_A_CALL):
             chunks += self._redis.command("HMGET", key, *numbers[first : first + CHUNKS_A_CALL])

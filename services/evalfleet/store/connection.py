@@ -173,9 +173,10 @@ def _refuse() -> None:
 
 @functools.cache
 def _script(name: str) -> tuple[str, str]:
-    """A script's source, after the preludes of its folder and the one above, and its SHA-1."""
+    """A script's source, after the common preludes and that of its folder, and its SHA-1."""
     root, (folder, _, _) = files(__package__) / "scripts", name.rpartition("/")
-    preludes = dict.fromkeys([root / "prelude.lua", root / folder / "prelude.lua"])
+    preludes = [root / "preludes" / f"{one}.lua" for one in ("common", "shares", "accounts")]
+    preludes += [root / folder / "prelude.lua"] if folder else []
     body = (root / f"{name}.lua").read_text()
     flags, _, rest = body.partition("\n") if body.startswith("#!") else ("", "", body)
     source = "\n".join([flags, *(prelude.read_text() for prelude in preludes), rest])

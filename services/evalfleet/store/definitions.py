@@ -1,6 +1,5 @@
 """What a job is, as against how it is doing. That never changes, so it is read once at most."""
 
-import re
 import threading
 from collections.abc import Sequence
 from operator import itemgetter
@@ -10,6 +9,7 @@ from cachetools import LRUCache
 
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.status import no_such_job
+from evalfleet.spec.tenants import is_job_id
 from evalfleet.spec.weights import FLOAT, Matrix, WeightsRef
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
@@ -37,7 +37,7 @@ class Definitions:
         with self._lock:
             if cached := self._cache.get(job_id):
                 return cached[0]
-        if not re.fullmatch(r"[0-9a-f]{1,64}", job_id):
+        if not is_job_id(job_id):
             raise no_such_job(job_id)
         stored = at_hand or self._redis.command("HMGET", keys.job(job_id), *FIELDS)
         spec, model, digest, *shape = stored

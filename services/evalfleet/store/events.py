@@ -1,11 +1,11 @@
 """Wakes whoever waits for a job when it finishes."""
 
 import contextlib
-import re
 import threading
 from collections.abc import Callable, Iterator, Sequence
 
 from evalfleet.spec.errors import EvalfleetError
+from evalfleet.spec.tenants import is_job_id
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 from evalfleet.store.progress import Progress
@@ -46,8 +46,8 @@ class Events:
 
     def check(self, job_ids: Sequence[str]) -> list[str]:
         """Watch these jobs. Gives those that have ended already, or are not stored."""
-        ended = [job_id for job_id in job_ids if not _is_id(job_id)]
-        known = list(filter(_is_id, job_ids))
+        ended = [job_id for job_id in job_ids if not is_job_id(job_id)]
+        known = list(filter(is_job_id, job_ids))
         for start in range(0, len(known), JOBS_A_SCRIPT):
             page = known[start : start + JOBS_A_SCRIPT]
             ended += [page[place] for place in self._redis.script("watch", [*map(keys.job, page)])]
@@ -65,6 +65,3 @@ class Events:
                     self.announce(job_id.decode(errors="replace"), None)
             except EvalfleetError:
                 stopping.wait(0.2)
-
-
-_is_id = re.compile(r"[0-9a-f]{1,64}").fullmatch

@@ -1,14 +1,16 @@
-"""A job's life: accepted, cut into tasks, committed, finished, delivered."""
+"""A job's life: accepted, cut into tasks, committed, finished."""
 
 import functools
 import json
 import math
 import secrets
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from evalfleet.spec import limits, software
 from evalfleet.spec.errors import FleetFullError
 from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.models import conditions_of
 from evalfleet.spec.planning import split, time_limit, window
 from evalfleet.spec.report import Outcomes, Report
 from evalfleet.spec.result import Result, assemble
@@ -19,17 +21,35 @@ from evalfleet.store.connection import Connection
 from evalfleet.store.definitions import Definitions, payload
 from evalfleet.store.progress import Progress
 from evalfleet.store.queue import Task
+from evalfleet.store.quotas import QuotaError, Quotas
 from evalfleet.store.result_parts import ResultParts
 from evalfleet.store.sockets import Argument
 from evalfleet.v1 import report_service_pb2
 from evalfleet.wire import reports, specs
 
+LONGEST_CONDITIONS = 600
+
+
+class Submitter(NamedTuple):
+    """Who submits a job. With no `earlier` jobs known, the client counts as having many open.
+
+    Attributes:
+        earlier: The ids of the client's last job and of one several before it, each of which is
+            empty if there is none.
+    """
+
+    who: str = ""
+    earlier: tuple[str, str] | None = None
+
+
+_UNKNOWN = Submitter()
+
 
 class Jobs:
     """A call that names a job which is not stored raises JobNotFoundError."""
 
-    def __init__(self, connection: Connection, parts: ResultParts) -> None:
-        self._redis, self._parts = connection, parts
+    def __init__(self, connection: Connection, parts: ResultParts, quotas: Quotas) -> None:
+        self._redis, self._parts, self._quotas = connection, parts, quotas
         self._caller = secrets.token_hex(8)
         self._definitions = Definitions(connection)
         self.get, self.unpack = self._definitions.get, self._definitions.unpack
@@ -43,6 +63,7 @@ class Jobs:
         watch: bool = False,
         workers: int = 1,
         pin: str = "",
+        by: Submitter = _UNKNOWN,
     ) -> Progress:
         """Accept the job, unless it has been. `matrix` is None if the weights were uploaded.
 
@@ -60,7 +81,11 @@ class Jobs:
             "total": job.total,
             "retention": math.ceil(retention * 1000),
             "limit": str(time_limit(workers)),
+            "who": by.who,
+            "conditions": conditions_of(job.spec)[:LONGEST_CONDITIONS],
         }
+        if by.earlier:
+            fields["crowd"] = window(workers)
         if pin:
             fields["pin"] = pin
         if job.spec.deadline:
@@ -86,14 +111,19 @@ class Jobs:
             limits.QUEUED_JOBS,
             limits.QUEUED_EPISODES,
             upload.count,
+            *(by.earlier or ("", "")),
             *payload(job, spec, matrix, len(tasks)),
             self._caller,
         )
         try:
-            outcome, values = accept(before=upload.writes, after=upload.removal)
+            outcome, values = self._quotas.within(
+                job.tenant, functools.partial(accept, before=upload.writes, after=upload.removal)
+            )
+        except QuotaError:
+            raise
         except FleetFullError:
             outcome, values = accept()  # It may be a repeat, which needs no room.
-            if outcome in (b"no-weights", b"no-code"):
+            if outcome not in (b"accepted", b"repeated", b"full"):
                 raise
         if outcome == b"full":
             raise FleetFullError(limits.QUEUE_FULL)
@@ -101,7 +131,9 @@ class Jobs:
             raise weights.expired(job.weights.digest)
         if outcome == b"no-code":
             digests = [*dict.fromkeys(one.digest for one in job.spec.code)]
-            stored = self._redis.commands(("EXISTS", keys.code(digest)) for digest in digests)
+            stored = self._redis.commands(
+                ("EXISTS", keys.code(digest, job.tenant)) for digest in digests
+            )
             missing = [digest for digest, found in zip(digests, stored, strict=True) if not found]
             raise code.expired(missing or digests)  # Another client may just have sent it.
         self._definitions.remember(job, spec)
@@ -137,6 +169,8 @@ class Jobs:
             *(*_attempt(task), task.episodes.start + len(outcomes)),
             *(self._parts.keep(job.id, packed), len(packed)),
             *(outcomes.failed, outcomes.first_cause, outcomes.steps, report.seconds),
+            report.worker_seconds or report.seconds,
+            " ".join(map(repr, outcomes.sum_least_most)),
             *(report.engine, software.tag(report.device, report.software), report.software),
             *(report.num_params, report.warning, report.fallback, report.spaces_json),
             *(limits.RESULT_BYTES, parts, window(workers)),
@@ -180,38 +214,6 @@ class Jobs:
         """A done job's first episodes, or all of them."""
         count = job.total if count is None else count
         return stored_outcomes.read(self._redis, self._parts, job.id, count, at_hand)
-
-    def note_delivery(self, *job_ids: str) -> None:
-        names = [keys.DELIVERED, keys.FINISHED, keys.DROPPED]
-        kept = limits.DELIVERED_JOBS, limits.DELIVERED_SECONDS * 1000
-        if surplus := [
-            old.decode() for old in self._redis.script("deliver", names, *kept, *job_ids)
-        ]:
-            self._redis.command("UNLINK", *map(keys.job, surplus), *map(keys.results, surplus))
-
-    def may_be_dropped(self, job_id: str, seconds_left: float) -> bool:
-        """Whether it may have gone early, once fetched. It had `seconds_left` or more to live."""
-        arguments = job_id, math.floor(seconds_left * 1000)
-        return bool(self._redis.script("may_be_dropped", [keys.DROPPED], *arguments))
-
-    def active(self, start: int, count: int) -> list[Progress]:
-        """Unfinished jobs, the newest first."""
-        return self._listed(keys.ACTIVE, start, count)
-
-    def finished(self, count: int) -> list[Progress]:
-        return self._listed(keys.FINISHED, 0, count)
-
-    def forget_expired(self) -> None:
-        names = [keys.FINISHED, keys.ACTIVE, keys.QUEUED_EPISODES]
-        self._redis.script("forget_expired", names)
-
-    def _listed(self, key: str, start: int, count: int) -> list[Progress]:
-        listed = self._redis.command("ZRANGE", key, start, start + count - 1, "REV")
-        ids = [job_id.decode() for job_id in listed]
-        rows = self._redis.commands(("HMGET", keys.job(i), *progress.FIELDS) for i in ids)
-        if gone := [job_id for job_id, row in zip(ids, rows, strict=True) if row[0] is None]:
-            self._redis.command("ZREM", key, *gone)
-        return [progress.read(i, row) for i, row in zip(ids, rows, strict=True) if row[0]]
 
     def _requeue(
         self, job: AcceptedJob, task: Task, idle: float, parts: list[range], losses: int

@@ -1,9 +1,13 @@
-"""Every key's name. `docs/explanation/storage.md` says what each holds."""
+"""Every key's name. `docs/explanation/storage.md` says what each holds.
 
+What belongs to a tenant is named here as the default tenant has it, and `of` gives any other's.
+"""
+
+import functools
 from urllib.parse import quote
 
 from evalfleet.spec.job import AcceptedJob
-from evalfleet.spec.options import PRIORITIES
+from evalfleet.spec.tenants import DEFAULT_TENANT, quoted
 
 FORMAT_VERSION = 1
 PREFIX = f"evalfleet:{FORMAT_VERSION}:"
@@ -19,6 +23,18 @@ POOLS = PREFIX + "pools"
 EVALUATORS = PREFIX + "evaluators"
 EVALUATOR_DETAILS = PREFIX + "evaluators:details"
 FINISH_CHANNEL = PREFIX + "finished"
+TENANTS = PREFIX + "tenants"
+SHARED_MODELS = PREFIX + "models:shared"
+LIMITS = PREFIX + "limits"
+STORED = PREFIX + "stored"
+USAGE = PREFIX + "usage"
+HISTORY = PREFIX + "history"
+
+
+def of(tenant: str, key: str) -> str:
+    if tenant == DEFAULT_TENANT:
+        return key
+    return f"{PREFIX}tenant:{quoted(tenant)}:{key.removeprefix(PREFIX)}"
 
 
 def job(job_id: str) -> str:
@@ -29,21 +45,17 @@ def results(job_id: str) -> str:
     return f"{job(job_id)}:results"
 
 
-def weights(digest: str) -> str:
-    return f"{PREFIX}weights:{digest}"
+def weights(digest: str, tenant: str = DEFAULT_TENANT) -> str:
+    return of(tenant, f"{PREFIX}weights:{digest}")
 
 
-def weights_users(digest: str) -> str:
-    return f"{weights(digest)}:jobs"
+def code(digest: str, tenant: str = DEFAULT_TENANT) -> str:
+    return of(tenant, f"{PREFIX}code:{digest}")
 
 
-def code(digest: str) -> str:
-    return f"{PREFIX}code:{digest}"
-
-
-def of_code(digest: str) -> tuple[str, str]:
-    """The code, and its users."""
-    return code(digest), f"{code(digest)}:jobs"
+def with_users(key: str) -> tuple[str, str]:
+    """Weights or code, and the set of what uses them."""
+    return key, f"{key}:jobs"
 
 
 def upload(nonce: str) -> str:
@@ -56,6 +68,10 @@ def request(fingerprint: str) -> str:
 
 def versions(model: str) -> str:
     return _of_model(model, "versions")
+
+
+def pruned(model: str) -> str:
+    return _of_model(model, "pruned")
 
 
 def policies(model: str) -> str:
@@ -73,10 +89,6 @@ def _of_model(name: str, part: str) -> str:
 
 def stream(pool: str, priority: str) -> str:
     return f"{PREFIX}pool:{pool}:{priority}"
-
-
-def streams(pool: str) -> list[str]:
-    return [stream(pool, priority) for priority in PRIORITIES]
 
 
 def wakeup(pool: str) -> str:
@@ -99,21 +111,16 @@ def totals(pool: str) -> str:
 
 def of_job(accepted: AcceptedJob) -> list[str]:
     """The KEYS of every script in `scripts/job/`, in the order that its prelude names them."""
-    spec, digest = accepted.spec, accepted.weights.digest
+    spec, tenant, own = accepted.spec, accepted.tenant, job(accepted.id)
     return [
-        job(accepted.id),
-        f"{job(accepted.id)}:tasks",
-        results(accepted.id),
-        stream(spec.pool, spec.priority),
-        wakeup(spec.pool),
-        totals(spec.pool),
-        weights(digest),
-        weights_users(digest),
-        ACTIVE,
-        FINISHED,
-        QUEUED_EPISODES,
-        UNSCORED,
-        POOLS,
-        FINISH_CHANNEL,
-        *(key for one in spec.code for key in of_code(one.digest)),
+        *(own, f"{own}:tasks", f"{own}:results"),
+        *with_users(weights(accepted.weights.digest, accepted.weights_tenant)),
+        *_of_queue(tenant, spec.pool, spec.priority),
+        *(key for one in spec.code for key in with_users(code(one.digest, tenant))),
     ]
+
+
+@functools.lru_cache(1024)
+def _of_queue(tenant: str, pool: str, priority: str) -> tuple[str, ...]:
+    own = (of(tenant, key) for key in (stream(pool, priority), ACTIVE, FINISHED, QUEUED_EPISODES))
+    return *own, wakeup(pool), totals(pool), UNSCORED, POOLS, FINISH_CHANNEL

@@ -2,15 +2,17 @@
 
 import functools
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
-from evalfleet.spec.options import PRIORITIES
 from evalfleet.spec.software import UNSTATED
 from evalfleet.spec.status import PoolStatus
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 from evalfleet.store.sockets import Argument, Command
+
+Copies = Literal["none", "others", "any"]
 
 
 @dataclass(frozen=True)
@@ -49,23 +51,26 @@ class Queue:
         pools: Sequence[str],
         wait: float = 0,
         software_id: str = UNSTATED,
-        is_idle: bool = False,
+        copies: Copies = "none",
     ) -> Task | None:
         """One task at a time, so that a burst of them spreads over the idle evaluators.
 
-        If none is waiting, it waits up to `wait` seconds for one. An evaluator that
-        `is_idle` may get a copy of a slow task in place of none.
+        If none is waiting, it waits up to `wait` seconds for one. `copies` says whose slow
+        tasks it would run a copy of, in place of nothing.
         """
         # Redis goes from the wake-up to the claim by itself, with no trip back here.
-        places, wakeups = _places(software_id, *pools)
-        waiting: list[Command] = [("BLPOP", *wakeups, wait)] if wait else []
-        arguments = evaluator, software_id, keys.job(""), int(is_idle)
-        claimed = self._redis.script("claim", places, *arguments, before=waiting)
+        waiting: list[Command] = [("BLPOP", *_wakeups(software_id, *pools), wait)] if wait else []
+        arguments = evaluator, software_id, copies, *pools
+        claimed = self._redis.script("claim", (), *arguments, before=waiting)
         return _task(*claimed) if claimed else None
 
-    def renew(self, evaluator: str, tasks: Sequence[Task]) -> list[Task]:
-        """Gives the tasks that are no longer this evaluator's."""
-        attempts: list[Argument] = [w for task in tasks for w in (task.attempt, int(task.is_copy))]
+    def renew(self, evaluator: str, tasks: Mapping[Task, float]) -> list[Task]:
+        """`tasks` has the seconds that each has run. Gives those that are no longer ours."""
+        attempts: list[Argument] = [
+            word
+            for task, seconds in tasks.items()
+            for word in (task.attempt, int(task.is_copy), task.job_id, seconds)
+        ]
         renewed = self._redis.script("renew", [task.stream for task in tasks], evaluator, *attempts)
         return [task for task, kept in zip(tasks, renewed, strict=True) if not kept]
 
@@ -79,14 +84,13 @@ class Queue:
 
     def sweep(self, pool: str, lease: float) -> list[Task]:
         """Tidy the pool's streams, and give the tasks whose lease has run out."""
-        names = [keys.POOLS, keys.wakeup(pool), *keys.streams(pool)]
+        names = [keys.POOLS, keys.wakeup(pool)]
         expired = self._redis.script("sweep", names, pool, round(lease * 1000))
         return [_task(*entry) for entry in expired]
 
     def backlog(self, pool: str) -> PoolStatus:
         """What the queue knows of a pool: its tasks and its totals."""
-        names = [keys.totals(pool), *keys.streams(pool)]
-        waiting, running, age, totals = self._redis.script("backlog", names)
+        waiting, running, age, totals = self._redis.script("backlog", [keys.totals(pool)], pool)
         return PoolStatus(
             name=pool,
             tasks_waiting=waiting,
@@ -97,16 +101,9 @@ class Queue:
 
 
 @functools.lru_cache
-def _places(software_id: str, *pools: str) -> tuple[list[str], list[str]]:
-    """The KEYS of a claim, and the lists that wake the evaluator."""
-    places = [
-        key
-        for rank in PRIORITIES
-        for pool in pools
-        for key in (keys.stream(pool, rank), keys.wakeup(pool), keys.slow_tasks(pool, software_id))
-    ]
+def _wakeups(software_id: str, *pools: str) -> list[str]:
     own = [keys.wakeup_of_software(pool, software_id) for pool in pools]
-    return places, [*map(keys.wakeup, pools), *own]
+    return [*map(keys.wakeup, pools), *own]
 
 
 def _task(

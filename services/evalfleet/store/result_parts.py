@@ -2,7 +2,7 @@
 
 import secrets
 
-from evalfleet.store.blobs import POINTER_MARK, RESULTS, Blobs, Pointer
+from evalfleet.store.blobs import POINTER_MARK, RESULTS, Blobs, Pointer, name_in_a_path
 from evalfleet.store.chunks import CHUNK_BYTES
 
 
@@ -14,7 +14,7 @@ class ResultParts:
         """Gives what to store in Redis."""
         if not self._blobs.url or len(packed) <= CHUNK_BYTES:
             return packed
-        path = f"{self._blobs.folder()}/{RESULTS}/{job_id}.{secrets.token_hex(8)}"
+        path = f"{self._blobs.folder()}/{RESULTS}/{name_in_a_path(job_id)}.{secrets.token_hex(8)}"
         self._blobs.write(path, packed)
         return Pointer.to(path, 0, packed).packed()
 

@@ -8,6 +8,7 @@ import numpy as np
 from cachetools import LRUCache
 
 from evalfleet.spec.errors import WeightsExpiredError
+from evalfleet.spec.tenants import DEFAULT_TENANT
 from evalfleet.spec.weights import FLOAT, Matrix, WeightsHasher, WeightsRef
 from evalfleet.store import keys
 from evalfleet.store.blobs import Blobs, Pointer
@@ -21,28 +22,38 @@ from evalfleet.store.chunks import (
     pointer_field,
 )
 from evalfleet.store.connection import Connection
+from evalfleet.store.quotas import Quotas
 from evalfleet.store.sockets import Command
 
 CACHE_BYTES = 128 * 2**20
 
 
 class Weights:
-    def __init__(self, connection: Connection, blobs: Blobs) -> None:
-        self._redis = connection
-        self._blobs = blobs
+    """Each tenant has weights of its own, so that a digest opens no other's."""
+
+    def __init__(self, connection: Connection, blobs: Blobs, quotas: Quotas) -> None:
+        self._redis, self._blobs, self._quotas = connection, blobs, quotas
         self.cache_hits = self.cache_misses = 0
         self._lock = threading.Lock()
         self._cache: LRUCache[tuple[str, int], bytes] = LRUCache(CACHE_BYTES // CHUNK_BYTES)
 
-    def upload(self, shape: tuple[int, int], pieces: Iterable[Matrix], keep: float) -> WeightsRef:
+    def upload(
+        self,
+        shape: tuple[int, int],
+        pieces: Iterable[Matrix],
+        keep: float,
+        tenant: str = DEFAULT_TENANT,
+    ) -> WeightsRef:
         """Store flat pieces of a matrix as they come, and keep it for `keep` seconds unused."""
         hasher = WeightsHasher(*shape)
-        upload = BlobUpload(self._redis, self._blobs) if self._blobs.url else Upload(self._redis)
+        self._quotas.check_size(tenant, shape[0] * shape[1] * FLOAT.itemsize)
+        place = self._redis, self._quotas, tenant
+        upload = BlobUpload(*place, self._blobs) if self._blobs.url else Upload(*place)
         with upload:
             for run in _runs_of_whole_chunks(pieces, hasher):
                 upload.add(run)
             named = hasher.finish()
-            names = [keys.weights(named.digest), keys.weights_users(named.digest)]
+            names = keys.with_users(keys.weights(named.digest, tenant))
             upload.name("name_upload", names, *shape, upload.count, round(keep * 1000))
         return named
 
@@ -50,33 +61,36 @@ class Weights:
         """Whether weights that come with a job should be uploaded. A few are quicker in Redis."""
         return bool(self._blobs.url) and matrix.nbytes > CHUNK_BYTES
 
-    def describe(self, digest: str) -> WeightsRef:
-        shape = self._redis.command("HMGET", keys.weights(digest), "candidates", "num_params")
+    def describe(self, digest: str, tenant: str = DEFAULT_TENANT) -> WeightsRef:
+        shape = self._redis.command(
+            "HMGET", keys.weights(digest, tenant), "candidates", "num_params"
+        )
         if None in shape:
             raise expired(digest)
         return WeightsRef(digest, *map(int, shape))
 
-    def rows(self, weights: WeightsRef, rows: range) -> Matrix:
+    def rows(self, weights: WeightsRef, rows: range, tenant: str = DEFAULT_TENANT) -> Matrix:
         """Raises WeightsExpiredError if they are no longer stored."""
         start, stop = rows.start * weights.row_bytes, rows.stop * weights.row_bytes
         needed = range(start // CHUNK_BYTES, -(-stop // CHUNK_BYTES))
         data, filled = np.empty(len(needed) * CHUNK_BYTES, np.uint8).data, 0
         for first in range(0, len(needed), CHUNKS_A_CALL):
-            for chunk in self._fetch(weights.digest, needed[first : first + CHUNKS_A_CALL]):
+            for chunk in self._fetch(weights.digest, tenant, needed[first : first + CHUNKS_A_CALL]):
                 data[filled : (filled := filled + len(chunk))] = chunk
         values = np.frombuffer(
             data[:filled], FLOAT, len(rows) * weights.num_params, start % CHUNK_BYTES
         )
         return values.reshape(len(rows), weights.num_params)
 
-    def download(self, weights: WeightsRef) -> Iterator[bytes]:
+    def download(self, weights: WeightsRef, tenant: str = DEFAULT_TENANT) -> Iterator[bytes]:
         """All of the values, in pieces that fit a message."""
         numbers = range(-(-weights.candidates * weights.row_bytes // CHUNK_BYTES))
         for first in range(0, len(numbers), CHUNKS_A_CALL // 2):
-            yield b"".join(self._get(weights.digest, numbers[first : first + CHUNKS_A_CALL // 2]))
+            some = numbers[first : first + CHUNKS_A_CALL // 2]
+            yield b"".join(self._get(weights.digest, tenant, some))
 
-    def _get(self, digest: str, numbers: Sequence[int]) -> list[bytes]:
-        chunks = self._redis.command("HMGET", key := keys.weights(digest), *numbers)
+    def _get(self, digest: str, tenant: str, numbers: Sequence[int]) -> list[bytes]:
+        chunks = self._redis.command("HMGET", key := keys.weights(digest, tenant), *numbers)
         if None not in chunks:
             return list(chunks)
         pointers = self._redis.command("HMGET", key, *map(pointer_field, numbers))
@@ -84,14 +98,14 @@ class Weights:
             raise expired(digest)
         return self._blobs.read(map(Pointer.unpacked, pointers))
 
-    def _fetch(self, digest: str, numbers: range) -> list[bytes]:
+    def _fetch(self, digest: str, tenant: str, numbers: range) -> list[bytes]:
         with self._lock:
             found = {number: self._cache.get((digest, number), b"") for number in numbers}
             missing = [number for number, chunk in found.items() if not chunk]
             self.cache_hits += len(numbers) - len(missing)
             self.cache_misses += len(missing)
         if missing:
-            fetched = self._get(digest, missing)
+            fetched = self._get(digest, tenant, missing)
             with self._lock:
                 for number, chunk in zip(missing, fetched, strict=True):
                     found[number] = self._cache[digest, number] = chunk

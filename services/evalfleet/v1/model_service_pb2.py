@@ -27,7 +27,7 @@ from evalfleet.v1 import policy_pb2 as evalfleet_dot_v1_dot_policy__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evalfleet/v1/model_service.proto\x12\x0c\x65valfleet.v1\x1a\x16\x65valfleet/v1/job.proto\x1a\x19\x65valfleet/v1/policy.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x85\x01\n\x0cModelVersion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x15\n\rmetadata_json\x18\x03 \x01(\t\x12\x0e\n\x06\x64igest\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xcc\x01\n\x05Score\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x15\n\rmetadata_json\x18\x03 \x01(\t\x12\x12\n\nconditions\x18\x04 \x01(\t\x12&\n\x07summary\x18\x05 \x01(\x0b\x32\x15.evalfleet.v1.Summary\x12\x0e\n\x06job_id\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08software\x18\x08 \x01(\t\"\x8b\x01\n\x07Summary\x12\x10\n\x08\x65pisodes\x18\x01 \x01(\x03\x12\x0c\n\x04mean\x18\x02 \x01(\x01\x12\x0b\n\x03std\x18\x03 \x01(\x01\x12\x0b\n\x03iqm\x18\x04 \x01(\x01\x12\x10\n\x08mean_low\x18\x05 \x01(\x01\x12\x11\n\tmean_high\x18\x06 \x01(\x01\x12\x0f\n\x07iqm_low\x18\x07 \x01(\x01\x12\x10\n\x08iqm_high\x18\x08 \x01(\x01\"\x9e\x01\n\x15PublishVersionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x06policy\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Policy\x12&\n\x07weights\x18\x03 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x15\n\rmetadata_json\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\t\")\n\x16PublishVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\"\x13\n\x11ListModelsRequest\"\"\n\x12ListModelsResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\"#\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"C\n\x14ListVersionsResponse\x12+\n\x07version\x18\x01 \x01(\x0b\x32\x1a.evalfleet.v1.ModelVersion\"$\n\x13\x46\x65tchVersionRequest\x12\r\n\x05model\x18\x01 \x01(\t\"y\n\x14\x46\x65tchVersionResponse\x12+\n\x07version\x18\x01 \x01(\x0b\x32\x1a.evalfleet.v1.ModelVersion\x12$\n\x06policy\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Policy\x12\x0e\n\x06packed\x18\x03 \x01(\x0c\"V\n\x15\x44\x65leteVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\x07version\x18\x02 \x01(\x03H\x00\x12\x13\n\tkeep_last\x18\x03 \x01(\x03H\x00\x42\x07\n\x05which\"*\n\x16\x44\x65leteVersionsResponse\x12\x10\n\x08versions\x18\x01 \x03(\x03\"!\n\x11ListScoresRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"8\n\x12ListScoresResponse\x12\"\n\x05score\x18\x01 \x01(\x0b\x32\x13.evalfleet.v1.Score2\xa0\x04\n\x0cModelService\x12[\n\x0ePublishVersion\x12#.evalfleet.v1.PublishVersionRequest\x1a$.evalfleet.v1.PublishVersionResponse\x12Q\n\nListModels\x12\x1f.evalfleet.v1.ListModelsRequest\x1a .evalfleet.v1.ListModelsResponse0\x01\x12W\n\x0cListVersions\x12!.evalfleet.v1.ListVersionsRequest\x1a\".evalfleet.v1.ListVersionsResponse0\x01\x12W\n\x0c\x46\x65tchVersion\x12!.evalfleet.v1.FetchVersionRequest\x1a\".evalfleet.v1.FetchVersionResponse0\x01\x12[\n\x0e\x44\x65leteVersions\x12#.evalfleet.v1.DeleteVersionsRequest\x1a$.evalfleet.v1.DeleteVersionsResponse\x12Q\n\nListScores\x12\x1f.evalfleet.v1.ListScoresRequest\x1a .evalfleet.v1.ListScoresResponse0\x01\x42\x1aZ\x18\x65valfleet/v1;evalfleetv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n evalfleet/v1/model_service.proto\x12\x0c\x65valfleet.v1\x1a\x16\x65valfleet/v1/job.proto\x1a\x19\x65valfleet/v1/policy.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x85\x01\n\x0cModelVersion\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x15\n\rmetadata_json\x18\x03 \x01(\t\x12\x0e\n\x06\x64igest\x18\x04 \x01(\t\x12/\n\x0b\x63reate_time\x18\x05 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\"\xcc\x01\n\x05Score\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x03\x12\x15\n\rmetadata_json\x18\x03 \x01(\t\x12\x12\n\nconditions\x18\x04 \x01(\t\x12&\n\x07summary\x18\x05 \x01(\x0b\x32\x15.evalfleet.v1.Summary\x12\x0e\n\x06job_id\x18\x06 \x01(\t\x12/\n\x0b\x63reate_time\x18\x07 \x01(\x0b\x32\x1a.google.protobuf.Timestamp\x12\x10\n\x08software\x18\x08 \x01(\t\"\x8b\x01\n\x07Summary\x12\x10\n\x08\x65pisodes\x18\x01 \x01(\x03\x12\x0c\n\x04mean\x18\x02 \x01(\x01\x12\x0b\n\x03std\x18\x03 \x01(\x01\x12\x0b\n\x03iqm\x18\x04 \x01(\x01\x12\x10\n\x08mean_low\x18\x05 \x01(\x01\x12\x11\n\tmean_high\x18\x06 \x01(\x01\x12\x0f\n\x07iqm_low\x18\x07 \x01(\x01\x12\x10\n\x08iqm_high\x18\x08 \x01(\x01\"\x9e\x01\n\x15PublishVersionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12$\n\x06policy\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Policy\x12&\n\x07weights\x18\x03 \x01(\x0b\x32\x15.evalfleet.v1.Weights\x12\x15\n\rmetadata_json\x18\x04 \x01(\t\x12\x12\n\nrequest_id\x18\x05 \x01(\t\")\n\x16PublishVersionResponse\x12\x0f\n\x07version\x18\x01 \x01(\x03\"\x13\n\x11ListModelsRequest\"7\n\x12ListModelsResponse\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x13\n\x0bshared_with\x18\x02 \x03(\t\"#\n\x13ListVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"C\n\x14ListVersionsResponse\x12+\n\x07version\x18\x01 \x01(\x0b\x32\x1a.evalfleet.v1.ModelVersion\"$\n\x13\x46\x65tchVersionRequest\x12\r\n\x05model\x18\x01 \x01(\t\"y\n\x14\x46\x65tchVersionResponse\x12+\n\x07version\x18\x01 \x01(\x0b\x32\x1a.evalfleet.v1.ModelVersion\x12$\n\x06policy\x18\x02 \x01(\x0b\x32\x14.evalfleet.v1.Policy\x12\x0e\n\x06packed\x18\x03 \x01(\x0c\"V\n\x15\x44\x65leteVersionsRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\x07version\x18\x02 \x01(\x03H\x00\x12\x13\n\tkeep_last\x18\x03 \x01(\x03H\x00\x42\x07\n\x05which\"*\n\x16\x44\x65leteVersionsResponse\x12\x10\n\x08versions\x18\x01 \x03(\x03\"!\n\x11ListScoresRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"8\n\x12ListScoresResponse\x12\"\n\x05score\x18\x01 \x01(\x0b\x32\x13.evalfleet.v1.Score\"2\n\x11ShareModelRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07tenants\x18\x02 \x03(\t\"\x14\n\x12ShareModelResponse2\xf1\x04\n\x0cModelService\x12[\n\x0ePublishVersion\x12#.evalfleet.v1.PublishVersionRequest\x1a$.evalfleet.v1.PublishVersionResponse\x12Q\n\nListModels\x12\x1f.evalfleet.v1.ListModelsRequest\x1a .evalfleet.v1.ListModelsResponse0\x01\x12W\n\x0cListVersions\x12!.evalfleet.v1.ListVersionsRequest\x1a\".evalfleet.v1.ListVersionsResponse0\x01\x12W\n\x0c\x46\x65tchVersion\x12!.evalfleet.v1.FetchVersionRequest\x1a\".evalfleet.v1.FetchVersionResponse0\x01\x12[\n\x0e\x44\x65leteVersions\x12#.evalfleet.v1.DeleteVersionsRequest\x1a$.evalfleet.v1.DeleteVersionsResponse\x12Q\n\nListScores\x12\x1f.evalfleet.v1.ListScoresRequest\x1a .evalfleet.v1.ListScoresResponse0\x01\x12O\n\nShareModel\x12\x1f.evalfleet.v1.ShareModelRequest\x1a .evalfleet.v1.ShareModelResponseB\x1aZ\x18\x65valfleet/v1;evalfleetv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,23 +48,27 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTMODELSREQUEST']._serialized_start=823
   _globals['_LISTMODELSREQUEST']._serialized_end=842
   _globals['_LISTMODELSRESPONSE']._serialized_start=844
-  _globals['_LISTMODELSRESPONSE']._serialized_end=878
-  _globals['_LISTVERSIONSREQUEST']._serialized_start=880
-  _globals['_LISTVERSIONSREQUEST']._serialized_end=915
-  _globals['_LISTVERSIONSRESPONSE']._serialized_start=917
-  _globals['_LISTVERSIONSRESPONSE']._serialized_end=984
-  _globals['_FETCHVERSIONREQUEST']._serialized_start=986
-  _globals['_FETCHVERSIONREQUEST']._serialized_end=1022
-  _globals['_FETCHVERSIONRESPONSE']._serialized_start=1024
-  _globals['_FETCHVERSIONRESPONSE']._serialized_end=1145
-  _globals['_DELETEVERSIONSREQUEST']._serialized_start=1147
-  _globals['_DELETEVERSIONSREQUEST']._serialized_end=1233
-  _globals['_DELETEVERSIONSRESPONSE']._serialized_start=1235
-  _globals['_DELETEVERSIONSRESPONSE']._serialized_end=1277
-  _globals['_LISTSCORESREQUEST']._serialized_start=1279
-  _globals['_LISTSCORESREQUEST']._serialized_end=1312
-  _globals['_LISTSCORESRESPONSE']._serialized_start=1314
-  _globals['_LISTSCORESRESPONSE']._serialized_end=1370
-  _globals['_MODELSERVICE']._serialized_start=1373
-  _globals['_MODELSERVICE']._serialized_end=1917
+  _globals['_LISTMODELSRESPONSE']._serialized_end=899
+  _globals['_LISTVERSIONSREQUEST']._serialized_start=901
+  _globals['_LISTVERSIONSREQUEST']._serialized_end=936
+  _globals['_LISTVERSIONSRESPONSE']._serialized_start=938
+  _globals['_LISTVERSIONSRESPONSE']._serialized_end=1005
+  _globals['_FETCHVERSIONREQUEST']._serialized_start=1007
+  _globals['_FETCHVERSIONREQUEST']._serialized_end=1043
+  _globals['_FETCHVERSIONRESPONSE']._serialized_start=1045
+  _globals['_FETCHVERSIONRESPONSE']._serialized_end=1166
+  _globals['_DELETEVERSIONSREQUEST']._serialized_start=1168
+  _globals['_DELETEVERSIONSREQUEST']._serialized_end=1254
+  _globals['_DELETEVERSIONSRESPONSE']._serialized_start=1256
+  _globals['_DELETEVERSIONSRESPONSE']._serialized_end=1298
+  _globals['_LISTSCORESREQUEST']._serialized_start=1300
+  _globals['_LISTSCORESREQUEST']._serialized_end=1333
+  _globals['_LISTSCORESRESPONSE']._serialized_start=1335
+  _globals['_LISTSCORESRESPONSE']._serialized_end=1391
+  _globals['_SHAREMODELREQUEST']._serialized_start=1393
+  _globals['_SHAREMODELREQUEST']._serialized_end=1443
+  _globals['_SHAREMODELRESPONSE']._serialized_start=1445
+  _globals['_SHAREMODELRESPONSE']._serialized_end=1465
+  _globals['_MODELSERVICE']._serialized_start=1468
+  _globals['_MODELSERVICE']._serialized_end=2093
 # @@protoc_insertion_point(module_scope)

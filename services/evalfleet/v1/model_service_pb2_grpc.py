@@ -28,6 +28,7 @@ if _version_not_supported:
 class ModelServiceStub(object):
     """Numbered versions of a policy and its weights, and their scores. A job names one as
     "NAME@NUMBER" or "NAME@latest". A call that names one which is not stored fails with NOT_FOUND.
+    A model that another tenant shares has the name "@TENANT/NAME".
     """
 
     def __init__(self, channel):
@@ -66,11 +67,17 @@ class ModelServiceStub(object):
                 request_serializer=evalfleet_dot_v1_dot_model__service__pb2.ListScoresRequest.SerializeToString,
                 response_deserializer=evalfleet_dot_v1_dot_model__service__pb2.ListScoresResponse.FromString,
                 _registered_method=True)
+        self.ShareModel = channel.unary_unary(
+                '/evalfleet.v1.ModelService/ShareModel',
+                request_serializer=evalfleet_dot_v1_dot_model__service__pb2.ShareModelRequest.SerializeToString,
+                response_deserializer=evalfleet_dot_v1_dot_model__service__pb2.ShareModelResponse.FromString,
+                _registered_method=True)
 
 
 class ModelServiceServicer(object):
     """Numbered versions of a policy and its weights, and their scores. A job names one as
     "NAME@NUMBER" or "NAME@latest". A call that names one which is not stored fails with NOT_FOUND.
+    A model that another tenant shares has the name "@TENANT/NAME".
     """
 
     def PublishVersion(self, request, context):
@@ -81,7 +88,7 @@ class ModelServiceServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def ListModels(self, request, context):
-        """Sends the names that have versions, in order.
+        """Sends the names that have versions, in order, and then those that other tenants share.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -110,6 +117,13 @@ class ModelServiceServicer(object):
 
     def ListScores(self, request, context):
         """Sends a model's scores, in the order of their versions.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ShareModel(self, request, context):
+        """Says which other tenants may read a model and score it.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -148,6 +162,11 @@ def add_ModelServiceServicer_to_server(servicer, server):
                     request_deserializer=evalfleet_dot_v1_dot_model__service__pb2.ListScoresRequest.FromString,
                     response_serializer=evalfleet_dot_v1_dot_model__service__pb2.ListScoresResponse.SerializeToString,
             ),
+            'ShareModel': grpc.unary_unary_rpc_method_handler(
+                    servicer.ShareModel,
+                    request_deserializer=evalfleet_dot_v1_dot_model__service__pb2.ShareModelRequest.FromString,
+                    response_serializer=evalfleet_dot_v1_dot_model__service__pb2.ShareModelResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'evalfleet.v1.ModelService', rpc_method_handlers)
@@ -159,6 +178,7 @@ def add_ModelServiceServicer_to_server(servicer, server):
 class ModelService(object):
     """Numbered versions of a policy and its weights, and their scores. A job names one as
     "NAME@NUMBER" or "NAME@latest". A call that names one which is not stored fails with NOT_FOUND.
+    A model that another tenant shares has the name "@TENANT/NAME".
     """
 
     @staticmethod
@@ -313,6 +333,33 @@ class ModelService(object):
             '/evalfleet.v1.ModelService/ListScores',
             evalfleet_dot_v1_dot_model__service__pb2.ListScoresRequest.SerializeToString,
             evalfleet_dot_v1_dot_model__service__pb2.ListScoresResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ShareModel(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/evalfleet.v1.ModelService/ShareModel',
+            evalfleet_dot_v1_dot_model__service__pb2.ShareModelRequest.SerializeToString,
+            evalfleet_dot_v1_dot_model__service__pb2.ShareModelResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -29,6 +29,7 @@ GRPC_VERSION: str
 class ModelServiceStub:
     """Numbered versions of a policy and its weights, and their scores. A job names one as
     "NAME@NUMBER" or "NAME@latest". A call that names one which is not stored fails with NOT_FOUND.
+    A model that another tenant shares has the name "@TENANT/NAME".
     """
 
     @_typing.overload
@@ -38,7 +39,7 @@ class ModelServiceStub:
     PublishVersion: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.PublishVersionRequest, _model_service_pb2.PublishVersionResponse]
     """Stores the next version of a name. The number of a deleted version is not given again."""
     ListModels: _grpc.UnaryStreamMultiCallable[_model_service_pb2.ListModelsRequest, _model_service_pb2.ListModelsResponse]
-    """Sends the names that have versions, in order."""
+    """Sends the names that have versions, in order, and then those that other tenants share."""
     ListVersions: _grpc.UnaryStreamMultiCallable[_model_service_pb2.ListVersionsRequest, _model_service_pb2.ListVersionsResponse]
     """Sends a model's versions, the oldest first."""
     FetchVersion: _grpc.UnaryStreamMultiCallable[_model_service_pb2.FetchVersionRequest, _model_service_pb2.FetchVersionResponse]
@@ -47,18 +48,21 @@ class ModelServiceStub:
     """Deletes versions. Jobs that use them go on. A model's scores go with its last version."""
     ListScores: _grpc.UnaryStreamMultiCallable[_model_service_pb2.ListScoresRequest, _model_service_pb2.ListScoresResponse]
     """Sends a model's scores, in the order of their versions."""
+    ShareModel: _grpc.UnaryUnaryMultiCallable[_model_service_pb2.ShareModelRequest, _model_service_pb2.ShareModelResponse]
+    """Says which other tenants may read a model and score it."""
 
 @_typing.type_check_only
 class ModelServiceAsyncStub(ModelServiceStub):
     """Numbered versions of a policy and its weights, and their scores. A job names one as
     "NAME@NUMBER" or "NAME@latest". A call that names one which is not stored fails with NOT_FOUND.
+    A model that another tenant shares has the name "@TENANT/NAME".
     """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     PublishVersion: _aio.UnaryUnaryMultiCallable[_model_service_pb2.PublishVersionRequest, _model_service_pb2.PublishVersionResponse]  # type: ignore[assignment]
     """Stores the next version of a name. The number of a deleted version is not given again."""
     ListModels: _aio.UnaryStreamMultiCallable[_model_service_pb2.ListModelsRequest, _model_service_pb2.ListModelsResponse]  # type: ignore[assignment]
-    """Sends the names that have versions, in order."""
+    """Sends the names that have versions, in order, and then those that other tenants share."""
     ListVersions: _aio.UnaryStreamMultiCallable[_model_service_pb2.ListVersionsRequest, _model_service_pb2.ListVersionsResponse]  # type: ignore[assignment]
     """Sends a model's versions, the oldest first."""
     FetchVersion: _aio.UnaryStreamMultiCallable[_model_service_pb2.FetchVersionRequest, _model_service_pb2.FetchVersionResponse]  # type: ignore[assignment]
@@ -67,10 +71,13 @@ class ModelServiceAsyncStub(ModelServiceStub):
     """Deletes versions. Jobs that use them go on. A model's scores go with its last version."""
     ListScores: _aio.UnaryStreamMultiCallable[_model_service_pb2.ListScoresRequest, _model_service_pb2.ListScoresResponse]  # type: ignore[assignment]
     """Sends a model's scores, in the order of their versions."""
+    ShareModel: _aio.UnaryUnaryMultiCallable[_model_service_pb2.ShareModelRequest, _model_service_pb2.ShareModelResponse]  # type: ignore[assignment]
+    """Says which other tenants may read a model and score it."""
 
 class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
     """Numbered versions of a policy and its weights, and their scores. A job names one as
     "NAME@NUMBER" or "NAME@latest". A call that names one which is not stored fails with NOT_FOUND.
+    A model that another tenant shares has the name "@TENANT/NAME".
     """
 
     @_abc_1.abstractmethod
@@ -87,7 +94,7 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _model_service_pb2.ListModelsRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_model_service_pb2.ListModelsResponse], _abc.AsyncIterator[_model_service_pb2.ListModelsResponse]]:
-        """Sends the names that have versions, in order."""
+        """Sends the names that have versions, in order, and then those that other tenants share."""
 
     @_abc_1.abstractmethod
     def ListVersions(
@@ -120,5 +127,13 @@ class ModelServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_model_service_pb2.ListScoresResponse], _abc.AsyncIterator[_model_service_pb2.ListScoresResponse]]:
         """Sends a model's scores, in the order of their versions."""
+
+    @_abc_1.abstractmethod
+    def ShareModel(
+        self,
+        request: _model_service_pb2.ShareModelRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_model_service_pb2.ShareModelResponse, _abc.Awaitable[_model_service_pb2.ShareModelResponse]]:
+        """Says which other tenants may read a model and score it."""
 
 def add_ModelServiceServicer_to_server(servicer: ModelServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

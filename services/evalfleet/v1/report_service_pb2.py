@@ -26,7 +26,7 @@ from evalfleet.v1 import job_pb2 as evalfleet_dot_v1_dot_job__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!evalfleet/v1/report_service.proto\x12\x0c\x65valfleet.v1\x1a\x16\x65valfleet/v1/job.proto\x1a\x1egoogle/protobuf/duration.proto\"\r\n\x0bPingRequest\"\x0e\n\x0cPingResponse\"\xaa\x01\n\x11ReportTaskRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\t\x12\r\n\x05start\x18\x03 \x01(\x03\x12\x0c\n\x04stop\x18\x04 \x01(\x03\x12&\n\x06report\x18\x05 \x01(\x0b\x32\x14.evalfleet.v1.ReportH\x00\x12\x13\n\trejection\x18\x06 \x01(\tH\x00\x12\x10\n\x08software\x18\x07 \x01(\tB\x08\n\x06\x65nding\"\'\n\x12ReportTaskResponse\x12\x11\n\tcommitted\x18\x01 \x01(\x08\"\xda\x01\n\x06Report\x12(\n\x08outcomes\x18\x01 \x01(\x0b\x32\x16.evalfleet.v1.Outcomes\x12\x0e\n\x06\x65ngine\x18\x02 \x01(\t\x12\x12\n\nnum_params\x18\x03 \x01(\x03\x12+\n\x08run_time\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07warning\x18\x05 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x06 \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x07 \x01(\t\x12\x13\n\x0bspaces_json\x18\x08 \x01(\t\x12\r\n\x05\x62\x61tch\x18\t \x01(\x05\"\xb7\x04\n\x08Outcomes\x12\x0f\n\x07returns\x18\x01 \x01(\x0c\x12\x0f\n\x07lengths\x18\x02 \x01(\x0c\x12\x11\n\ttruncated\x18\x03 \x01(\x0c\x12\x32\n\x06\x63\x61uses\x18\x04 \x03(\x0b\x32\".evalfleet.v1.Outcomes.CausesEntry\x12\x34\n\x07\x63olumns\x18\x05 \x03(\x0b\x32#.evalfleet.v1.Outcomes.ColumnsEntry\x12<\n\x0btransitions\x18\x06 \x03(\x0b\x32\'.evalfleet.v1.Outcomes.TransitionsEntry\x12\x38\n\tbookmarks\x18\x07 \x03(\x0b\x32%.evalfleet.v1.Outcomes.BookmarksEntry\x12\r\n\x05notes\x18\x08 \x03(\t\x1a-\n\x0b\x43\x61usesEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x43\n\x0c\x43olumnsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.evalfleet.v1.Array:\x02\x38\x01\x1aG\n\x10TransitionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.evalfleet.v1.Array:\x02\x38\x01\x1aH\n\x0e\x42ookmarksEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.evalfleet.v1.Bookmark:\x02\x38\x01\x32\x9f\x01\n\rReportService\x12=\n\x04Ping\x12\x19.evalfleet.v1.PingRequest\x1a\x1a.evalfleet.v1.PingResponse\x12O\n\nReportTask\x12\x1f.evalfleet.v1.ReportTaskRequest\x1a .evalfleet.v1.ReportTaskResponseB\x1aZ\x18\x65valfleet/v1;evalfleetv1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n!evalfleet/v1/report_service.proto\x12\x0c\x65valfleet.v1\x1a\x16\x65valfleet/v1/job.proto\x1a\x1egoogle/protobuf/duration.proto\"\r\n\x0bPingRequest\"\x0e\n\x0cPingResponse\"\xaa\x01\n\x11ReportTaskRequest\x12\x0e\n\x06job_id\x18\x01 \x01(\t\x12\x0f\n\x07\x61ttempt\x18\x02 \x01(\t\x12\r\n\x05start\x18\x03 \x01(\x03\x12\x0c\n\x04stop\x18\x04 \x01(\x03\x12&\n\x06report\x18\x05 \x01(\x0b\x32\x14.evalfleet.v1.ReportH\x00\x12\x13\n\trejection\x18\x06 \x01(\tH\x00\x12\x10\n\x08software\x18\x07 \x01(\tB\x08\n\x06\x65nding\"\'\n\x12ReportTaskResponse\x12\x11\n\tcommitted\x18\x01 \x01(\x08\"\x8a\x02\n\x06Report\x12(\n\x08outcomes\x18\x01 \x01(\x0b\x32\x16.evalfleet.v1.Outcomes\x12\x0e\n\x06\x65ngine\x18\x02 \x01(\t\x12\x12\n\nnum_params\x18\x03 \x01(\x03\x12+\n\x08run_time\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07warning\x18\x05 \x01(\t\x12\x0e\n\x06\x64\x65vice\x18\x06 \x01(\t\x12\x10\n\x08\x66\x61llback\x18\x07 \x01(\t\x12\x13\n\x0bspaces_json\x18\x08 \x01(\t\x12\r\n\x05\x62\x61tch\x18\t \x01(\x05\x12.\n\x0bworker_time\x18\n \x01(\x0b\x32\x19.google.protobuf.Duration\"\xb7\x04\n\x08Outcomes\x12\x0f\n\x07returns\x18\x01 \x01(\x0c\x12\x0f\n\x07lengths\x18\x02 \x01(\x0c\x12\x11\n\ttruncated\x18\x03 \x01(\x0c\x12\x32\n\x06\x63\x61uses\x18\x04 \x03(\x0b\x32\".evalfleet.v1.Outcomes.CausesEntry\x12\x34\n\x07\x63olumns\x18\x05 \x03(\x0b\x32#.evalfleet.v1.Outcomes.ColumnsEntry\x12<\n\x0btransitions\x18\x06 \x03(\x0b\x32\'.evalfleet.v1.Outcomes.TransitionsEntry\x12\x38\n\tbookmarks\x18\x07 \x03(\x0b\x32%.evalfleet.v1.Outcomes.BookmarksEntry\x12\r\n\x05notes\x18\x08 \x03(\t\x1a-\n\x0b\x43\x61usesEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01\x1a\x43\n\x0c\x43olumnsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.evalfleet.v1.Array:\x02\x38\x01\x1aG\n\x10TransitionsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.evalfleet.v1.Array:\x02\x38\x01\x1aH\n\x0e\x42ookmarksEntry\x12\x0b\n\x03key\x18\x01 \x01(\x05\x12%\n\x05value\x18\x02 \x01(\x0b\x32\x16.evalfleet.v1.Bookmark:\x02\x38\x01\x32\x9f\x01\n\rReportService\x12=\n\x04Ping\x12\x19.evalfleet.v1.PingRequest\x1a\x1a.evalfleet.v1.PingResponse\x12O\n\nReportTask\x12\x1f.evalfleet.v1.ReportTaskRequest\x1a .evalfleet.v1.ReportTaskResponseB\x1aZ\x18\x65valfleet/v1;evalfleetv1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -51,17 +51,17 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_REPORTTASKRESPONSE']._serialized_start=311
   _globals['_REPORTTASKRESPONSE']._serialized_end=350
   _globals['_REPORT']._serialized_start=353
-  _globals['_REPORT']._serialized_end=571
-  _globals['_OUTCOMES']._serialized_start=574
-  _globals['_OUTCOMES']._serialized_end=1141
-  _globals['_OUTCOMES_CAUSESENTRY']._serialized_start=880
-  _globals['_OUTCOMES_CAUSESENTRY']._serialized_end=925
-  _globals['_OUTCOMES_COLUMNSENTRY']._serialized_start=927
-  _globals['_OUTCOMES_COLUMNSENTRY']._serialized_end=994
-  _globals['_OUTCOMES_TRANSITIONSENTRY']._serialized_start=996
-  _globals['_OUTCOMES_TRANSITIONSENTRY']._serialized_end=1067
-  _globals['_OUTCOMES_BOOKMARKSENTRY']._serialized_start=1069
-  _globals['_OUTCOMES_BOOKMARKSENTRY']._serialized_end=1141
-  _globals['_REPORTSERVICE']._serialized_start=1144
-  _globals['_REPORTSERVICE']._serialized_end=1303
+  _globals['_REPORT']._serialized_end=619
+  _globals['_OUTCOMES']._serialized_start=622
+  _globals['_OUTCOMES']._serialized_end=1189
+  _globals['_OUTCOMES_CAUSESENTRY']._serialized_start=928
+  _globals['_OUTCOMES_CAUSESENTRY']._serialized_end=973
+  _globals['_OUTCOMES_COLUMNSENTRY']._serialized_start=975
+  _globals['_OUTCOMES_COLUMNSENTRY']._serialized_end=1042
+  _globals['_OUTCOMES_TRANSITIONSENTRY']._serialized_start=1044
+  _globals['_OUTCOMES_TRANSITIONSENTRY']._serialized_end=1115
+  _globals['_OUTCOMES_BOOKMARKSENTRY']._serialized_start=1117
+  _globals['_OUTCOMES_BOOKMARKSENTRY']._serialized_end=1189
+  _globals['_REPORTSERVICE']._serialized_start=1192
+  _globals['_REPORTSERVICE']._serialized_end=1351
 # @@protoc_insertion_point(module_scope)

@@ -141,6 +141,7 @@ class Report(_message.Message):
     FALLBACK_FIELD_NUMBER: _builtins.int
     SPACES_JSON_FIELD_NUMBER: _builtins.int
     BATCH_FIELD_NUMBER: _builtins.int
+    WORKER_TIME_FIELD_NUMBER: _builtins.int
     engine: _builtins.str
     """The engine that ran them."""
     num_params: _builtins.int
@@ -165,6 +166,10 @@ class Report(_message.Message):
     def run_time(self) -> _duration_pb2.Duration:
         """A worker's time in the episodes."""
 
+    @_builtins.property
+    def worker_time(self) -> _duration_pb2.Duration:
+        """All the time that the task took of a worker, which counts toward its tenant's share and usage."""
+
     def __init__(
         self,
         *,
@@ -177,10 +182,11 @@ class Report(_message.Message):
         fallback: _builtins.str = ...,
         spaces_json: _builtins.str = ...,
         batch: _builtins.int = ...,
+        worker_time: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "run_time", b"run_time"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["outcomes", b"outcomes", "run_time", b"run_time", "worker_time", b"worker_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "device", b"device", "engine", b"engine", "fallback", b"fallback", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "spaces_json", b"spaces_json", "warning", b"warning"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["batch", b"batch", "device", b"device", "engine", b"engine", "fallback", b"fallback", "num_params", b"num_params", "outcomes", b"outcomes", "run_time", b"run_time", "spaces_json", b"spaces_json", "warning", b"warning", "worker_time", b"worker_time"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -24,6 +24,7 @@ from evalfleet.policies.stages import Conv, Dense, MaxPool, Recurrent, Rescale
 from evalfleet.policies.team import Member, Team
 from evalfleet.policies.wrappers import Contextual, Gaussian, Normalized
 from evalfleet.spec import checks
+from evalfleet.spec.accounts import HistoryQuery, JobSummary, Usage
 from evalfleet.spec.atari import Atari
 from evalfleet.spec.behaviour import Behaviour
 from evalfleet.spec.bookmark import Bookmark
@@ -89,6 +90,8 @@ _CLASSES: dict[str, type] = {
     "InfoValue": InfoValue,
     "Job": JobStatus,
     "JobSpec": JobSpec,
+    "JobSummary": JobSummary,
+    "ListHistoryRequest": HistoryQuery,
     "Library": Library,
     "Lineage": Lineage,
     "Lstm": LSTM,
@@ -104,6 +107,7 @@ _CLASSES: dict[str, type] = {
     "Summary": Summary,
     "Sweep": Sweep,
     "Team": Team,
+    "Usage": Usage,
 }
 
 

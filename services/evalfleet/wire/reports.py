@@ -17,6 +17,7 @@ def encode_report(source: Report, message: report_service_pb2.Report) -> None:
     message.fallback, message.spaces_json = source.fallback, source.spaces_json
     message.batch = source.batch
     records.encode(source.seconds, message.run_time)
+    records.encode(source.worker_seconds, message.worker_time)
     encode_outcomes(source.outcomes, message.outcomes)
 
 
@@ -47,6 +48,7 @@ def decode_report(message: report_service_pb2.Report, software: str) -> Report:
         message.spaces_json,
         software,
         max(message.batch, 1),
+        checks.number("worker_time", records.seconds(message.worker_time), 0, 1e9),
     )
 
 

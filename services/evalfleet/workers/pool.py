@@ -4,7 +4,7 @@ import logging
 import queue
 import threading
 import time
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import dataclass, replace
@@ -13,6 +13,7 @@ from evalfleet.spec.job import Batch
 from evalfleet.spec.options import PRIORITIES, Priority
 from evalfleet.spec.report import Rejection, Report
 from evalfleet.workers import recovery
+from evalfleet.workers.backlog import Backlog
 from evalfleet.workers.device_supervisor import take_devices
 from evalfleet.workers.process_worker import ProcessWorker
 from evalfleet.workers.worker import Abandoned, Activity, Newest, Worker, WorkerConfig
@@ -35,6 +36,13 @@ class WorkItem:
     wanted: bool = True
     ended: bool = False
     worker: Worker | None = None
+    began: float = 0.0
+    took: float = 0.0
+
+    @property
+    def seconds(self) -> float:
+        """Its worker's time so far."""
+        return self.took if self.ended or not self.began else time.monotonic() - self.began
 
     @property
     def started(self) -> bool:
@@ -50,7 +58,7 @@ class WorkerPool:
 
     def __init__(self, config: WorkerConfig) -> None:
         self.size = max(config.count, 1)
-        self._items = {priority: deque[WorkItem]() for priority in PRIORITIES}
+        self._items = Backlog[WorkItem]()
         # True for each item, and False for each thread that is to end.
         self._calls: queue.SimpleQueue[bool] = queue.SimpleQueue()
         self._open = True
@@ -62,7 +70,7 @@ class WorkerPool:
         self._newest = Newest()
         self._workers = [_worker(configs[k % len(configs)], self._newest) for k in range(self.size)]
         self._lock = threading.Lock()
-        self._busy_since: dict[WorkItem, float] = {}
+        self._running: set[WorkItem] = set()
         self._busy_before = 0.0
         starts: list[Future[None]] = [Future() for _ in range(self.size)]
         self._threads = [
@@ -85,13 +93,13 @@ class WorkerPool:
 
     def submit(self, item: WorkItem) -> None:
         with self._lock:
-            self._items[item.priority].append(item)
+            self._items.add(item, item.batch.tenant, item.priority)
         self._calls.put(True)
 
     def runs_more_urgent(self, priority: Priority) -> bool:
         more_urgent = PRIORITIES[: PRIORITIES.index(priority)]
         with self._lock:
-            return any(item.priority in more_urgent for item in self._busy_since)
+            return any(item.priority in more_urgent for item in self._running)
 
     def restarts(self) -> Counter[str]:
         counts = [worker.restarts.copy() for worker in self._workers]
@@ -101,8 +109,7 @@ class WorkerPool:
     def busy_seconds(self) -> float:
         """The workers' time in batches so far, those still running included."""
         with self._lock:
-            now = time.monotonic()
-            return self._busy_before + sum(now - since for since in self._busy_since.values())
+            return self._busy_before + sum(item.seconds for item in self._running)
 
     def gpu_memory(self) -> dict[str, tuple[int, int]]:
         """The used and the total bytes of each GPU that the pool runs on."""
@@ -125,13 +132,16 @@ class WorkerPool:
         start.set_result(None)
         while self._calls.get():
             with self._lock:
-                item = next(filter(None, self._items.values())).popleft()
-                item.worker = worker
-                self._busy_since[item] = time.monotonic()
+                item = self._items.take()
+                item.worker, item.began = worker, time.monotonic()
+                self._running.add(item)
             ending = self._run(worker, item)
             with self._lock:
-                item.ended = True
-                self._busy_before += time.monotonic() - self._busy_since.pop(item)
+                item.took, item.ended = item.seconds, True
+                self._busy_before += item.took
+                self._running.remove(item)
+            if isinstance(ending, Report):
+                ending.worker_seconds = item.took
             try:
                 item.on_end(item, ending)
             except Exception:

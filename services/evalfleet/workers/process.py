@@ -36,7 +36,7 @@ STOP_SECONDS = 1.0  # To give up a batch, or to close its environments, before i
 PREPARE_SECONDS = 120.0  # To import and to compile, however short the stall time-out is.
 _PREPARING = Activity(is_preparing=True)
 _OWN_FAULTS = signal.SIGSEGV, signal.SIGABRT, signal.SIGBUS, signal.SIGFPE, signal.SIGILL
-_OWN_SECRETS = "^EVALFLEET_(REDIS|SENTINEL|BLOBS|TOKEN|CLIENT_|EVALUATOR_)"
+_OWN_SECRETS = "^EVALFLEET_(REDIS|SENTINEL|BLOBS|TENANTS|TOKEN|CLIENT_|EVALUATOR_)"
 
 # One thread a worker: the workers fit the quota, and no result depends on a thread count.
 _ONE_THREAD = dict.fromkeys(
@@ -57,6 +57,7 @@ class Child:
         self._config, self._on_measure = replace(config, folder=folder), on_measure
         self._stack, self._mark = Stack(), secrets.token_hex(16)
         self.software, self.activity = "", _PREPARING
+        self.tenants: set[str] = set()  # Whose batches it has seen
         ours, theirs = socket.socketpair()
         shared = new_descriptor(BYTES)
         self._heartbeat = SharedHeartbeat(shared)

@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable
+from typing import NamedTuple
 
 from evalfleet.spec.errors import ConfigurationError
 from evalfleet.spec.job import Batch
@@ -16,13 +17,24 @@ START_TRIES = 8
 # Jobs that send different modules take turns, and none should pay for a new process at each turn.
 MOST_CHILDREN = 3
 
-Key = str | int  # The digest of the modules that a job sends, or else its `Batch.reloads`
+
+class Key(NamedTuple):
+    """What a process is for.
+
+    Attributes:
+        modules: The digest of the modules that jobs send, or else their `Batch.reloads`.
+        tenant: The one whose code it runs. With none it runs no code, and serves them all.
+    """
+
+    modules: str | int
+    tenant: str = ""
 
 
 class ProcessWorker:
     """An import cannot be undone, so each set of modules that jobs send has a process of its own.
 
-    Only one of them runs at a time, and they share the worker's memory budget.
+    So has each tenant that sends code. Only one of them runs at a time, and
+    they share the worker's memory budget.
     """
 
     def __init__(self, config: WorkerConfig, newest: Newest) -> None:
@@ -37,12 +49,11 @@ class ProcessWorker:
         return children[-1].activity if children else Activity(is_preparing=True)
 
     def start(self) -> None:
-        self._ready_child(0, lambda: True)
+        self._ready_child(Key(0), lambda: True)
 
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> Report | Rejection:
-        sent = batch.setup.env_modules
-        key = sent.digest if sent else batch.reloads
-        child = self._ready_child(key, wanted)
+        child = self._ready_child(key := self._key_for(batch), wanted)
+        child.tenants.add(batch.tenant)
         try:
             reply = child.run(batch, wanted)
         except (WorkerLost, Abandoned) as why:
@@ -61,6 +72,18 @@ class ProcessWorker:
         while self._children:
             self._children.popitem()[1].end(patience=STOP_SECONDS)
 
+    def _key_for(self, batch: Batch) -> Key:
+        sent = batch.setup.env_modules
+        common = Key(sent.digest if sent else batch.reloads)
+        if (own := Key(common.modules, batch.tenant)) in self._children:
+            return own
+        if not batch.setup.code:
+            return common
+        # One that has seen no other tenant's jobs can become this tenant's.
+        if common in self._children and self._children[common].tenants <= {batch.tenant}:
+            self._children[own] = self._children.pop(common)
+        return own
+
     def _replace(self, key: Key, kind: str = "crash") -> None:
         self.restarts[kind] += 1
         self._children.pop(key).end(patience=0)
@@ -73,7 +96,9 @@ class ProcessWorker:
             self._replace(key, "software")
         tries = 0
         while key not in self._children:
-            child = self._children[key] = Child(self._config, isinstance(key, str), self._make_room)
+            child = self._children[key] = Child(
+                self._config, isinstance(key.modules, str), self._make_room
+            )
             try:
                 child.start(wanted)
                 self._newest.software = child.software

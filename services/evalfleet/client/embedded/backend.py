@@ -10,6 +10,7 @@ import time
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
+from typing import NoReturn
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from evalfleet.code.reloads import Reloads
 from evalfleet.processes.allocator import keep_buffers
 from evalfleet.spec import limits
 from evalfleet.spec import weights as spec_weights
-from evalfleet.spec.errors import FleetFullError
+from evalfleet.spec.errors import EvalfleetError, FleetFullError
 from evalfleet.spec.job import AcceptedJob, check_stoppable
 from evalfleet.spec.models import Reference, is_superseded
 from evalfleet.spec.options import DEFAULT_POOL, JobSpec
@@ -153,6 +154,12 @@ class Embedded:
             software=self._pool.software,
         )
         return FleetStatus(evaluators=(evaluator,), pools=(pool,))
+
+    def usage(self, since: object, until: object) -> NoReturn:
+        raise EvalfleetError("a service keeps usage, and a fleet from local() does not")
+
+    def history(self, query: object) -> NoReturn:
+        raise EvalfleetError("a service keeps a history, and a fleet from local() does not")
 
     def close(self) -> None:
         with self._lock:

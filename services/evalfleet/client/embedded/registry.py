@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 from evalfleet.analysis.scores import Score
 from evalfleet.spec import weights as spec_weights
+from evalfleet.spec.errors import InvalidJobError
 from evalfleet.spec.models import Model, ModelVersion, Reference, no_such_model
 from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import Matrix
@@ -70,6 +71,14 @@ class MemoryRegistry:
         with self._lock:
             self._all(name)
             return [score for scores in self._scores[name].values() for score in scores]
+
+    def share(self, name: str, tenants: list[str]) -> None:
+        if self._all(name) and tenants:
+            raise InvalidJobError("tenants: expected none, since a fleet from local() has none")
+
+    def shared_with(self, name: str) -> list[str]:
+        self._all(name)
+        return []
 
     def add_score(self, score: Score) -> None:
         with self._lock:

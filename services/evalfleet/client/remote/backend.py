@@ -3,6 +3,7 @@
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from datetime import datetime
 
 from evalfleet.client.backend import Ending, OnEnd
 from evalfleet.client.interrupts import cancel_briefly
@@ -12,10 +13,12 @@ from evalfleet.client.remote.rpc import RpcClient
 from evalfleet.client.remote.submissions import Submission
 from evalfleet.code.modules import Modules
 from evalfleet.processes.allocator import keep_buffers
+from evalfleet.spec.accounts import HistoryQuery, JobSummary, Usage
 from evalfleet.spec.models import Reference
 from evalfleet.spec.options import JobSpec
 from evalfleet.spec.status import FleetStatus, JobStatus
 from evalfleet.spec.weights import Matrix
+from evalfleet.v1 import account_service_pb2 as accounts
 from evalfleet.v1 import evaluation_service_pb2 as pb
 from evalfleet.wire import records
 from evalfleet.wire.tls import Tls
@@ -79,6 +82,14 @@ class Remote:
     def status(self) -> FleetStatus:
         status: FleetStatus = records.decode(self._rpc.unary("GetStatus", pb.GetStatusRequest()))
         return status
+
+    def usage(self, since: datetime | None, until: datetime | None) -> list[Usage]:
+        request = records.encode(HistoryQuery(since=since, until=until), accounts.GetUsageRequest())
+        return list(map(records.decode, self._rpc.unary("GetUsage", request).tenants))
+
+    def history(self, query: HistoryQuery) -> list[JobSummary]:
+        request = records.encode(query, accounts.ListHistoryRequest())
+        return [records.decode(part.job) for part in self._rpc.stream("ListHistory", request)]
 
     def close(self) -> None:
         self._rpc.schedulers.close()

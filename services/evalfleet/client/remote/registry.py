@@ -6,7 +6,7 @@ import numpy as np
 
 from evalfleet.analysis.scores import Score
 from evalfleet.client.remote.rpc import RpcClient
-from evalfleet.spec.models import Model, ModelVersion, Reference
+from evalfleet.spec.models import Model, ModelVersion, Reference, no_such_model
 from evalfleet.spec.policy import Policy
 from evalfleet.spec.weights import FLOAT, Matrix
 from evalfleet.v1 import model_service_pb2 as pb
@@ -48,3 +48,12 @@ class RemoteRegistry:
     def scores(self, name: str) -> list[Score]:
         parts = self._rpc.stream("ListScores", pb.ListScoresRequest(name=name))
         return [records.decode(part.score) for part in parts]
+
+    def share(self, name: str, tenants: list[str]) -> None:
+        self._rpc.unary("ShareModel", pb.ShareModelRequest(name=name, tenants=tenants))
+
+    def shared_with(self, name: str) -> list[str]:
+        for part in self._rpc.stream("ListModels", pb.ListModelsRequest()):
+            if part.name == name:
+                return list(part.shared_with)
+        raise no_such_model(name)

@@ -9,6 +9,7 @@ from typing import Any
 from evalfleet.spec.errors import WeightsExpiredError
 from evalfleet.spec.weights import Matrix
 from evalfleet.v1 import evaluation_service_pb2 as pb
+from evalfleet.v1.account_service_pb2_grpc import AccountServiceStub
 from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceStub
 from evalfleet.v1.model_service_pb2_grpc import ModelServiceStub
 from evalfleet.wire import records
@@ -89,4 +90,5 @@ class RpcClient:
 
 
 def _methods(channel: Any) -> dict[str, Any]:
-    return {**vars(EvaluationServiceStub(channel)), **vars(ModelServiceStub(channel))}
+    stubs = EvaluationServiceStub(channel), ModelServiceStub(channel), AccountServiceStub(channel)
+    return {name: method for stub in stubs for name, method in vars(stub).items()}

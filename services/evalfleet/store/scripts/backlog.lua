@@ -1,6 +1,7 @@
 #!lua flags=no-writes
 -- Counts a pool's tasks.
--- KEYS: its totals, then its streams
+-- KEYS: its totals
+-- ARGV: pool
 -- Reply: {waiting, running, age of the oldest waiting (ms), totals as names and values}
 
 local all, running, oldest = 0, 0, now()
@@ -12,8 +13,7 @@ local function note_waiting(entry)
   end
 end
 
-for i = 2, #KEYS do
-  local stream = KEYS[i]
+for _, stream in ipairs(all_streams(ARGV[1])) do
   if redis.call('EXISTS', stream) == 1 then
     local group = redis.call('XINFO', 'GROUPS', stream)[1]
     local pending, last_delivered = group[6], group[8]

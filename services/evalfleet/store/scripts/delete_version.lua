@@ -1,14 +1,21 @@
 #!lua flags=allow-oom
 -- Deletes a version. Its weights stay while a job or another version uses them. If its scores are
--- kept, it is listed as pruned. All scores go with a model's last version.
--- KEYS: the model's versions, its pruned versions, its policies, its scores, the weights, their users
--- ARGV: name, number, how long to keep the weights in any case (ms), 1 to keep the scores
+-- kept, it is listed as pruned. All scores go with a model's last version, and so do its readers.
+-- KEYS: the model's versions, its pruned versions, its policies, its scores, the weights, their users,
+--       the shared models
+-- ARGV: name, number, how long to keep the weights in any case (ms), 1 to keep the scores, tenant,
+--       what other tenants call the model
 -- Reply: 1, or 0 if there was no such version
 
-local versions, pruned, policies, scores, weights, users = unpack(KEYS)
-local name, number, grace, keep_scores = unpack(ARGV)
+local versions, pruned, policies, scores, weights, users, shared = unpack(KEYS)
+local name, number, grace, keep_scores, tenant, shared_name = unpack(ARGV)
 local version = redis.call('ZRANGE', versions, number, number, 'BYSCORE')[1]
 local deleted = redis.call('ZREMRANGEBYSCORE', versions, number, number)
+local bytes = stored_size(tenant, policies)
+if bytes and version then
+  local freed = #string.match(version, '^%d+ %d+ (.*)$') + redis.call('HSTRLEN', policies, number)
+  note_stored(tenant, policies, math.max(bytes - freed, 0))
+end
 redis.call('HDEL', policies, number)
 if keep_scores == '0' then
   deleted = deleted + redis.call('ZREMRANGEBYSCORE', pruned, number, number)
@@ -18,6 +25,7 @@ elseif version then
 end
 if redis.call('EXISTS', versions) == 0 then
   redis.call('UNLINK', pruned, scores)
+  redis.call('HDEL', shared, shared_name)
 end
 if redis.call('SREM', users, name .. '@' .. number) == 1 and redis.call('EXISTS', weights) == 1 then
   local asked_before = tonumber(redis.call('HGET', weights, 'keep_until') or 0)

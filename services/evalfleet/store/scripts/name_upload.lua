@@ -2,10 +2,13 @@
 -- Gives a complete upload its digest, or drops it if Redis holds those weights already. It takes
 -- the place of weights in blobs, so that uploading them again mends a blob that was lost.
 -- KEYS: the upload, the weights, their users
--- ARGV: candidates, num_params, chunks, lifetime (ms)
--- Reply: 1, or 0 if Redis has lost some of the chunks
+-- ARGV: candidates, num_params, chunks, lifetime (ms), tenant
+-- Reply: 1, or 0 if Redis has lost some of the chunks, or 'stored_bytes' for a full quota
 
 local upload, weights, users = unpack(KEYS)
+if not reserve(ARGV[5], {[weights] = 4 * ARGV[1] * ARGV[2]}) then
+  return 'stored_bytes'
+end
 local asked_before = tonumber(redis.call('HGET', weights, 'keep_until') or 0)
 local chunks = redis.call('HLEN', upload) - redis.call('HEXISTS', upload, 'blobs')
 if redis.call('EXISTS', weights) == 1 and redis.call('HEXISTS', weights, 'blobs') == 0 then

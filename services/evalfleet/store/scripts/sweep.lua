@@ -1,15 +1,14 @@
 #!lua flags=allow-oom
 -- Finds a pool's expired leases, and removes its empty streams and departed consumers.
--- KEYS: the set of pools, the pool's wake-up list, then its streams
+-- KEYS: the set of pools, the pool's wake-up list
 -- ARGV: pool, lease (ms)
 -- Reply: a list of {stream, entry, fields}
 
 local pool, lease = ARGV[1], tonumber(ARGV[2])
 local expired, in_use = {}, false
-for i = 3, #KEYS do
-  local stream = KEYS[i]
+for _, stream in ipairs(all_streams(pool)) do
   if redis.call('XLEN', stream) == 0 then
-    redis.call('DEL', stream)
+    redis.call('DEL', stream, stream .. ':ahead')
   else
     in_use = true
     for _, line in ipairs(redis.call('XPENDING', stream, GROUP, 'IDLE', lease, '-', '+', 500)) do
@@ -26,6 +25,6 @@ for i = 3, #KEYS do
 end
 if not in_use then
   redis.call('SREM', KEYS[1], pool)
-  redis.call('DEL', KEYS[2])
+  redis.call('DEL', KEYS[2], shares_of(pool))
 end
 return expired

@@ -2,19 +2,21 @@
 -- Stores a task's outcomes and removes the task. The job's last commit finishes it.
 -- If the task overran, its outcomes end before its stop, and the rest is enqueued again.
 -- ARGV: id, entry, start, stop, where the outcomes end, outcomes, their bytes, failed, a cause of
---       failure, steps, seconds, engine, device, software, num_params, warning, fallback, spaces,
+--       failure, steps, seconds, the worker's seconds, the returns' sum, least and most, engine,
+--       device, software, num_params, warning, fallback, spaces,
 --       the most bytes of all outcomes, the most tasks to make of the rest, the most open tasks
 -- Outcomes: committed, stale, other-software, other-engine, too-large
 
-local entry, start, stop, reached, outcomes, bytes, failed, failure, steps, seconds, engine, device,
-  software, num_params, warning, fallback, spaces, room, parts, window = unpack(ARGV, 2)
+local entry, start, stop, reached, outcomes, bytes, failed, failure, steps, seconds, worker_seconds,
+  returns, engine, device, software, num_params, warning, fallback, spaces, room, parts, window =
+  unpack(ARGV, 2)
 if not is_open(entry, start, stop) then
   return reply('stale')
 end
 if engine ~= '' and is_pinned_to_other(software_of(device)) then
   return pass_on(entry, start, stop)
 end
-dequeue(entry)
+dequeue(entry, {seconds = tonumber(worker_seconds), device = device, episodes = reached - start, steps = steps})
 
 -- A job never mixes engines or devices: the first commit chooses, and a task that differs runs again.
 local MOST_MISFITS_IN_A_ROW = 200
@@ -49,6 +51,17 @@ if reached ~= stop then
   stop = reached
 end
 redis.call('HSET', RESULTS, start, outcomes)
+if returns ~= '' then
+  local sum, least, most = string.match(returns, '(%S+) (%S+) (%S+)')
+  local was = redis.call('HGET', JOB, 'returns')
+  if was then
+    local was_sum, was_least, was_most = string.match(was, '(%S+) (%S+) (%S+)')
+    returns = string.format('%.17g %.17g %.17g',
+      sum + was_sum, math.min(least, was_least), math.max(most, was_most))
+  end
+  redis.call('HSET', JOB, 'returns', returns)
+end
+note_size()
 if software ~= '' then
   redis.call('HSETNX', JOB, 'software', software)
 end

@@ -2,12 +2,14 @@
 -- last of ARGV names the calling process.
 -- Each replies {outcome, progress}: a word, and the job's fields that Progress is made from.
 
-local JOB, TASKS, RESULTS, STREAM, WAKEUP, TOTALS, WEIGHTS, WEIGHTS_USERS,
-  ACTIVE, FINISHED, QUEUED_EPISODES, UNSCORED, POOLS, FINISH_CHANNEL = unpack(KEYS)
+local JOB, TASKS, RESULTS, WEIGHTS, WEIGHTS_USERS, STREAM, ACTIVE, FINISHED, QUEUED_EPISODES,
+  WAKEUP, TOTALS, UNSCORED, POOLS, FINISH_CHANNEL = unpack(KEYS)
 local FIRST_CODE = 15 -- From here on, KEYS has each piece of the job's code and its users.
 local ID, CALLER = ARGV[1], table.remove(ARGV)
+local TENANT = tenant_of(ID)
 local SEVERAL = '*' -- as a job's watcher
 local MOST_BYTES_IN_A_REPLY = 262144
+local JOB_BYTES = 2000 -- About what a job's fields take, beside its spec
 local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'full_digest', 'candidates',
   'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds', 'engine',
   'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless', 'fallback', 'spaces',
@@ -37,12 +39,21 @@ local function enqueue(bounds, losses, engine, ...)
   if redis.call('EXISTS', STREAM) == 0 then
     redis.call('XGROUP', 'CREATE', STREAM, GROUP, 0, 'MKSTREAM')
   end
-  redis.call('SADD', POOLS, redis.call('HGET', JOB, 'pool'))
+  local pool, open, crowd = unpack(redis.call('HMGET', JOB, 'pool', 'open', 'crowd'))
+  redis.call('SADD', POOLS, pool)
+  if TENANT ~= DEFAULT_TENANT then
+    join(pool, TENANT)
+  end
+  -- A client's only job need not wait for the many of another.
+  local goes_ahead = crowd and redis.call('XLEN', STREAM) - (open or 0) > tonumber(crowd)
   for i = 2, #bounds do
     local start, stop = whole(bounds[i - 1]), whole(bounds[i])
     local entry = redis.call('XADD', STREAM, '*',
       'job', ID, 'start', start, 'stop', stop, 'losses', losses, 'engine', engine, ...)
     redis.call('HSET', TASKS, entry, start .. ' ' .. stop)
+    if goes_ahead then
+      redis.call('RPUSH', STREAM .. ':ahead', entry, '')
+    end
   end
   redis.call('HINCRBY', JOB, 'open', #bounds - 1)
   wake(WAKEUP)
@@ -56,12 +67,47 @@ local function add_to_totals(amounts)
   redis.call('PEXPIRE', TOTALS, redis.call('HGET', JOB, 'retention'))
 end
 
-local function dequeue(entry)
+-- Charges a task's time to its tenant. With no report, that is the time that its renewals told of.
+local function account_for(entry, report)
+  local pool, device, charged, ran =
+    unpack(redis.call('HMGET', JOB, 'pool', 'device', 'charged:' .. entry, 'ran:' .. entry))
+  report = report or {seconds = tonumber(ran) or 0, device = device or 'cpu', episodes = 0, steps = 0}
+  charge(pool, TENANT, report.seconds - (charged or 0))
+  local micros = report.seconds * 1e6
+  if micros + report.episodes > 0 then
+    add_usage(TENANT, report.episodes, report.steps, micros, string.find(report.device, '^cpu') and 0 or micros)
+    redis.call('HINCRBY', JOB, 'micros', whole(micros))
+  end
+end
+
+local function dequeue(entry, report)
+  account_for(entry, report)
   redis.call('XACK', STREAM, GROUP, entry)
   redis.call('XDEL', STREAM, entry)
   redis.call('HDEL', TASKS, entry)
-  redis.call('HDEL', JOB, 'since:' .. entry, 'copies:' .. entry)
+  redis.call('HDEL', JOB, 'since:' .. entry, 'copies:' .. entry, 'holder:' .. entry,
+    'charged:' .. entry, 'ran:' .. entry)
   redis.call('HINCRBY', JOB, 'open', -1)
+end
+
+local function note_size()
+  if stored_size(TENANT, JOB) then
+    local results = redis.call('EXISTS', RESULTS) == 1 and redis.call('HGET', JOB, 'bytes') or 0
+    note_stored(TENANT, JOB, JOB_BYTES + redis.call('HSTRLEN', JOB, 'spec') + results)
+  end
+end
+
+-- As accounts.py reads them. Without a tenants file, fewer are kept.
+local SUMMARY = {'who', 'state', 'env', 'conditions', 'model', 'full_digest', 'pool', 'created',
+  'candidates', 'done', 'failed', 'steps', 'micros', 'engine', 'device', 'returns', 'message'}
+local MOST_SUMMARIES, LONGEST_TEXT = 10000, 600
+local function keep_summary()
+  local words, own = {'id', ID}, scope(TENANT)
+  for i, value in ipairs(redis.call('HMGET', JOB, unpack(SUMMARY))) do
+    words[2 * i + 1], words[2 * i + 2] = SUMMARY[i], string.sub(value or '', 1, LONGEST_TEXT)
+  end
+  local most = redis.call('HGET', own .. 'limits', 'history') or MOST_SUMMARIES
+  redis.call('XADD', own .. 'history', 'MAXLEN', '~', most, '*', unpack(words))
 end
 
 local function finish(state, message)
@@ -74,12 +120,16 @@ local function finish(state, message)
   redis.call('HSET', JOB, 'state', state, 'message', message, 'finished', whole(time))
   redis.call('PEXPIRE', JOB, retention)
   redis.call('PEXPIRE', RESULTS, state == 'done' and retention or 0)
+  note_size()
+  if total ~= '0' then
+    keep_summary()
+  end
   redis.call('ZREM', ACTIVE, ID)
   redis.call('ZADD', FINISHED, whole(time + retention), ID)
   if redis.call('DECRBY', QUEUED_EPISODES, total) <= 0 then
     redis.call('DEL', QUEUED_EPISODES)
   end
-  if state == 'done' and model then
+  if state == 'done' and model and not string.find(model, '^@') then -- A reader adds no score.
     redis.call('SADD', UNSCORED, ID)
   end
   redis.call('SREM', WEIGHTS_USERS, ID)
@@ -109,7 +159,7 @@ local function pass_on(entry, start, stop)
     enqueue({start, stop}, 0, '')
   else
     redis.call('XCLAIM', STREAM, GROUP, 'for:' .. pin, 0, entry, 'JUSTID')
-    redis.call('HDEL', JOB, 'since:' .. entry)
+    redis.call('HDEL', JOB, 'since:' .. entry, 'holder:' .. entry)
     wake_software(WAKEUP, pin)
   end
   add_to_totals({retries = 1})
@@ -128,7 +178,7 @@ local function move_to(software, message)
     end
   end
   redis.call('HDEL', JOB, 'done', 'failed', 'steps', 'seconds', 'bytes', 'engine', 'device', 'warning',
-    'fallback', 'software', 'failure', 'misfits', 'gapless_steps')
+    'fallback', 'software', 'failure', 'misfits', 'gapless_steps', 'returns')
   local total, gapless, stopped = unpack(redis.call('HMGET', JOB, 'total', 'gapless', 'stopped'))
   if gapless then
     redis.call('HSET', JOB, 'gapless', 0)

@@ -1,7 +1,7 @@
 """Says what fills Redis, and what would help."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
@@ -11,21 +11,21 @@ SAMPLE = 50  # Of each kind of thing. The rest are taken to be like them.
 TELLING_SHARE = 0.25
 
 
-def why_full(redis: Connection) -> str:
+def why_full(redis: Connection, tenants: Sequence[str]) -> str:
     used, limit = redis.memory()
     size, count, holders, advice = max(
         (
-            *_jobs(redis, keys.ACTIVE),
+            *_sum(_jobs(redis, tenant, keys.ACTIVE) for tenant in tenants),
             "unfinished jobs",
             "Submit again when some have finished and been fetched, or cancel some",
         ),
         (
-            *_jobs(redis, keys.FINISHED),
+            *_sum(_jobs(redis, tenant, keys.FINISHED) for tenant in tenants),
             "finished jobs that nobody has fetched",
             "Fetch their results, or wait until they expire (the scheduler's --retention)",
         ),
         (
-            *_versions(redis),
+            *_sum(_versions(redis, tenant) for tenant in tenants),
             "published versions",
             "They never expire: run `evalfleet models prune`, and then publish with keep_last",
         ),
@@ -43,27 +43,34 @@ def why_full(redis: Connection) -> str:
     )
 
 
-def _jobs(redis: Connection, listing: str) -> tuple[int, int]:
+def _sum(pairs: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    sizes, counts = zip(*pairs, strict=True)
+    return sum(sizes), sum(counts)
+
+
+def _jobs(redis: Connection, tenant: str, listing: str) -> tuple[int, int]:
     """The bytes that the listed jobs take, and their number."""
-    count, sampled = redis.commands([("ZCARD", listing), ("ZRANDMEMBER", listing, SAMPLE)])
+    own = keys.of(tenant, listing)
+    count, sampled = redis.commands([("ZCARD", own), ("ZRANDMEMBER", own, SAMPLE)])
     ids = [job_id.decode() for job_id in sampled]
     names = {*map(keys.job, ids), *map(keys.results, ids)}
     if listing == keys.ACTIVE:
         digests = redis.commands(("HGET", keys.job(job_id), "digest") for job_id in ids)
-        names |= {keys.weights(digest.decode()) for digest in digests if digest}
+        names |= {keys.weights(digest.decode(), tenant) for digest in digests if digest}
     return _size(redis, names) * count // max(len(ids), 1), count
 
 
-def _versions(redis: Connection) -> tuple[int, int]:
+def _versions(redis: Connection, tenant: str) -> tuple[int, int]:
     """The same for versions, by the size of each model's newest."""
-    listings = [keys.versions(name.decode()) for name in redis.command("HKEYS", keys.MODELS)]
+    names = redis.command("HKEYS", keys.of(tenant, keys.MODELS))
+    listings = [keys.of(tenant, keys.versions(name.decode())) for name in names]
     counts = redis.commands(("ZCARD", listing) for listing in listings)
     longest = sorted(zip(counts, listings, strict=True), reverse=True)[:SAMPLE]
     size = 0
     for count, listing in longest:
         for newest in redis.command("ZRANGE", listing, -1, -1):
             digest = json.loads(newest.split(b" ", 2)[2])[1]
-            size += count * _size(redis, [keys.weights(digest)])
+            size += count * _size(redis, [keys.weights(digest, tenant)])
     return size * sum(counts) // max(sum(count for count, _ in longest), 1), sum(counts)
 
 

@@ -2,16 +2,30 @@
 --
 -- Scripts that finish accepted work carry the allow-oom flag, so a full Redis only refuses new work.
 
-local GROUP = 'evaluators'
+local PREFIX, GROUP, DEFAULT_TENANT = 'evalfleet:1:', 'evaluators', 'default'
 
 -- Redis 7.2 would take the number 100000000 as '1e+8'.
 local function whole(number)
   return string.format('%d', number)
 end
 
+local began
 local function now()
-  local time = redis.call('TIME')
-  return time[1] * 1000 + math.floor(time[2] / 1000)
+  if not began then
+    local time = redis.call('TIME')
+    began = time[1] * 1000 + math.floor(time[2] / 1000)
+  end
+  return began
+end
+
+-- Scripts know a tenant by its quoted name, as its jobs' ids and its keys have it.
+local function tenant_of(id)
+  return string.match(id, '^(.+)%.') or DEFAULT_TENANT
+end
+
+-- What the tenant's own keys begin with.
+local function scope(tenant)
+  return tenant == DEFAULT_TENANT and PREFIX or PREFIX .. 'tenant:' .. tenant .. ':'
 end
 
 -- Wakes one idle evaluator, whose claim wakes the next if there is more to do.

@@ -1,0 +1,71 @@
+"""Metrics by tenant. Only names from the tenants file become labels, and only so many."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+
+from prometheus_client import REGISTRY, Counter
+from prometheus_client.core import GaugeMetricFamily as Gauge
+from prometheus_client.registry import Collector
+
+from evalfleet.scheduler.access import Access
+from evalfleet.spec.errors import EvalfleetError
+from evalfleet.spec.tenants import Tenant
+from evalfleet.store import Store
+from evalfleet.store.quotas import KINDS
+
+MOST_TENANTS = 100
+OTHER_TENANTS = "(others)"  # No tenant can have this name.
+
+
+class TenantMetrics(Collector):
+    def __init__(self, store: Store, access: Access) -> None:
+        self._store, self._access = store, access
+        self._seconds = Counter(
+            "evalfleet_tenant_worker_seconds",
+            "Workers' time in committed tasks.",
+            ["tenant", "pool"],
+        )
+        self._refusals = Counter(
+            "evalfleet_tenant_quota_refusals", "Calls that a quota refused.", ["tenant", "quota"]
+        )
+        self._labelled: set[str] = set()
+        REGISTRY.register(self)
+
+    def count_time(self, tenant: str, pool: str, seconds: float) -> None:
+        if self._access.tenants:
+            self._seconds.labels(self._label(tenant), pool).inc(seconds)
+
+    def count_refusal(self, tenant: str, quota: str) -> None:
+        self._refusals.labels(self._label(tenant), quota).inc()
+
+    def describe(self) -> list[Gauge]:
+        return []
+
+    def collect(self) -> Iterator[Gauge]:
+        problem = bool(self._access.problem)
+        yield Gauge("evalfleet_tenants_file_broken", "Whether an edit was refused.", problem)
+        weights = Gauge("evalfleet_tenant_weight", "A tenant's weight.", labels=["tenant"])
+        used = Gauge("evalfleet_tenant_quota_used", "What it holds.", labels=["tenant", "quota"])
+        most = Gauge(
+            "evalfleet_tenant_quota_limit", "What it may hold.", labels=["tenant", "quota"]
+        )
+        for tenant in self._shown():
+            weights.add_metric([tenant.name], tenant.weight)
+            for kind in KINDS:  # So that a first refusal shows as a rise
+                self._refusals.labels(tenant.name, kind)
+            with contextlib.suppress(EvalfleetError):
+                for kind, quota in self._store.quotas.of(tenant.name).items():
+                    used.add_metric([tenant.name, kind], quota.used)
+                    if quota.limit is not None:
+                        most.add_metric([tenant.name, kind], quota.limit)
+        yield from (weights, used, most)
+
+    def _shown(self) -> Iterator[Tenant]:
+        first = itertools.islice(self._access.tenants.values(), MOST_TENANTS)
+        return (tenant for tenant in first if self._label(tenant.name) == tenant.name)
+
+    def _label(self, tenant: str) -> str:
+        if tenant in self._access.tenants and len(self._labelled) < MOST_TENANTS:
+            self._labelled.add(tenant)
+        return tenant if tenant in self._labelled else OTHER_TENANTS
