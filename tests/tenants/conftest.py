@@ -11,7 +11,7 @@ def lab(tmp_path_factory):
         "vision": team("vision", weight=3, allow_code=True),
         "robots": team("robots", allow_code=True),
         "Größe: 1%.": team("odd"),
-        "admin": {"operator_tokens": {"olga": "s3cret-operator"}},
+        "admin": {"operator_tokens": {"olga": "s3cret-operator"}, "allow_code": True},
     }
     with Cluster(tmp_path_factory.mktemp("lab")) as cluster:
         lab = Lab(cluster, teams)
