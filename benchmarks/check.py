@@ -8,6 +8,7 @@ import numpy as np
 import evalfleet as ef
 from benchmarks.contestants._episodes import Task, run
 from benchmarks.contestants._fleet import policy_of
+from benchmarks.policies.layout import NatureCNN
 from benchmarks.workloads import WORKLOADS, Workload
 
 CANDIDATES = 8
@@ -33,7 +34,8 @@ def agrees(workload: Workload) -> bool:
 
 
 if __name__ == "__main__":
-    different = [name for name, workload in WORKLOADS.items() if not agrees(workload)]
+    in_numpy = [one for one in WORKLOADS.values() if not isinstance(one.policy, NatureCNN)]
+    different = [workload.name for workload in in_numpy if not agrees(workload)]
     if different:
         sys.exit(f"The peers' policy differs from evalfleet's on: {', '.join(different)}")
     print("The peers' policies give evalfleet's returns on every workload.")

@@ -33,7 +33,7 @@ _CLASSIC = ("pendulum", "cartpole", "checkpoint")
 _MUJOCO = ("hopper", "cheetah")
 _ANY = (*_CLASSIC, *_MUJOCO, "any-env", "round-trip")
 _POOLED = (*_ANY, "hopper-v4", "lander")
-_OURS = (*_POOLED, "wide", "long")
+_OURS = (*_POOLED, "wide", "atari", "long")
 
 # In a loop over episodes the rate is the same for one as for eight, which take minutes a round.
 _ONE_EPISODE = {"pendulum": 1}
@@ -76,6 +76,7 @@ CONTESTANTS = {
         _ours("pool", _GYM, _POOLED, episodes=_ONE_EPISODE, environ=_ONE_THREAD),
         Contestant("gymnax", ("gymnax", "jax"), (*_CLASSIC, "wide"), environ=_JAX),
         Contestant("envpool", ("envpool", "numpy"), (*_CLASSIC, *_MUJOCO), environ=_ONE_THREAD),
+        Contestant("envpool_atari", ("envpool", "torch"), ("atari",), environ=_ONE_THREAD),
         Contestant(
             "sb3",
             ("stable-baselines3", "torch", *_GYM),

@@ -62,6 +62,7 @@ HEADLINE = (
     # At most 5% longer.
     Target("any-env", ["bare"], 1 / 1.05),
     Target("lander", ["bare"], 1 / 1.05),
+    Target("atari", ["envpool_atari"], 1.2),
     # At most one and a half times as long.
     Target("round-trip", ["ray_empty"], 1 / 1.5),
 )

@@ -6,7 +6,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.policies.layout import CTRNN, MLP
+from benchmarks.policies.layout import CTRNN, MLP, NatureCNN
 
 CORES = 2
 
@@ -34,7 +34,7 @@ class Workload:
 
     name: str
     env: str
-    policy: MLP | CTRNN
+    policy: MLP | CTRNN | NatureCNN
     candidates: int
     episodes: int
     scale: float = 1.0
@@ -69,6 +69,7 @@ WORKLOADS = {
         Workload("cheetah", "HalfCheetah-v5", MLP((17, 64, 64, 6)), 32, 1, scale=0.1, rounds=9),
         replace(_PENDULUM, name="any-env", episodes=1, engine="gymnasium", calls=1, rounds=9),
         replace(_LANDER, name="lander", candidates=256, episodes=1),
+        Workload("atari", "ALE/Pong-v5", NatureCNN(6), 1, 32, 0.05, max_steps=1000, rounds=3),
         _CHECKPOINT,
         replace(_CHECKPOINT, name="wide", policy=MLP((3, 256, 256, 1)), rounds=7),
         replace(_PENDULUM, name="long", candidates=4096, episodes=256, calls=1, rounds=7),

@@ -32,6 +32,18 @@ class MLP:
 
 
 @dataclass(frozen=True)
+class NatureCNN:
+    """The network of DQN, on four frames of 84 by 84."""
+
+    actions: int
+
+    @property
+    def num_params(self) -> int:
+        layers = (4 * 8 * 8, 32), (32 * 4 * 4, 64), (64 * 3 * 3, 64), (64 * 7 * 7, 512)
+        return sum((inputs + 1) * outputs for inputs, outputs in (*layers, (512, self.actions)))
+
+
+@dataclass(frozen=True)
 class CTRNN:
     """A dense tanh CTRNN with an evolved initial state, fixed bounds and a negative diagonal."""
 
