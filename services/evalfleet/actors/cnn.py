@@ -8,7 +8,7 @@ import numpy as np
 
 from evalfleet.actors.actor import Noise, note_nans
 from evalfleet.actors.kernels.act import decide_each
-from evalfleet.actors.kernels.convolutional import Layer, apply, take_images
+from evalfleet.actors.kernels.convolutional import TILE, Integers, Layer, apply, take_images
 from evalfleet.jit.vectors import WIDTH
 from evalfleet.policies.cnn import CNN, channels_first, channels_last
 from evalfleet.policies.interface import OUTPUTS, Interface
@@ -26,7 +26,7 @@ class CnnActor:
         self.inputs = np.zeros((slots, interface.inputs), np.uint8 if interface.pixels else "f4")
         self._images = self.inputs.reshape(slots, -1, first.height * first.width * first.depth)
         self._seen, self._divisor = self._images.copy(), 255.0 if interface.pixels else 1.0
-        self._places = np.zeros((first.changes.size + WIDTH, 2), np.int64)
+        self._places = np.zeros((first.changes.size + TILE, 2), np.int64)
         self._controls = interface.control_table(OUTPUTS[policy.output])
         self._actions = np.zeros((slots, len(self._controls), 1))
         self.actions = self._actions[:, :, 0]
@@ -65,11 +65,11 @@ class CnnActor:
         return slots
 
     def _take(self, row: int) -> None:
+        """Lay this candidate's weights out as the layers' cells."""
         self._row, rest = row, self._weights[row]
         for layer, (outputs, order) in zip(self._layers, self._orders, strict=True):
-            matrix, biases, rest = np.split(
-                rest, [outputs * len(order), outputs * (len(order) + 1)]
-            )
+            size = outputs * len(order)
+            matrix, biases, rest = np.split(rest, [size, size + outputs])
             for cells, first in zip(layer.cells, range(0, outputs, WIDTH), strict=True):
                 part = matrix.reshape(outputs, -1)[first : first + WIDTH].take(order, 1)
                 cells[0, : len(part)], cells[1:, : len(part)] = biases[first:][:WIDTH], part.T
@@ -81,7 +81,7 @@ def values_of_a_slot(policy: CNN, interface: Interface) -> int:
 
 def _layers(
     policy: CNN, interface: Interface, slots: int
-) -> Iterator[tuple[Layer, tuple[int, np.ndarray]]]:
+) -> Iterator[tuple[Layer, tuple[int, Integers]]]:
     """Each with its count of outputs, and the place of each tap in a row of torch's matrix."""
     (_, *maps), (_, *dense) = policy.sizes(interface.shape, interface.outputs)
     channels, height, width = channels_first(interface.shape)

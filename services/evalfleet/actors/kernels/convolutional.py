@@ -23,7 +23,7 @@ Flags = NDArray[np.uint8]
 
 # Six vectors of sums fit in the registers of AVX-512, and three in those of other processors.
 _HAS_ROOM = "+avx512f" in (numba.config.CPU_FEATURES or get_host_cpu_features().flatten())
-_TILE = 6 if _HAS_ROOM else 3
+TILE = 6 if _HAS_ROOM else 3
 
 
 class Layer(NamedTuple):
@@ -103,10 +103,10 @@ def apply(layer: Layer, slots: Integers, places: Integers) -> None:
         changed = layer.changed[slot]
         for k in range(len(changed)):
             changed[k] = 0
-    for spare in range(count, count + _TILE if count else 0):  # The last tile repeats a place.
+    for spare in range(count, count + TILE if count else 0):  # The last tile repeats a place.
         places[spare, 0], places[spare, 1] = places[count - 1, 0], places[count - 1, 1]
     for vector in range(len(layer.cells)):
-        for first in range(0, count, _TILE):
+        for first in range(0, count, TILE):
             _tile(layer, vector, places[first:])
 
 
@@ -124,7 +124,7 @@ def _tile(layer: Layer, vector: int, places: Integers) -> None:
             d = fma(weights, repeat(source, places[3, 0] + tap), d)
             e = fma(weights, repeat(source, places[4, 0] + tap), e)
             f = fma(weights, repeat(source, places[5, 0] + tap), f)
-    for k, total in enumerate((a, b, c, d, e, f)[:_TILE]):
+    for k, total in enumerate((a, b, c, d, e, f)[:TILE]):
         store(layer.target, places[k, 1] + vector * WIDTH, _activated(layer.activation, total))
 
 
