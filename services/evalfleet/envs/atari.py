@@ -87,7 +87,7 @@ class _Emulator:
         return getattr(self._ale, name)
 
 
-class _FrameStack(FrameStackObservation):  # type: ignore[type-arg]
+class _FrameStack(FrameStackObservation):
     """Gymnasium's own `step` serves any space, and takes a tenth of a game's time."""
 
     def step(self, action: Any) -> Any:
