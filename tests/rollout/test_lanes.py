@@ -31,20 +31,33 @@ def test_the_layout_changes_no_bit(inline_fleet, monkeypatch, env, policy):
         monkeypatch.setattr(Layout, "best", lambda *_: layout)
         return inline_fleet.evaluate(env, policy, weights, engine="compiled", **options)
 
-    alone, can_share = played(Layout(1, 1)), not isinstance(policy, ef.CTRNN)
-    for layout in (Layout(32, 32), Layout(32, 32, can_share), Layout(32, 7, can_share)):
+    alone, layouts = played(Layout(1, 1)), [Layout(32, 32), Layout(32, 7)]
+    if not isinstance(policy, ef.CTRNN):
+        layouts[1:] = (Layout(*lanes, True) for lanes in ((32, 32), (32, 7), (4, 4), (4, 3)))
+    for layout in layouts:
         together = played(layout)
         assert_same_bits(together, alone)
         assert together.moments.variance.tolist() == alone.moments.variance.tolist()
+
+
+@pytest.mark.parametrize("outputs", [1, 17, 33, 130])
+def test_a_sum_starts_from_its_bias_and_takes_its_inputs_in_order(outputs):
+    """Stored scores depend on that order. With inputs of 1, only the additions round."""
+    terms = np.random.default_rng(0).standard_normal((outputs, 1 + 50), np.float32)
+    row = np.append(terms[:, 1:], terms[:, 0])
+    actions = ef.forward(ef.MLP(), row, np.ones((1, 50), np.float32))
+    assert np.ravel(actions).tolist() == terms.cumsum(axis=1)[:, -1].tolist()
 
 
 @pytest.mark.parametrize(
     ("kind", "cells", "candidates", "episodes", "most", "layout"),
     [
         (Kind.MLP, 81, 512, 8, 64, Layout(32, 32)),
-        (Kind.MLP, 81, 1, 2, 64, Layout(1, 1)),
+        (Kind.MLP, 81, 1, 1, 64, Layout(1, 1)),
+        (Kind.MLP, 4481, 512, 8, 64, Layout(4, 4, shared=True)),
+        (Kind.MLP, 67_073, 1, 3, 64, Layout(4, 3, shared=True)),
         (Kind.MLP, 4481, 1, 512, 64, Layout(32, 32, shared=True)),
-        (Kind.MLP, 4481, 9, 100, 30, Layout(32, 30, shared=True)),
+        (Kind.MLP, 4481, 9, 120, 30, Layout(32, 30, shared=True)),
         (Kind.MLP, 4481, 512, 1, 64, Layout(1, 1)),
         (Kind.MLP, 4481, 1, 512, 1, Layout(1, 1)),
         (Kind.CTRNN, 4481, 1, 512, 64, Layout(1, 1)),

@@ -7,6 +7,7 @@ from numba import types
 from numba.core import cgutils
 
 from evalfleet.jit import intrinsic
+from evalfleet.jit.vectors import has_avx512
 
 # So many vectors are computed at once, since each spends most of its time waiting on itself.
 INTERLEAVED = 4
@@ -32,8 +33,8 @@ def side_by_side(typer: Any, function: Any, shared: Any, count: Any, *targets: A
                     builder, targets[k].dtype, value, builder.gep(data, [loop.index])
                 )
             last_block = builder.block
-        blocks, features = builder.function.blocks[first_block:], context.codegen().magic_tuple()[2]
-        _promise(builder.module, blocks, last_block.terminator, "+avx512f" in features)
+        blocks = builder.function.blocks[first_block:]
+        _promise(builder.module, blocks, last_block.terminator, has_avx512(context))
         return context.get_dummy_value()
 
     rest = types.StarArgTuple.from_types(targets)

@@ -56,17 +56,6 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
-def repeat(_: Any, array: Any, place: Any) -> Any:
-    """`array[place]` throughout, with no check of bounds."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        data = context.make_array(array)(context, builder, arguments[0]).data
-        return _spread(builder, builder.load(builder.gep(data, [arguments[1]])))
-
-    return _VECTOR(array, types.intp), generate
-
-
-@intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     """`array[start : start + WIDTH] = vector`, with no check of bounds."""
 
@@ -96,16 +85,22 @@ def _elementwise(emit: Callable[..., Any], *operands: Any) -> Any:
 @intrinsic
 def multiply_add(_: Any, a: Any, b: Any, c: Any) -> Any:
     """`a * b + c`, rounded once wherever the processor can do that."""
+    return _elementwise(fused, a, b, c)
 
-    def emit(builder: Any, *values: Any) -> Any:
-        kind = values[0].type
-        name = f"v{WIDTH}f32" if kind == _FLOATS else kind.intrinsic_name
-        function = ir.FunctionType(kind, [kind] * 3)
-        return builder.call(
-            cgutils.get_or_insert_function(builder.module, function, f"llvm.fmuladd.{name}"), values
-        )
 
-    return _elementwise(emit, a, b, c)
+def fused(builder: Any, *values: Any) -> Any:
+    """The instruction for `multiply_add`."""
+    kind = values[0].type
+    name = f"v{kind.count}f32" if isinstance(kind, ir.VectorType) else kind.intrinsic_name
+    function = ir.FunctionType(kind, [kind] * 3)
+    return builder.call(
+        cgutils.get_or_insert_function(builder.module, function, f"llvm.fmuladd.{name}"), values
+    )
+
+
+def has_avx512(context: Any) -> bool:
+    """Whether the code that Numba is making may use it."""
+    return "+avx512f" in context.codegen().magic_tuple()[2]
 
 
 @intrinsic

@@ -1,9 +1,10 @@
 """Episodes side by side.
 
 Value `k` of lane `l` is at `k * width + l`. With `WIDTH` lanes a vector spans the lanes; with
-one lane it spans a layer's outputs. Each sum runs in the same order either way.
+one lane or `FEW` it spans a layer's outputs. Each sum runs in the same order either way.
 
 Lanes that all play one candidate may share a single copy of its weights, after their memories.
+`FEW` lanes always do.
 """
 
 import math
@@ -16,6 +17,7 @@ from numpy.typing import NDArray
 from evalfleet.jit import inline
 from evalfleet.jit.maths import clip
 from evalfleet.jit.routines import record
+from evalfleet.jit.tiles import LARGEST_TILE
 from evalfleet.jit.vectors import WIDTH
 from evalfleet.policies.network import Network, Program
 from evalfleet.spec.weights import Matrix
@@ -80,8 +82,8 @@ def _interleave(source: Matrix, target: Matrix, stride: int) -> None:
 
 
 def _vector_aligned(groups: tuple[int, ...], size: int) -> NDArray[np.float32]:
-    """Starts on a cache line, and ends with room for a last vector to overrun."""
-    shape = (*groups, (size // WIDTH + 2) * WIDTH)
+    """Starts on a cache line, and ends with room for a last tile to overrun."""
+    shape = (*groups, (size // WIDTH + 1) * WIDTH + LARGEST_TILE)
     count = math.prod(shape)
     room = np.zeros(count + WIDTH, np.float32)
     start = -room.ctypes.data % 64 // room.itemsize

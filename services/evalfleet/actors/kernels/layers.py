@@ -4,8 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.jit import inline, on_cpu
-from evalfleet.jit.maths import clip, f32, fma, loose_tanh
-from evalfleet.jit.vectors import WIDTH, load, repeat, store
+from evalfleet.jit.maths import clip, f32, loose_tanh
+from evalfleet.jit.tiles import sum_tile
+from evalfleet.jit.vectors import WIDTH, load, store
 from evalfleet.policies.network import LINEAR, Activation
 
 Floats = NDArray[np.float32]
@@ -41,34 +42,12 @@ def _dense_in_vectors(
     copies: int,
     activation: int,
 ) -> None:
-    """With one lane it may overwrite `WIDTH` further."""
-    if copies > 1:
-        size = outputs * WIDTH
-        for j in range(0, size, WIDTH):
-            total = load(cells, j)
-            for i in range(inputs):
-                total = fma(load(cells, (i + 1) * size + j), load(source, i * WIDTH), total)
-            store(target, j, _activated(activation, total))
-        return
-    # Two vectors at once, to hide the time that an addition takes. An odd one is its own twin.
-    step = WIDTH // width
-    for j in range(0, outputs, 2 * step):
-        k = j + step if j + step < outputs else j
-        if width == 1:
-            total, twin = load(cells, j), load(cells, k)
-            for i in range(inputs):
-                value, weights = repeat(source, i), (i + 1) * outputs
-                total = fma(load(cells, weights + j), value, total)
-                twin = fma(load(cells, weights + k), value, twin)
-        else:
-            total, twin = repeat(cells, j), repeat(cells, k)
-            for i in range(inputs):
-                value, weights = load(source, i * WIDTH), (i + 1) * outputs
-                total = fma(repeat(cells, weights + j), value, total)
-                twin = fma(repeat(cells, weights + k), value, twin)
-        store(target, j * width, _activated(activation, total))
-        if k != j:
-            store(target, k * width, _activated(activation, twin))
+    """It may read and overwrite up to a tile further."""
+    done = 0
+    while done < outputs:
+        done += sum_tile(cells, source, target, (inputs, outputs, done, width, copies))
+    for k in range(0, 0 if activation == LINEAR else outputs * width, WIDTH):
+        store(target, k, _activated(activation, load(target, k)))
 
 
 @inline

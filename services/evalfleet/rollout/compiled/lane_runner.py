@@ -1,5 +1,6 @@
 """Lays out a batch's lanes, and plays it in slices short enough to stay responsive."""
 
+import math
 from collections.abc import Callable
 from functools import partial
 from time import perf_counter
@@ -9,6 +10,7 @@ import numpy as np
 
 from evalfleet.actors.kernels.lanes import allocate
 from evalfleet.envs.compiled.checked import CompiledEnv
+from evalfleet.jit.tiles import FEW
 from evalfleet.jit.vectors import WIDTH
 from evalfleet.policies.network import Kind, Network
 from evalfleet.rollout.compiled.kernel import IDLE, Parts, Queue, Scores, roll
@@ -28,14 +30,18 @@ class Layout(NamedTuple):
     @classmethod
     def best(cls, network: Network, episodes: int, candidates: int, most: int) -> "Layout":
         """The one with the fewest nanoseconds a step, by a rough fit to an AVX2 core."""
-        cells, used = network.cells, min(episodes, most, WIDTH)
-        costs = {cls(1, 1): 100 + cells / 12}
-        if used > 1:
+        cells, most = network.cells, min(episodes, most)
+        costs = {cls(1, 1): 100 + cells / 16}
+        if most > 1:
+            used = min(most, WIDTH)
             costs[cls(WIDTH, used)] = (6 + cells / 8) * WIDTH / used
-        if used > 1 and network.program.kind != Kind.CTRNN:
-            # Between two candidates, all lanes wait for the longest episode.
-            busy = used if candidates == 1 else min(used, episodes / candidates) / 2
-            costs[cls(WIDTH, used, shared=True)] = (6 + cells / 28) * WIDTH / busy
+        if most > 1 and network.program.kind != Kind.CTRNN:
+            for width, cost in ((FEW, 40 + cells / 30), (WIDTH, 10 + cells / 32)):
+                used, each = min(most, width), episodes / candidates
+                busy = each / math.ceil(each / used)
+                if candidates > 1:  # Between two of them, all lanes wait for the longest episode.
+                    busy *= 0.75
+                costs[cls(width, used, shared=True)] = cost * width / busy
         return min(costs, key=costs.__getitem__)
 
 
