@@ -4,11 +4,13 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from gymnasium.spaces import Box
 
 import evalfleet as ef
 from evalfleet.policies.network import Kind
 from evalfleet.rollout.compiled.lane_runner import Layout
 from tests.support.populations import assert_same_bits, population
+from tests.support.registry import recording
 
 POLICIES = [
     ef.MLP((65, 33)),
@@ -41,12 +43,14 @@ def test_the_layout_changes_no_bit(inline_fleet, monkeypatch, env, policy):
 
 
 @pytest.mark.parametrize("outputs", [1, 17, 33, 130])
-def test_a_sum_starts_from_its_bias_and_takes_its_inputs_in_order(outputs):
+def test_a_sum_starts_from_its_bias_and_takes_its_inputs_in_order(inline_fleet, outputs):
     """Stored scores depend on that order. With inputs of 1, only the additions round."""
     terms = np.random.default_rng(0).standard_normal((outputs, 1 + 50), np.float32)
     row = np.append(terms[:, 1:], terms[:, 0])
-    actions = ef.forward(ef.MLP(), row, np.ones((1, 50), np.float32))
-    assert np.ravel(actions).tolist() == terms.cumsum(axis=1)[:, -1].tolist()
+    spaces = Box(1, 1, (50,)), Box(-np.inf, np.inf, (outputs,))
+    with recording(*spaces, steps=1) as (env, transcript):
+        inline_fleet.evaluate(env, ef.MLP(), row, engine="gymnasium")
+    assert transcript[0][1].tolist() == terms.cumsum(axis=1)[:, -1].tolist()
 
 
 @pytest.mark.parametrize(

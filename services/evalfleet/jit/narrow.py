@@ -1,4 +1,4 @@
-"""Routines that use no AVX-512, for a short call between long stretches of Python.
+"""Routines that use no AVX-512, for a short call between long stretches of Python or MuJoCo.
 
 After a few microseconds of 512-bit arithmetic, a Xeon runs all code an eighth slower for over half
 a millisecond. Narrower vectors do each sum in the same order, so they give the same bits.

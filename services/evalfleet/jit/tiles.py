@@ -49,7 +49,7 @@ def sum_tile(_: Any, cells: Any, source: Any, target: Any, sizes: Any) -> Any:
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        arrays = [
+        pointers = [
             context.make_array(kind)(context, builder, array).data
             for kind, array in zip(signature.args[:3], arguments[:3], strict=True)
         ]
@@ -63,7 +63,7 @@ def sum_tile(_: Any, cells: Any, source: Any, target: Any, sizes: Any) -> Any:
                 for shape in shapes:
                     fits = builder.icmp_signed("<=", left, whole(shape.outputs))
                     with builder.if_then(cgutils.true_bit if shape == shapes[-1] else fits):
-                        _Tile(builder, shape).sum(*arrays, inputs, outputs, first)
+                        _Tile(builder, shape).sum(pointers, inputs, outputs, first)
                         builder.store(whole(shape.outputs), done)
                         builder.branch(end)
         builder.branch(end)
@@ -79,16 +79,14 @@ class _Tile:
     def __init__(self, builder: Any, shape: _Shape) -> None:
         self._builder, self._shape = builder, shape
 
-    def sum(
-        self, cells: Any, source: Any, target: Any, inputs: Any, outputs: Any, first: Any
-    ) -> None:
+    def sum(self, pointers: list[Any], inputs: Any, outputs: Any, first: Any) -> None:
+        cells, source, target = pointers
         builder, (width, copies, _) = self._builder, self._shape
         biases = self._at(cells, first, copies)
+        matrix = self._at(biases, outputs, copies)
         sums = [cgutils.alloca_once_value(builder, bias) for bias in self._weights(biases)]
         with cgutils.for_range(builder, inputs) as loop:
-            row = self._at(
-                self._at(biases, outputs, copies), builder.mul(loop.index, outputs), copies
-            )
+            row = self._at(matrix, builder.mul(loop.index, outputs), copies)
             if (width, copies) == (WIDTH, 1):  # Rows are too far apart for the processor to guess.
                 self._prefetch(self._at(row, outputs, _ROWS_AHEAD))
             signals = self._signals(self._at(source, loop.index, width))

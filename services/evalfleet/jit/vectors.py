@@ -56,6 +56,17 @@ def load(_: Any, array: Any, start: Any) -> Any:
 
 
 @intrinsic
+def repeat(_: Any, array: Any, place: Any) -> Any:
+    """`array[place]` throughout, with no check of bounds."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        data = context.make_array(array)(context, builder, arguments[0]).data
+        return _spread(builder, builder.load(builder.gep(data, [arguments[1]])))
+
+    return _VECTOR(array, types.intp), generate
+
+
+@intrinsic
 def store(_: Any, array: Any, start: Any, vector: Any) -> Any:
     """`array[start : start + WIDTH] = vector`, with no check of bounds."""
 

@@ -42,7 +42,7 @@ def _choose(program: Program, lanes: Lanes) -> None:
 def addresses(network: Network, narrow: bool = False) -> tuple[int, int]:
     """Of the two routines that make a policy act. Each is compiled when it is first wanted.
 
-    `narrow` is for a caller that runs Python between the steps, as `jit.narrow` explains.
+    `narrow` is for a caller that runs Python or MuJoCo between the steps, as `jit.narrow` explains.
     """
     program, own = network.program, network.forward
     first = own_forward(own) if own else _routine(forward_of(program.kind), narrow)

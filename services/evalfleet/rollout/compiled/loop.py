@@ -39,7 +39,8 @@ class CompiledLoop:
         self._trace: TraceBuffer | None = None
         roll.compile()  # Now, with the other parts, so that no episode is charged for it.
         begin, step = env.dynamics.begin.address, env.dynamics.step.address
-        self._parts = Parts(*act.addresses(self._network), begin, step)
+        actor = act.addresses(self._network, narrow=not env.dynamics.wide)
+        self._parts = Parts(*actor, begin, step)
 
     @contextmanager
     def load(
