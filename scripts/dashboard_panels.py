@@ -22,6 +22,10 @@ def shared(gauge, by="pool"):
     return f"sum by ({by}) (max by (fleet, {by}) ({gauge}{{}}))"
 
 
+def part_of_pool(amounts):
+    return f"({amounts}) / on (fleet, pool) group_left sum by (fleet, pool) ({amounts})"
+
+
 def panel(title, unit, description, *queries):
     """Each query is a legend and an expression, whose `{}` is narrowed to the chosen fleet."""
     built = (

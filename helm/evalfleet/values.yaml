@@ -23,6 +23,13 @@ existingSecret: ""
 # sandbox: whoever has the client token can then run anything in the evaluators' pods.
 allowCode: false
 
+tenants:
+  # A Secret that holds the tenants file, which names each team with its tokens, weight and quotas.
+  # Only the schedulers mount it, and an edit needs no restart. Empty means one team.
+  existingSecret: ""
+  # The file's key in that Secret.
+  key: tenants.json
+
 tls:
   # Encrypt what goes to the schedulers and to the chart's own Redis.
   enabled: false

@@ -20,17 +20,20 @@ SCHEDULER = """\
 
 Each scheduler's counters and histograms cover what passed through that scheduler, so take their
 `sum`. Its gauges describe the whole fleet and are the same on every scheduler, so take their `max`.
-Only `evalfleet_waiting_calls` and `evalfleet_awaited_jobs` are each scheduler's own.
+Only `evalfleet_waiting_calls`, `evalfleet_awaited_jobs` and `evalfleet_tenants_file_broken` are
+each scheduler's own.
 
 - An episode is counted once, when its result is committed, however often it ran. Failed episodes
   are included.
 - A call with a bad token has the method `refused`.
 - A job adds nothing to `evalfleet_backlog_work_seconds` until its first task ends.
-- While `evalfleet_redis_up` is 0, the scheduler's other gauges are absent.
-- The scheduler's `--pool` flag names the pools whose series exist from the start."""
+- While `evalfleet_redis_up` is 0, the gauges that come from Redis are absent.
+- The scheduler's `--pool` flag names the pools whose series exist from the start.
+- Series with the label `tenant` exist only with a [tenants file](tenants.md). A scheduler names the
+  first 100 tenants that it meets. The rest have no gauges, and count together as `(others)`."""
 
 # The labels that have a fixed set of values, all of which exist from the start.
-ENUMERATED = {"cause", "engine", "result", "state"}
+ENUMERATED = {"cause", "engine", "quota", "result", "state"}
 
 
 def page() -> Iterator[str]:
@@ -45,10 +48,17 @@ def page() -> Iterator[str]:
 
 def _scheduler() -> None:
     from evalfleet.scheduler import metrics, server  # noqa: F401 (it defines some)
+    from evalfleet.spec.tenants import Tenant
+    from evalfleet.store.quotas import KINDS, Quota
 
     status = mock.Mock(pools=[mock.Mock()], evaluators=[])
     mock.patch.object(metrics, "fleet_status", return_value=status).start()
-    metrics.Metrics(mock.Mock(), ["cpu"]).count_refusal(grpc.StatusCode.UNAUTHENTICATED)
+    store, access = mock.Mock(), mock.Mock(tenants={"lab": Tenant("lab")})
+    store.quotas.of.return_value = dict.fromkeys(KINDS, Quota(0, 1))
+    counted = metrics.Metrics(store, access, ["cpu"])
+    counted.count_refusal(grpc.StatusCode.UNAUTHENTICATED)
+    counted.tenants.count_time("lab", "cpu", 0)
+    list(counted.tenants.collect())  # The first scrape starts its counters.
 
 
 def _evaluator() -> None:

@@ -33,6 +33,7 @@ GPU_POOL = {
 }
 EVERYTHING = {
     "allowCode": True,
+    "tenants": {"existingSecret": "teams"},
     "image": {"pullSecrets": ["registry"]},
     "tls": {"enabled": True},
     "scheduler": {"allowEnvKwargs": ["xml_file"]},

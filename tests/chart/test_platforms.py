@@ -94,5 +94,6 @@ def test_an_upgrade_that_reuses_the_first_releases_values_needs_no_newer_one(tmp
     chart = shutil.copytree(CHART, tmp_path / "evalfleet")
     (chart / "values.yaml").write_text(released.stdout)
     values = {"existingSecret": "tokens", "tls": {"enabled": True, "existingSecret": "theirs"}}
-    for more in ({}, {"redis": {"external": {"existingSecret": "url"}}}):
+    external = {"external": {"existingSecret": "url"}}
+    for more in ({}, {"redis": external, "tenants": {"existingSecret": "teams"}}):
         assert render(values | more, chart=chart) == render(values | more)

@@ -291,3 +291,66 @@ tests:
             exp_annotations:
               summary: Evaluators in pool cpu differ, so each job can use only some of them.
               runbook: docs/how-to/respond-to-an-alert.md#evalfleetpoolsoftwarediffers
+
+  - name: One scheduler with a broken file is enough, and an edit that is soon mended is quiet.
+    interval: 1m
+    input_series:
+      - series: evalfleet_tenants_file_broken{fleet="a", pod="1"}
+        values: 0x10
+      - series: evalfleet_tenants_file_broken{fleet="a", pod="2"}
+        values: 0 1 1 0 0 1x5
+    alert_rule_test:
+      - {eval_time: 3m, alertname: EvalfleetTenantsFileBroken}
+      - {eval_time: 6m, alertname: EvalfleetTenantsFileBroken}
+      - eval_time: 7m
+        alertname: EvalfleetTenantsFileBroken
+        exp_alerts:
+          - exp_labels: {severity: critical, fleet: a}
+            exp_annotations:
+              summary: The tenants file is broken, so its edit has no effect and no new scheduler can start.
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleettenantsfilebroken
+
+  - name: 94% is quiet, and so are no quota and a quota of 0. Two schedulers give one alert.
+    interval: 1m
+    input_series:
+      - series: evalfleet_tenant_quota_used{fleet="a", pod="1", tenant="vision", quota="stored_bytes"}
+        values: 94x9 95x40
+      - series: evalfleet_tenant_quota_limit{fleet="a", pod="1", tenant="vision", quota="stored_bytes"}
+        values: 100x50
+      - series: evalfleet_tenant_quota_used{fleet="a", pod="2", tenant="vision", quota="stored_bytes"}
+        values: 94x9 95x40
+      - series: evalfleet_tenant_quota_limit{fleet="a", pod="2", tenant="vision", quota="stored_bytes"}
+        values: 100x50
+      - series: evalfleet_tenant_quota_used{fleet="a", pod="1", tenant="vision", quota="queued_jobs"}
+        values: 500x50
+      - series: evalfleet_tenant_quota_used{fleet="a", pod="1", tenant="closed", quota="stored_bytes"}
+        values: 7x50
+      - series: evalfleet_tenant_quota_limit{fleet="a", pod="1", tenant="closed", quota="stored_bytes"}
+        values: 0x50
+    alert_rule_test:
+      - {eval_time: 39m, alertname: EvalfleetTenantAtQuota}
+      - eval_time: 40m
+        alertname: EvalfleetTenantAtQuota
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a, tenant: vision, quota: stored_bytes}
+            exp_annotations:
+              summary: Tenant vision is at 95% of its max_stored_bytes.
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleettenantatquota
+
+  - name: One refusal is enough, and its alert ends. Old refusals are quiet.
+    interval: 1m
+    input_series:
+      - series: evalfleet_tenant_quota_refusals_total{fleet="a", tenant="vision", quota="queued_jobs"}
+        values: 0x4 1x20
+      - series: evalfleet_tenant_quota_refusals_total{fleet="a", tenant="robots", quota="queued_jobs"}
+        values: 9x25
+    alert_rule_test:
+      - {eval_time: 5m, alertname: EvalfleetTenantRefusedByQuota}
+      - eval_time: 6m
+        alertname: EvalfleetTenantRefusedByQuota
+        exp_alerts:
+          - exp_labels: {severity: warning, fleet: a, tenant: vision, quota: queued_jobs}
+            exp_annotations:
+              summary: Work of tenant vision was refused by its max_queued_jobs.
+              runbook: docs/how-to/respond-to-an-alert.md#evalfleettenantrefusedbyquota
+      - {eval_time: 16m, alertname: EvalfleetTenantRefusedByQuota}

@@ -155,3 +155,34 @@ groups:
         annotations:
           summary: The autoscaler cannot size its pools.
           runbook: docs/how-to/respond-to-an-alert.md#evalfleetautoscalerfailing
+
+      - alert: EvalfleetTenantsFileBroken
+        expr: max by (fleet) (evalfleet_tenants_file_broken{fleet=~".*"}) == 1
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: The tenants file is broken, so its edit has no effect and no new scheduler can start.
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleettenantsfilebroken
+
+      - alert: EvalfleetTenantAtQuota
+        expr: >-
+          max by (fleet, tenant, quota) (
+            evalfleet_tenant_quota_used{fleet=~".*"}
+              / (evalfleet_tenant_quota_limit{fleet=~".*"} > 0)
+          ) >= 0.95
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: Tenant {{ $labels.tenant }} is at {{ $value | humanizePercentage }} of its max_{{ $labels.quota }}.
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleettenantatquota
+
+      - alert: EvalfleetTenantRefusedByQuota
+        expr: >-
+          sum by (fleet, tenant, quota) (
+            rate(evalfleet_tenant_quota_refusals_total{fleet=~".*"}[10m])
+          ) > 0
+        for: 1m
+        labels: {severity: warning}
+        annotations:
+          summary: Work of tenant {{ $labels.tenant }} was refused by its max_{{ $labels.quota }}.
+          runbook: docs/how-to/respond-to-an-alert.md#evalfleettenantrefusedbyquota

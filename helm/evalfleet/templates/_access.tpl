@@ -47,7 +47,7 @@ envFrom:
 {{ include "evalfleet.tlsVariables" . }}
 {{- end }}
 
-{{/* Takes (list $ COMPONENT), as the volumes do. Each is mounted at its name. */}}
+{{/* Takes (list $ COMPONENT), as the volumes do. Each is mounted whole at its name, so that edits reach it. */}}
 {{- define "evalfleet.mounts" -}}
 {{- range include "evalfleet.volumes" . | fromYamlArray }}
 {{- $readOnly := or (hasKey . "secret") (dig "persistentVolumeClaim" "readOnly" false .) }}
@@ -89,5 +89,11 @@ envFrom:
   persistentVolumeClaim:
     claimName: {{ quote $.Values.blobs.existingClaim }}
     readOnly: {{ eq (last .) "evaluator" }}
+{{- end }}
+{{- if and (eq (last .) "scheduler") ($.Values.tenants).existingSecret }}
+- name: tenants
+  secret:
+    secretName: {{ quote $.Values.tenants.existingSecret }}
+    items: [{key: {{ include "evalfleet.tenantsKey" $ | quote }}, path: tenants.json}]
 {{- end }}
 {{- end }}

@@ -27,6 +27,10 @@
   {{- include "evalfleet.addEntries" (list $pod.spec $hooks "volumes" "name") }}
   {{- include "evalfleet.addEntries" (list $pod.spec $hooks "initContainers" "name") }}
 {{- end }}
+{{- if ($.Values.tenants).existingSecret }}
+  {{- $check := eq $container.name "scheduler" | ternary "evalfleet.checkServesTenants" "evalfleet.checkLacksTenants" }}
+  {{- include $check (list $ $pod.spec) }}
+{{- end }}
 {{- toYaml $pod }}
 {{- end }}
 

@@ -16,3 +16,6 @@
 {{- if and $blobs.existingSecret (not $blobs.url) }}
 {{- fail "blobs.url: expected s3://BUCKET/PREFIX, since blobs.existingSecret is set" }}
 {{- end }}
+{{- if and (ne (include "evalfleet.tenantsKey" .) "tenants.json") (not .Values.tenants.existingSecret) }}
+{{- fail "tenants.existingSecret: expected a Secret, since tenants.key is set" }}
+{{- end }}

@@ -33,6 +33,9 @@ spec:
         {{- if .Values.allowCode }}
         - {name: EVALFLEET_ALLOW_CODE, value: "true"}
         {{- end }}
+        {{- if (.Values.tenants).existingSecret }}
+        - {name: EVALFLEET_TENANTS, value: /tenants/tenants.json}
+        {{- end }}
         {{- if .Values.tls.enabled }}
         - {name: EVALFLEET_TLS_CERT, value: /tls/tls.crt}
         - {name: EVALFLEET_TLS_KEY, value: /tls/tls.key}
