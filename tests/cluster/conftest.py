@@ -1,16 +1,19 @@
 """These tests install the chart on a real cluster: see docs/how-to/deploy-on-kubernetes.md."""
 
+import contextlib
+import json
 from pathlib import Path
 
 import pytest
 
 import evalfleet as ef
-from tests.cluster.release import CONTEXT, IMAGE, PATIENCE, Namespace, Release
+from tests.cluster.release import CONTEXT, IMAGE, PATIENCE, TEAMS, Namespace, Release
 from tests.cluster.slow_job import SlowJob
 
 HERE = Path(__file__).parent
 PREPARED = {"name": "prepared", "mountPath": "/prepared"}
 VALUES = {
+    "tenants": {"existingSecret": "teams"},
     "tls": {"enabled": True, "mutual": True},
     "allPods": {
         "env": [{"name": "TEAM", "value": "lab"}],
@@ -71,6 +74,7 @@ def namespace():
 @pytest.fixture(scope="session")
 def release(namespace):
     namespace.add_secret("extra", {"LICENCE": "granted"})
+    namespace.add_secret("teams", {"tenants.json": json.dumps(TEAMS)})
     namespace.kubectl("create", "serviceaccount", "lab")
     release = Release(namespace, "evalfleet", VALUES)
     try:
@@ -101,6 +105,13 @@ def fleet(release, address, tls):
     token = release.namespace.secret("evalfleet")["client-token"]
     with ef.connect(address, token=token, **tls) as fleet:
         yield fleet
+
+
+@pytest.fixture
+def connect(address, tls):
+    """Gives a client that has this token."""
+    with contextlib.ExitStack() as stack:
+        yield lambda token: stack.enter_context(ef.connect(address, token=token, **tls))
 
 
 @pytest.fixture

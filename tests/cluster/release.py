@@ -17,6 +17,7 @@ REDIS_IMAGE = os.environ.get("EVALFLEET_TEST_REDIS_IMAGE", "redis:7.4")
 RELEASED_IMAGE = os.environ.get("EVALFLEET_TEST_RELEASED_IMAGE", "evalfleet:released")
 
 PATIENCE = 300
+TEAMS = {"vision": {"tokens": ["for-vision"], "weight": 3}, "robots": {"tokens": ["for-robots"]}}
 
 
 def soon(condition):

@@ -22,9 +22,9 @@ def test_a_job_wakes_a_pool_gives_the_bits_of_local_and_lets_it_sleep(release, f
     wait_for_no_pods(release)
 
 
-def test_a_dry_run_wakes_a_pool(release, fleet):
+def test_a_dry_run_of_a_team_that_is_not_the_autoscalers_wakes_a_pool(release, connect):
     wait_for_no_pods(release)
-    assert fleet.num_params("CartPole-v1", ef.MLP()) == 10
+    assert connect("for-robots").num_params("CartPole-v1", ef.MLP()) == 10
 
 
 def test_a_pool_grows_for_waiting_work_and_sheds_its_idle_pod_first(release, slow_job):
