@@ -49,7 +49,8 @@ class Watched:
         scrape = {"job_name": "evalfleet", "scrape_interval": "1s", "static_configs": targets}
         (cluster.folder / "prometheus.json").write_text(json.dumps({"scrape_configs": [scrape]}))
         command = [program("prometheus"), "--config.file=prometheus.json"]
-        command.append(f"--web.listen-address={self.address}")
+        # Debian's build would keep its data in /var/lib, where the next run would find it.
+        command += [f"--web.listen-address={self.address}", "--storage.tsdb.path=data"]
         self.prometheus = Process(command, cluster.folder / "prometheus.log", "ready to receive")
         self.lab, self.scheduler_metrics = Lab(cluster, TEAMS), schedulers[0]
         for address in schedulers:
@@ -154,6 +155,7 @@ def test_tenants_have_their_series_and_those_past_a_hundred_share_one(watched):
     used = values("quota_used", "tenant", "quota")
     job.cancel()
     assert len(used) == 300
+    assert values("quota_refusals_total", "tenant", "quota")["(others)", "queued_jobs"] == 0
     assert (used["vision", "queued_jobs"], used["vision", "queued_episodes"]) == (1, 7)
 
     for number in (108, 109):
@@ -161,7 +163,8 @@ def test_tenants_have_their_series_and_those_past_a_hundred_share_one(watched):
         watched.results.append(fleet.evaluate("CartPole-v1", ef.MLP(), [0] * 10))
     others = 'sum(evalfleet_tenant_worker_seconds_total{tenant="(others)", pool="cpu"}) > 0'
     eventually(lambda: watched.ask(others), interval=0.2)
-    assert watched.ask('count(count by (tenant) ({tenant!=""}))') == [101]
+    labels = 'count(count by (tenant) ({tenant!=""}))'
+    assert eventually(lambda: watched.ask(labels), interval=0.2) == [101]
 
 
 def test_a_broken_tenants_file_shows_until_it_is_mended(watched):

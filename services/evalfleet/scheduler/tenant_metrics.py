@@ -43,23 +43,32 @@ class TenantMetrics(Collector):
         return []
 
     def collect(self) -> Iterator[Gauge]:
-        problem = bool(self._access.problem)
-        yield Gauge("evalfleet_tenants_file_broken", "Whether an edit was refused.", problem)
+        yield from self.of_file()
+        yield from self.of_store()
+
+    def of_file(self) -> Iterator[Gauge]:
+        meaning = "Whether the tenants file is broken, so that an older one is in force."
+        yield Gauge("evalfleet_tenants_file_broken", meaning, bool(self._access.problem))
         weights = Gauge("evalfleet_tenant_weight", "A tenant's weight.", labels=["tenant"])
-        used = Gauge("evalfleet_tenant_quota_used", "What it holds.", labels=["tenant", "quota"])
-        most = Gauge(
-            "evalfleet_tenant_quota_limit", "What it may hold.", labels=["tenant", "quota"]
-        )
         for tenant in self._shown():
             weights.add_metric([tenant.name], tenant.weight)
-            for kind in KINDS:  # So that a first refusal shows as a rise
-                self._refusals.labels(tenant.name, kind)
-            with contextlib.suppress(EvalfleetError):
+        yield weights
+        # So that a first event shows as a rise
+        for label in {self._label(name) for name in self._access.tenants}:
+            for kind in KINDS:
+                self._refusals.labels(label, kind)
+
+    def of_store(self) -> Iterator[Gauge]:
+        labels = ["tenant", "quota"]
+        used = Gauge("evalfleet_tenant_quota_used", "What counts toward a quota.", labels=labels)
+        most = Gauge("evalfleet_tenant_quota_limit", "A tenant's quota, if any.", labels=labels)
+        with contextlib.suppress(EvalfleetError):
+            for tenant in self._shown():
                 for kind, quota in self._store.quotas.of(tenant.name).items():
                     used.add_metric([tenant.name, kind], quota.used)
                     if quota.limit is not None:
                         most.add_metric([tenant.name, kind], quota.limit)
-        yield from (weights, used, most)
+        yield from (used, most)
 
     def _shown(self) -> Iterator[Tenant]:
         first = itertools.islice(self._access.tenants.values(), MOST_TENANTS)
