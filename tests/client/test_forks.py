@@ -29,6 +29,8 @@ PROGRAM = """
         return next(ef.as_completed([job])).result().ok[0]
 
     with {opening} as fleet:
+        for _ in range(3):  # On a service, this leaves a stream open.
+            fleet.evaluate(*ECHO)
         job = fleet.submit("test/Slow-v0", ef.MLP(), [0, 0], until_stopped=True, priority="low")
         job.add_done_callback(lambda _: None)
         in_child("evaluate", lambda: fleet.evaluate(*ECHO).fitness[0])

@@ -57,6 +57,12 @@ def test_the_cap_of_nginx_on_a_body_is_named_and_the_advice_works(behind, weight
         assert fleet.evaluate(weights=weights, **WIDE).ok.all()
 
 
+def test_a_loop_of_jobs_may_send_more_in_all_than_the_cap_of_nginx(behind):
+    with nginx(behind) as proxy, ef.connect(proxy.address) as fleet:
+        for _ in range(8):
+            assert fleet.evaluate(weights=LARGE[0][:4], **WIDE).ok.all()
+
+
 def test_a_report_that_is_too_large_for_nginx_fails_its_job_and_names_the_cap(cluster):
     scheduler = cluster.add_scheduler()
     fleet, wide = cluster.connect(), WIDE | {"env_kwargs": {"inputs": 200_000}}

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evalfleet.spec import planning
-from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.job import AcceptedJob, seeds_of
 from evalfleet.spec.options import JobSpec
 from evalfleet.spec.report import Outcomes, Report
 from evalfleet.spec.weights import WeightsRef
@@ -43,7 +43,7 @@ def test_tasks_hold_each_episode_once_with_its_own_row_and_seed(
             rows += part.weights[part.rows, 0].tolist()
             seeds += part.seeds.tolist()
     assert rows == np.arange(candidates).repeat(episodes).tolist()
-    assert seeds == job.seeds_of(range(job.total)).tolist()
+    assert seeds == seeds_of(job.spec, range(job.total)).tolist()
 
 
 def test_tasks_are_sized_from_measured_cost_and_shrink_toward_the_end():

@@ -48,6 +48,7 @@ def publications(secret):
 CALLS = {
     "Evaluate": (WRITES, jobs_on),
     "SubmitJob": (WRITES, jobs_on),
+    "SubmitJobs": (WRITES, jobs_on),
     "UploadWeights": (WRITES, plain(candidates=1, num_params=2, packed=bytes(8))),
     "UploadCode": (WRITES, plain(data=b"other")),
     "GetJob": (READS, by_id),
@@ -72,6 +73,7 @@ CALLS = {
     ),
     "Ping": (REPORTS, None),
     "ReportTask": (REPORTS, None),
+    "ReportTasks": (REPORTS, None),
 }
 
 

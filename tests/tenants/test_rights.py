@@ -158,10 +158,13 @@ def test_a_token_is_rotated_with_no_restart_and_a_broken_edit_changes_nothing(la
     lab.file.write_text('{"guests": {"tokens": ["s3cret-new" "s3cret-old"]}}')
     (complaint,) = eventually(lambda: lab.cluster.schedulers[0].logged("last good file"))
     assert "line 1, column 37" in complaint["message"]
-    assert_serves(lab.connect("old"))
+    looping = lab.connect("old")
+    for _ in range(3):  # This leaves a stream open.
+        looping.evaluate(PACED, LINEAR, HALF)
     lab.teams["guests"] = {"tokens": ["s3cret-new"]}
     lab.save()
     eventually(lambda: is_accepted("new"))
-    assert not is_accepted("old")
+    with pytest.raises(ef.AccessDeniedError):
+        looping.evaluate(PACED, LINEAR, HALF)
     assert lab.connect("new").job(job.id).cancel()
     assert "s3cret" not in lab.cluster.schedulers[0].log.read_text()

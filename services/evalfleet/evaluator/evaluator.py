@@ -169,8 +169,10 @@ class Evaluator:
                 self._costs.learn(job, ending)
                 if len(ending.outcomes) < len(task.episodes):
                     self._leases.cancel_waiting(job.id)  # Or they would overrun before urgent work.
-            self._settler.settle_soon(lease, ending)
-            self._leases.note_free_worker()
+            if self._leases.note_free_worker():
+                self._settler.settle_soon(lease, ending)
+            else:  # No task needs this thread, and to wake another would take longer.
+                self._settler.settle(lease, ending)
 
         lease.item = WorkItem(job.id, batch, job.spec.priority, ended)
         self._pool.submit(lease.item)

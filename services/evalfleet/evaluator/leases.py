@@ -87,9 +87,11 @@ class LeasedTasks:
             if lease.task.job_id == job_id and lease.item and not lease.item.started:
                 lease.cancel()
 
-    def note_free_worker(self) -> None:
+    def note_free_worker(self) -> bool:
+        """Gives whether there is a task that it may be needed for."""
         with self._changed:
             self._changed.notify_all()
+            return self._workers == 1 or any(one.needs_a_worker for one in self._leases)
 
     def wait_for_room(self, timeout: float) -> bool:
         with self._changed:

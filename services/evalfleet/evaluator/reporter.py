@@ -8,12 +8,19 @@ from evalfleet.store import Task
 from evalfleet.v1 import report_service_pb2 as pb
 from evalfleet.v1.report_service_pb2_grpc import ReportServiceStub
 from evalfleet.wire import reports
+from evalfleet.wire.kept_streams import KeptStreams
 from evalfleet.wire.schedulers import Schedulers
 from evalfleet.wire.tls import Tls
 
 CALL_TIMEOUT = 5.0
 # After this the task goes back, in case other evaluators can reach a scheduler.
 PATIENCE = 5.0
+
+
+class _Stub:
+    def __init__(self, channel: Any) -> None:
+        stub = ReportServiceStub(channel)
+        self.ping, self.report = stub.Ping, KeptStreams(stub.ReportTask, stub.ReportTasks)
 
 
 class Reporter:
@@ -24,7 +31,7 @@ class Reporter:
     """
 
     def __init__(self, addresses: str, token: str | None, tls: Tls | None) -> None:
-        self._schedulers = Schedulers(addresses, ReportServiceStub, token, tls)
+        self._schedulers = Schedulers(addresses, _Stub, token, tls)
         self._options: dict[str, Any] = {
             "timeout": CALL_TIMEOUT,
             "metadata": self._schedulers.metadata,
@@ -34,7 +41,7 @@ class Reporter:
     def ensure_connected(self) -> None:
         """Raises UnavailableError if no scheduler answers."""
         if not self.connected:
-            self._schedulers.call(lambda stub: stub.Ping(pb.PingRequest(), **self._options), 0)
+            self._schedulers.call(lambda stub: stub.ping(pb.PingRequest(), **self._options), 0)
             self.connected = True
 
     def report(self, task: Task, ending: Report | Rejection) -> bool:
@@ -51,12 +58,13 @@ class Reporter:
         else:
             reports.encode_report(ending, request.report)
         try:
-            return self._schedulers.call(
-                lambda stub: stub.ReportTask(request, **self._options), PATIENCE
-            ).committed
+            answer = self._schedulers.call(
+                lambda stub: stub.report(request, **self._options), PATIENCE
+            )
         except UnavailableError:
             self.connected = False
             raise
+        return bool(answer.committed)
 
     def close(self) -> None:
         self._schedulers.close()

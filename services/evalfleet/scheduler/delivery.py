@@ -7,6 +7,7 @@ from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.result import Result
 from evalfleet.spec.status import no_such_job, why_no_result
 from evalfleet.store import Progress, Store
+from evalfleet.store.result_parts import is_pointer
 from evalfleet.v1 import job_pb2
 from evalfleet.wire import results
 
@@ -47,13 +48,27 @@ class Delivery:
         ) and not job.spec.collect
         return self.whole(job, progress) if fits and progress.status.state == "done" else None
 
+    def as_stored(
+        self, job: AcceptedJob, progress: Progress, call: Call
+    ) -> dict[int, bytes] | None:
+        """Each task's outcomes, if all that the result is made of came with the job's end."""
+        starts, parts = progress.results[::2], progress.results[1::2]
+        if not (job.total and parts) or job.spec.open_ended or any(map(is_pointer, parts)):
+            return None
+        self._note_delivery(job.id, call)
+        return dict(zip(map(int, starts), parts, strict=True))
+
     def handed_over(
         self, job_id: str, result: job_pb2.Result | None, call: Call
     ) -> job_pb2.Result | None:
         """Gives `result`. If there is one, the job need not be kept for long."""
-        if result is not None and call.takes_delivery(job_id):
-            self._store.listings.delivered.append(job_id)
+        if result is not None:
+            self._note_delivery(job_id, call)
         return result
+
+    def _note_delivery(self, job_id: str, call: Call) -> None:
+        if call.takes_delivery(job_id):
+            self._store.listings.delivered.append(job_id)
 
     def _check_same_run(self, job: AcceptedJob, before: Progress) -> None:
         """A failover between two reads can undo a job's end, and the job may then end again."""

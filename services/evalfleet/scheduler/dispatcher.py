@@ -71,7 +71,7 @@ class Dispatcher:
         call.audit("job accepted", job=job.id, env=job.spec.env, episodes=job.total)
         if job.spec.supersede:
             self._supersede_with(job)
-        return self._explained(progress)
+        return progress
 
     def report(self, job: AcceptedJob, task: Task, ending: Report | Rejection) -> bool:
         """Gives whether the report counted."""
@@ -88,7 +88,7 @@ class Dispatcher:
 
     def poll(self, job: AcceptedJob, watch: bool = False) -> Progress:
         """Also ends the job if it is overdue."""
-        return self._explained(self._noted(self._store.jobs.poll(job, watch)))
+        return self._noted(self._store.jobs.poll(job, watch))
 
     def stop(self, job: AcceptedJob) -> JobStatus:
         check_stoppable(job)
@@ -115,16 +115,17 @@ class Dispatcher:
     def refill(self, job: AcceptedJob, progress: Progress) -> None:
         workers = self.workers_of(job.spec.pool)
         for _ in range(MOST_REFILLS):
-            if progress.status.finished:
+            if progress.finished:
                 return
             tasks = self._planner.plan(
-                job, progress.planned, progress.open_tasks, workers, progress.status.episodes_total
+                job, progress.planned, progress.open_tasks, workers, progress.expected_episodes
             )
             if not tasks:
                 return
             progress = self._store.jobs.extend(job, tasks, workers)
 
     def explained(self, status: JobStatus) -> JobStatus:
+        """With the reason why it waits, if it does."""
         why = "" if status.finished else self._census.why_waiting(status)
         return replace(status, message=why) if why else status
 
@@ -199,10 +200,6 @@ class Dispatcher:
             log.info("job begins again on other software", extra=facts)
         return progress
 
-    def _explained(self, progress: Progress) -> Progress:
-        status = self.explained(progress.status)
-        return progress if status is progress.status else replace(progress, status=status)
-
     def _supersede_with(self, new: AcceptedJob) -> None:
         jobs = self._store.jobs
         for progress in self._store.listings.active(new.tenant):
@@ -213,7 +210,8 @@ class Dispatcher:
 
     def _noted(self, progress: Progress) -> Progress:
         """Count, announce and log a job's end, if it is this change that ended it."""
-        if (status := progress.status).finished and progress.outcome not in ("seen", "stale"):
+        if progress.finished and progress.outcome not in ("seen", "stale"):
+            status = progress.status
             # Clients choose a job's pool, so only one that is served may become a label.
             known = self.workers_of(status.pool) or status.pool in self._metrics.pools
             self._metrics.count_finish(status.pool if known else OTHER_POOL, progress)

@@ -4,6 +4,7 @@ import itertools
 import queue
 import threading
 from collections.abc import Collection, Iterator
+from typing import Any
 
 from prometheus_client import Counter
 
@@ -77,16 +78,18 @@ class EvaluationService:
                 progress = self._submit_and_linger(job, matrix, call)
             finally:
                 self._lingering.release()
+            if request.accept_outcomes and (parts := self._delivery.as_stored(job, progress, call)):
+                return self._answer(progress, outcomes=parts)
             result = self._delivery.if_small(job, progress)
             self._delivery.handed_over(job.id, result, call)
-            return pb.SubmitJobResponse(job=_job(progress.status), result=result)
+            return self._answer(progress, result=result)
         else:
             progress = self._dispatcher.submit(job, matrix, call)
-        return pb.SubmitJobResponse(job=_job(progress.status))
+        return self._answer(progress)
 
     def GetJob(self, request: pb.GetJobRequest, call: Call) -> pb.GetJobResponse:
         return pb.GetJobResponse(
-            job=_job(self._dispatcher.poll(self._delivery.job(request.id, call)).status)
+            job=self._job(self._dispatcher.poll(self._delivery.job(request.id, call)).status)
         )
 
     def FetchResult(
@@ -109,17 +112,17 @@ class EvaluationService:
         # A job that finishes between the two reads is in both.
         statuses = {progress.status.id: progress.status for progress in listed}
         shown = [s for s in statuses.values() if s.candidates or not s.finished][:limit]
-        return pb.ListJobsResponse(jobs=[_job(self._dispatcher.explained(s)) for s in shown])
+        return pb.ListJobsResponse(jobs=[self._job(s) for s in shown])
 
     def StopJob(self, request: pb.StopJobRequest, call: Call) -> pb.StopJobResponse:
         status = self._dispatcher.stop(self._delivery.job(request.id, call))
         call.audit("job stopped", job=status.id, state=status.state)
-        return pb.StopJobResponse(job=_job(status))
+        return pb.StopJobResponse(job=self._job(status))
 
     def CancelJob(self, request: pb.CancelJobRequest, call: Call) -> pb.CancelJobResponse:
         status = self._dispatcher.cancel(self._delivery.job(request.id, call))
         call.audit("job cancelled", job=status.id, state=status.state)
-        return pb.CancelJobResponse(job=_job(status))
+        return pb.CancelJobResponse(job=self._job(status))
 
     def GetStatus(self, request: pb.GetStatusRequest, call: Call) -> pb.GetStatusResponse:
         status = fleet_status(self._store, self._pools, None if call.is_operator else call.tenant)
@@ -129,7 +132,7 @@ class EvaluationService:
         inbox: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()
         with self._store.events.listening([job.id], lambda _, last: inbox.put(last)):
             progress = self._dispatcher.submit(job, matrix, call, watch=True)
-            if progress.status.finished:
+            if progress.finished:
                 return progress
             try:
                 last = inbox.get(timeout=LINGER_SECONDS)
@@ -147,10 +150,14 @@ class EvaluationService:
         RESUBMISSIONS.inc(progress.outcome == "accepted")
         return progress
 
+    def _answer(self, progress: Progress, **ending: Any) -> pb.SubmitJobResponse:
+        answer = pb.SubmitJobResponse(**ending)
+        records.encode(self._dispatcher.explained(progress.status), answer.job)
+        return answer
+
+    def _job(self, status: JobStatus) -> job_pb2.Job:
+        return records.encode(self._dispatcher.explained(status), job_pb2.Job())
+
 
 def _finish_time(job: Progress) -> float:
     return job.status.create_time.timestamp() + job.lifetime
-
-
-def _job(status: JobStatus) -> job_pb2.Job:
-    return records.encode(status, job_pb2.Job())

@@ -18,8 +18,8 @@ REPORT: tuple[Role, ...] = ("evaluator",)
 # do not, and are open.
 RULES: dict[str, dict[str, tuple[Role, ...]]] = {
     "evalfleet.v1.EvaluationService": {
-        **dict.fromkeys(("Evaluate", "SubmitJob", "UploadWeights", "UploadCode"), WRITE),
-        **dict.fromkeys(("StopJob", "CancelJob"), WRITE),
+        **dict.fromkeys(("Evaluate", "SubmitJob", "SubmitJobs", "StopJob", "CancelJob"), WRITE),
+        **dict.fromkeys(("UploadWeights", "UploadCode"), WRITE),
         **dict.fromkeys(("GetJob", "WatchJob", "AwaitJobs", "FetchResult"), READ),
         **dict.fromkeys(("ListJobs", "GetStatus"), READ),
     },
@@ -28,7 +28,7 @@ RULES: dict[str, dict[str, tuple[Role, ...]]] = {
         **dict.fromkeys(("ListModels", "ListVersions", "FetchVersion", "ListScores"), READ),
     },
     "evalfleet.v1.AccountService": dict.fromkeys(("GetUsage", "ListHistory"), READ),
-    "evalfleet.v1.ReportService": dict.fromkeys(("Ping", "ReportTask"), REPORT),
+    "evalfleet.v1.ReportService": dict.fromkeys(("Ping", "ReportTask", "ReportTasks"), REPORT),
 }
 _BY_PATH = {
     f"/{service}/{method}": roles

@@ -22,7 +22,7 @@ from evalfleet.scheduler.metrics import Metrics
 from evalfleet.scheduler.model_service import ModelService
 from evalfleet.scheduler.report_service import ReportService
 from evalfleet.scheduler.rights import RULES, TokenInterceptor
-from evalfleet.scheduler.serving import Serving
+from evalfleet.scheduler.serving import REPEATING, Serving
 from evalfleet.scheduler.tenant_upkeep import TenantUpkeep
 from evalfleet.scheduler.turns import Turns
 from evalfleet.scheduler.waiters import Waiters
@@ -78,7 +78,9 @@ class Scheduler:
         self._tenants = TenantUpkeep(store, access)
         self._maintenance = Maintenance(store, dispatcher, self._tenants, config.lease)
         self._health = health.HealthServicer()
-        threads = ThreadPoolExecutor(MOST_THREADS, "call")
+        threads = ThreadPoolExecutor(
+            MOST_THREADS + sum(most for _, most in REPEATING.values()), "call"
+        )
         waiters, turns = Waiters(store.events), Turns(threads)
         self._duties = [
             *(self._maintenance.run, store.events.listen),

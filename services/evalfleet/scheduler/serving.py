@@ -3,11 +3,14 @@
 A service's method takes a request and a `Call`. It returns its response, or yields a stream's.
 """
 
+import contextlib
 import inspect
 import logging
+import threading
 import time
 from collections.abc import Callable, Generator, Iterator
 from concurrent.futures import Future
+from functools import partial
 from typing import Any, TypeVar
 
 import grpc
@@ -36,6 +39,9 @@ Method = TypeVar("Method", bound=Callable[..., Any])
 Response = TypeVar("Response")
 Steps = Generator[Response | Future[None], None, None]
 
+# The streams that repeat a unary method, and how many of each may be open. Each has a thread.
+REPEATING = {"SubmitJobs": ("SubmitJob", 32), "ReportTasks": ("ReportTask", 2048)}
+
 # By whether the requests and the responses are streams
 _HANDLERS: dict[tuple[bool, bool], Callable[..., Any]] = {
     (False, False): grpc.unary_unary_rpc_method_handler,
@@ -63,13 +69,15 @@ class Serving:
         """Serve each of the service's methods by the part that has it."""
         handlers = {}
         for described in service.methods:
-            name = described.name
+            name, most_streams = REPEATING.get(described.name, (described.name, 0))
             (method,) = (getattr(part, name) for part in parts if hasattr(part, name))
             served = _Served(self, service.full_name, name, method)
             # Only a stream can pause, and a stream of one response is a unary answer on the wire.
             streams = inspect.isgeneratorfunction(method)
             serve = served.streaming if streams else served.unary
-            handlers[name] = _HANDLERS[described.client_streaming, streams](
+            if most_streams:
+                streams, serve = True, partial(served.repeating, threading.Semaphore(most_streams))
+            handlers[described.name] = _HANDLERS[described.client_streaming, streams](
                 served.pausing if hasattr(method, "pauses") else serve,
                 GetMessageClass(described.input_type).FromString,
                 GetMessageClass(described.output_type).SerializeToString,
@@ -93,6 +101,19 @@ class _Served:
             raise
         self._time("OK", began)
         return response
+
+    def repeating(
+        self, room: threading.Semaphore, requests: Iterator[Any], context: grpc.ServicerContext
+    ) -> Iterator[Any]:
+        """Each request is a call of its own, whose token may have been withdrawn since the last."""
+        if not room.acquire(blocking=False):
+            context.abort(grpc.StatusCode.UNIMPLEMENTED, f"no room for a stream: call {self._name}")
+        try:
+            with contextlib.suppress(grpc.RpcError):  # Its caller has hung up.
+                for request in requests:
+                    yield self.unary(request, context)
+        finally:
+            room.release()
 
     def streaming(self, request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
         began, call = time.perf_counter(), None

@@ -49,7 +49,7 @@ class WaitingService:
         try:
             with self._waiters.add([job.id], call.context) as waiter:
                 progress = self._dispatcher.submit(job, matrix, call, watch=True)
-                while not progress.status.finished:
+                while not progress.finished:
                     yield waiter.pause(QUIET_SECONDS)
                     progress = waiter.ended.pop(job.id, None) or self._dispatcher.poll(job, True)
         except BaseException:
@@ -60,20 +60,20 @@ class WaitingService:
         result = self._delivery.handed_over(job.id, self._delivery.whole(job, progress), call)
         if result is None:
             raise InvalidJobError(f"the result needs parts: FetchResult has it as {job.id}")
-        yield pb.EvaluateResponse(job=_job(progress), result=result)
+        yield pb.EvaluateResponse(job=self._job(progress), result=result)
 
     @pausing
     def WatchJob(self, request: pb.WatchJobRequest, call: Call) -> Steps[pb.WatchJobResponse]:
         job = self._delivery.job(request.id, call)
         with self._waiters.add([job.id], call.context) as waiter:
             progress = self._dispatcher.poll(job, watch=True)
-            while not progress.status.finished:
-                yield pb.WatchJobResponse(job=_job(progress))
+            while not progress.finished:
+                yield pb.WatchJobResponse(job=self._job(progress))
                 yield waiter.pause(self._until_next_update(call))
                 progress = waiter.ended.pop(job.id, None) or self._dispatcher.poll(job, True)
         result = self._delivery.if_small(job, progress) if request.include_result else None
         yield pb.WatchJobResponse(
-            job=_job(progress), result=self._delivery.handed_over(job.id, result, call)
+            job=self._job(progress), result=self._delivery.handed_over(job.id, result, call)
         )
 
     @pausing
@@ -103,13 +103,12 @@ class WaitingService:
             except (JobNotFoundError, InvalidJobError):
                 answer.unknown_ids.append(job_id)
                 continue
-            awaited = pb.AwaitedJob(job=_job(progress), result=result)
+            awaited = pb.AwaitedJob(job=self._job(progress), result=result)
             if (room := room - awaited.ByteSize()) < 0 and answer.jobs:
                 break
             answer.jobs.append(awaited)
             self._delivery.handed_over(job_id, result, call)
         return answer
 
-
-def _job(progress: Progress) -> job_pb2.Job:
-    return records.encode(progress.status, job_pb2.Job())
+    def _job(self, progress: Progress) -> job_pb2.Job:
+        return records.encode(self._dispatcher.explained(progress.status), job_pb2.Job())

@@ -38,7 +38,7 @@ def integers(field: str, values: object, low: int, high: int, *, most: int) -> t
         raise invalid(field, "a list of integers", values)
     if len(values) > most:
         raise invalid(field, f"at most {most:,} values", len(values))
-    if all(type(value) is int and low <= value <= high for value in values):
+    if {*map(type, values)} == {int} and low <= min(values) and max(values) <= high:
         return tuple(values)
     return tuple(integer(f"{field}[{i}]", value, low, high) for i, value in enumerate(values))
 

@@ -117,28 +117,18 @@ class AcceptedJob:
     @cached_property
     def cost_key(self) -> int:
         """Shared by jobs whose episodes should cost about the same."""
-        return hash((self.spec.pool, self.spec.setup.structure))
+        return self.spec.derived(_cost_key)
 
     def rows_of(self, task: range) -> range:
         """The rows of the stored weights that a task needs."""
         return range(self.weights.candidates) if self.spec.lineages else self._candidates_of(task)
-
-    def seeds_of(self, task: range) -> NDArray[np.int64]:
-        indices = np.arange(task.start, task.stop, dtype=np.int64)
-        if not self.spec.independent_seeds:
-            indices %= self.spec.episodes_each
-        if self.spec.seeds:
-            return self._listed_seeds[indices]
-        if not self.spec.independent_seeds and (each := self.spec.episodes_each) < len(task):
-            return episode_seeds(self.spec.seed or 0, np.arange(each))[indices]
-        return episode_seeds(self.spec.seed or 0, indices)
 
     def batch(self, task: range, weights: Matrix, time_limit: float = math.inf) -> Batch:
         """The task's episodes, given `rows_of(task)`."""
         spec, own = self.spec, self._candidates_of(task)
         rows = np.arange(task.start, task.stop, dtype=np.int64) // spec.episodes_each - own.start
         lineages = tuple(lineage.select(slice(own.start, own.stop)) for lineage in spec.lineages)
-        seeds, resume = self.seeds_of(task), spec.resume[own.start : own.stop]
+        seeds, resume = seeds_of(spec, task), spec.resume[own.start : own.stop]
         variants = None
         if spec.sweep:
             candidates, episodes = np.divmod(np.arange(task.start, task.stop), spec.episodes_each)
@@ -151,9 +141,30 @@ class AcceptedJob:
         each = self.spec.episodes_each
         return range(task.start // each, -(-task.stop // each))
 
-    @cached_property
-    def _listed_seeds(self) -> NDArray[np.int64]:
-        return np.array(self.spec.seeds, dtype=np.int64)
+
+def seeds_of(spec: JobSpec, task: range) -> NDArray[np.int64]:
+    """The seeds of a task's episodes."""
+    each, count = spec.episodes_each, len(task)
+    if spec.independent_seeds:
+        return episode_seeds(spec.seed or 0, np.arange(task.start, task.stop, dtype=np.int64))
+    first = task.start % each
+    if first + count <= each:
+        return _stretch(spec, first, first + count)
+    if count < each:
+        head = _stretch(spec, first, each)
+        return np.concatenate([head, _stretch(spec, 0, count - len(head))])
+    rounds = np.tile(_stretch(spec, 0, each), -(-(first + count) // each))
+    return rounds[first : first + count]
+
+
+def _stretch(spec: JobSpec, start: int, stop: int) -> NDArray[np.int64]:
+    if spec.seeds:
+        return np.array(spec.seeds[start:stop], np.int64)
+    return episode_seeds(spec.seed or 0, np.arange(start, stop, dtype=np.int64))
+
+
+def _cost_key(spec: JobSpec) -> int:
+    return hash((spec.pool, spec.setup.structure))
 
 
 def check_stoppable(job: AcceptedJob) -> None:

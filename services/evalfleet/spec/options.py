@@ -8,7 +8,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property, partial
 from operator import attrgetter
-from typing import Any, Literal, Self, TypedDict, cast, get_args
+from typing import Any, Literal, Self, TypedDict, TypeVar, cast, get_args
 
 from evalfleet.spec import bookmark, checks, info, limits, lineage, plain_json
 from evalfleet.spec.atari import Atari
@@ -212,6 +212,7 @@ _SETUP_FIELDS = [one.name for one in fields(Setup)]
 _ALL_BUT_POLICY = attrgetter(*(name for name in _SETUP_FIELDS if name != "policy"))
 _RECIPE = attrgetter(*Recipe._fields)
 RECORDERS = tuple(one.name for one in fields(Setup) if one.metadata == _RECORDER)
+T = TypeVar("T")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -319,6 +320,7 @@ class JobSpec(Setup):
     def reseeded(self, seed: object = None, seeds: object = None) -> JobSpec:
         """The same with other seeds. What they do not bear on is not checked again."""
         other = object.__new__(JobSpec)
+        vars(self).setdefault("_shared", {})
         vars(other).update(vars(self), setup=self.setup, code=self.code)
         if seed is not None:
             vars(other)["seed"] = _CHECKS["seed"]("seed", seed)
@@ -326,6 +328,13 @@ class JobSpec(Setup):
             vars(other)["seeds"] = _CHECKS["seeds"]("seeds", seeds)
             other._check_episodes()
         return other
+
+    def derived(self, work_out: Callable[[JobSpec], T]) -> T:
+        """`work_out(self)`, which must not depend on seeds. Reseeded copies share the answer."""
+        shared: dict[object, T] = vars(self).get("_shared", {})
+        if work_out not in shared:
+            shared[work_out] = work_out(self)
+        return shared[work_out]
 
     def _check_sweep(self, sweep: Sweep) -> None:
         if self.env_kwargs_json != Setup.env_kwargs_json:

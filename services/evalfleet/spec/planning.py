@@ -12,7 +12,7 @@ from evalfleet.spec.software import from_tag
 
 # A longer task holds up other jobs and loses more to a fault; a shorter one is mostly overhead.
 LONGEST_SECONDS = 0.4
-SHORTEST_SECONDS = 0.025
+SHORTEST_SECONDS = 0.05
 # About what a task costs a scheduler, which takes them one at a time.
 HANDLING_SECONDS = 0.001
 

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -16,6 +18,7 @@ from evalfleet.spec.samples import Columns, joined, widened
 # Causes are kept for the first failures only, so that a result stays small when everything fails.
 MOST_CAUSES = 100
 LONGEST_CAUSE = 1000
+FEW = 64  # episodes. Python goes through so many sooner than NumPy starts.
 LONGEST_TRACEBACK = 3000  # bytes
 
 # Each kind of failure, and how its causes begin. An exception in an environment is an "error".
@@ -67,22 +70,39 @@ class Outcomes:
     def blank(cls, count: int) -> Outcomes:
         return cls(np.full(count, np.nan), np.zeros(count, np.int32), np.zeros(count, np.bool_))
 
+    @classmethod
+    def joined(cls, parts: Iterable[tuple[int, Outcomes]], count: int) -> Outcomes:
+        """So many episodes, from parts that each come with the index of their first."""
+        whole = None
+        for start, part in parts:
+            if len(part) == count:
+                return part
+            (whole := cls.blank(count) if whole is None else whole).place(start, part)
+        return cls.blank(count) if whole is None else whole
+
     def __len__(self) -> int:
         return len(self.returns)
 
     @property
     def steps(self) -> int:
+        if len(self.lengths) <= FEW:
+            return int(sum(self.lengths.tolist()))
         return int(np.add.reduce(self.lengths, dtype=np.int64))
 
     @property
     def failed(self) -> int:
+        if len(self.returns) <= FEW:
+            return sum(map(math.isnan, self.returns.tolist()))
         return int(np.count_nonzero(np.isnan(self.returns)))
 
     @property
     def sum_least_most(self) -> tuple[float, ...]:
         """Of the returns, or nothing if no episode has one."""
-        if len(known := self.returns[~np.isnan(self.returns)]) < 2:
-            return (*known.tolist(),) * 3
+        if len(self.returns) <= FEW:
+            few = [value for value in self.returns.tolist() if not math.isnan(value)]
+            return (sum(few), min(few), max(few)) if few else ()
+        if not len(known := self.returns[~np.isnan(self.returns)]):
+            return ()
         with np.errstate(over="ignore", invalid="ignore"):
             return float(known.sum()), float(known.min()), float(known.max())
 
@@ -93,6 +113,8 @@ class Outcomes:
 
     @property
     def nbytes(self) -> int:
+        if not (self.columns or self.transitions or self.bookmarks):
+            return self.returns.nbytes + self.lengths.nbytes + self.truncated.nbytes
         parts: list[Any] = [self.returns, self.lengths, self.truncated, *self.columns.values()]
         parts += [array for run in self.transitions.values() for array in run.values()]
         return sum(part.nbytes for part in [*parts, *self.bookmarks.values()])
@@ -186,6 +208,8 @@ def ended_early(step: int) -> str:
 
 def shortened(text: str) -> str:
     """Bounded, and free of control characters and of the lone surrogates that protobuf refuses."""
+    if len(text) <= LONGEST_CAUSE and text.isprintable():
+        return text
     text = _CONTROL.sub(lambda found: repr(found[0])[1:-1], text)
     text = text.encode(errors="backslashreplace").decode()
     head, heading, frames = text.partition(TRACEBACK)

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from evalfleet.spec.bookmark import Bookmark
 from evalfleet.spec.errors import EvalfleetError
 from evalfleet.spec.frame import as_frame
-from evalfleet.spec.job import AcceptedJob
+from evalfleet.spec.job import seeds_of
 from evalfleet.spec.moments import Moments
 from evalfleet.spec.options import JobSpec
 from evalfleet.spec.report import Outcomes, shortened
@@ -133,17 +133,16 @@ class EvaluationError(EvalfleetError):
         return type(self), (str(self), self.result)
 
 
-def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
+def assemble(spec: JobSpec, outcomes: Outcomes, status: JobStatus) -> Result:
     """`outcomes` are all of the job's episodes or, if it is open-ended, its first with no gap."""
-    spec = job.spec
     each = _episodes_that_count(spec, outcomes) if spec.open_ended else spec.episodes_each
-    count = job.candidates * each
+    count = status.candidates * each
 
     def table(values: NDArray[Any]) -> NDArray[Any]:
-        return values[:count].reshape(job.candidates, each, *values.shape[1:]).copy()
+        return values[:count].reshape(status.candidates, each, *values.shape[1:]).copy()
 
     returns, lengths = table(outcomes.returns), table(outcomes.lengths).astype(np.int64)
-    seeds = job.seeds_of(range(count))
+    seeds = seeds_of(spec, range(count))
     # A running sum adds in episode order; `sum` would choose an order of its own.
     fitness = np.add.accumulate(returns, axis=1)[:, -1] / each if each else np.full(1, np.nan)
     failed = np.isnan(returns)
@@ -179,8 +178,8 @@ def assemble(job: AcceptedJob, outcomes: Outcomes, status: JobStatus) -> Result:
         software=status.software,
         fallback=status.fallback or None,
         warnings=tuple(filter(None, [status.warning, *_absent_info(spec, outcomes)])),
-        weights_digest=job.digest,
-        model=job.model,
+        weights_digest=status.weights_digest,
+        model=status.model,
         failures=tuple(
             Failure(index // each, index % each, int(seeds[index]), cause)
             for index, cause in sorted(outcomes.causes.items())
@@ -228,6 +227,8 @@ def _episodes_that_count(spec: JobSpec, outcomes: Outcomes) -> int:
 
 def raise_if_unscored(result: Result, ran: NDArray[np.bool_] | None = None) -> None:
     """Raise EvaluationError unless every candidate has a fitness. All episodes ran, by default."""
+    if np.count_nonzero(result.ok) == len(result.ok):
+        return
     if not np.count_nonzero(np.isnan(result.fitness) & ~result.ok):
         return
     returns = result.returns if ran is None else result.returns[ran]

@@ -46,7 +46,7 @@ def job_id_for(tenant: str, digest: str) -> str:
 
 
 def tenant_of(job_id: str) -> str:
-    return unquote(job_id.rpartition(".")[0]) or DEFAULT_TENANT
+    return unquote(job_id.rpartition(".")[0]) if "." in job_id[1:] else DEFAULT_TENANT
 
 
 def shared_name(owner: str, name: str) -> str:

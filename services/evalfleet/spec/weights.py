@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -78,8 +79,11 @@ def as_matrix(weights: Any, check_rows: Callable[[int], None] = lambda rows: Non
     array = np.atleast_2d(array)
     check_shape(*array.shape)
     check_rows(len(array))
-    with np.errstate(over="ignore"):  # What overflows is reported below, with its row.
-        matrix = np.array(array, dtype=FLOAT, order="C")
+    if array.dtype == FLOAT:
+        matrix = array.copy()
+    else:
+        with np.errstate(over="ignore"):  # What overflows is reported below, with its row.
+            matrix = np.array(array, dtype=FLOAT, order="C")
     _check_finite(matrix.reshape(-1), 0, matrix.shape[1])
     return matrix
 
@@ -93,13 +97,19 @@ def name(matrix: Matrix) -> WeightsRef:
 
 def _check_finite(values: Matrix, offset: int, num_params: int) -> None:
     """`values` are flat, and begin `offset` values into the matrix."""
-    if len(values) and not (np.isfinite(values.min()) and np.isfinite(values.max())):
+    if len(values) and not _are_finite(values):
         first = int(np.isfinite(values).argmin())
         row, column = divmod(offset + first, num_params)
         raise InvalidJobError(
             f"weights: expected finite float32 values, got {values[first]} "
             f"in row {row}, column {column}"
         )
+
+
+def _are_finite(values: Matrix) -> bool:
+    if len(values) <= 256:  # Sooner than NumPy starts. As doubles, their sum cannot overflow.
+        return math.isfinite(sum(values.tolist()))
+    return math.isfinite(values.min()) and math.isfinite(values.max())
 
 
 def _without_torch(weights: Any) -> Any:

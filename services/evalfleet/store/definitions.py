@@ -18,6 +18,7 @@ from evalfleet.store.sockets import Argument
 from evalfleet.wire import specs
 
 FIELDS = ("spec", "model", "digest", "rows", "num_params")
+WEIGHTS_FIELD = "weights"
 # A job's first tasks carry those, and its weights too, if all the copies fit in this.
 PAYLOAD_BYTES = 16_384
 CACHE_JOBS = 1024
@@ -69,5 +70,5 @@ def payload(job: AcceptedJob, spec: bytes, matrix: Matrix | None, tasks: int) ->
     values: list[Argument] = [spec, job.model, named.digest, named.candidates, job.num_params]
     words = [word for pair in zip(FIELDS, values, strict=True) for word in pair]
     if matrix is not None and matrix.nbytes <= room:
-        words += ["weights", matrix.tobytes()]
+        words += [WEIGHTS_FIELD, matrix.tobytes()]
     return words

@@ -16,9 +16,9 @@ from evalfleet.spec.report import Outcomes, Report
 from evalfleet.spec.result import Result, assemble
 from evalfleet.spec.status import no_such_job
 from evalfleet.spec.weights import Matrix
-from evalfleet.store import code, keys, progress, stored_outcomes, weights
+from evalfleet.store import code, keys, stored_outcomes, weights
 from evalfleet.store.connection import Connection
-from evalfleet.store.definitions import Definitions, payload
+from evalfleet.store.definitions import WEIGHTS_FIELD, Definitions, payload
 from evalfleet.store.progress import Progress
 from evalfleet.store.queue import Task
 from evalfleet.store.quotas import QuotaError, Quotas
@@ -82,7 +82,7 @@ class Jobs:
             "retention": math.ceil(retention * 1000),
             "limit": str(time_limit(workers)),
             "who": by.who,
-            "conditions": conditions_of(job.spec)[:LONGEST_CONDITIONS],
+            "conditions": job.spec.derived(conditions_of)[:LONGEST_CONDITIONS],
         }
         if by.earlier:
             fields["crowd"] = window(workers)
@@ -99,7 +99,8 @@ class Jobs:
         if watch:
             fields["watcher"] = self._caller
         spec = specs.encode(job.spec)
-        upload = weights.Staging(matrix)
+        carried = payload(job, spec, matrix, len(tasks))
+        upload = weights.Staging(None if WEIGHTS_FIELD in carried[-2:-1] else matrix)
         accept = functools.partial(
             self._redis.script,
             "job/submit",
@@ -112,7 +113,7 @@ class Jobs:
             limits.QUEUED_EPISODES,
             upload.count,
             *(by.earlier or ("", "")),
-            *payload(job, spec, matrix, len(tasks)),
+            *carried,
             self._caller,
         )
         try:
@@ -137,7 +138,7 @@ class Jobs:
             missing = [digest for digest, found in zip(digests, stored, strict=True) if not found]
             raise code.expired(missing or digests)  # Another client may just have sent it.
         self._definitions.remember(job, spec)
-        return progress.read(job.id, values, outcome.decode())
+        return Progress(job.id, values, outcome.decode())
 
     def poll(self, job: AcceptedJob, watch: bool = False) -> Progress:
         """With `watch`, its end reaches this process's `Events`, unless this process ends it."""
@@ -206,7 +207,7 @@ class Jobs:
         return self._requeue(job, task, lease, parts, task.losses + 1)
 
     def result(self, job: AcceptedJob, done: Progress) -> Result:
-        return assemble(job, self.outcomes(job, done.gapless, done.results), done.status)
+        return assemble(job.spec, self.outcomes(job, done.gapless, done.results), done.status)
 
     def outcomes(
         self, job: AcceptedJob, count: int | None = None, at_hand: Sequence[bytes] = ()
@@ -227,7 +228,7 @@ class Jobs:
         )
         if values[0] is None:
             raise no_such_job(job.id)
-        return progress.read(job.id, values, outcome.decode(), *results)
+        return Progress(job.id, values, outcome.decode(), *results)
 
 
 def _attempt(task: Task) -> tuple[str, int, int]:

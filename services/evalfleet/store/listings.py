@@ -67,4 +67,4 @@ class Listings:
         rows = self._redis.commands(("HMGET", keys.job(i), *progress.FIELDS) for i in ids)
         if gone := [job_id for job_id, row in zip(ids, rows, strict=True) if row[0] is None]:
             self._redis.command("ZREM", key, *gone)
-        return [progress.read(i, row) for i, row in zip(ids, rows, strict=True) if row[0]]
+        return [Progress(i, row) for i, row in zip(ids, rows, strict=True) if row[0]]

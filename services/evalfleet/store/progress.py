@@ -1,8 +1,8 @@
 """A job's stored fields, as a status."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import cached_property
 from typing import Any
 
 from evalfleet.spec import software
@@ -18,73 +18,86 @@ FIELDS = (
 )
 
 
-@dataclass(frozen=True)
 class Progress:
-    """A status, and what only the scheduler needs.
+    """A status, and what only the scheduler needs. Each is worked out when it is asked for.
 
     Attributes:
         outcome: What the script that gave this did. `scripts/job/` lists the words.
-        planned: The episodes that have been put in tasks.
-        open_tasks: The tasks that are not committed.
-        gapless: The first episodes that a result would be made of.
-        run_seconds: The workers' time in the committed tasks.
-        lifetime: The seconds from acceptance to the finish, once there is one.
-        pin: The id of the software that must run it, once there is one.
         results: The stored results' fields and values, if they came with the reply.
     """
 
-    status: JobStatus
-    outcome: str
-    planned: int
-    open_tasks: int
-    gapless: int
-    run_seconds: float
-    lifetime: float
-    pin: str
-    results: Sequence[bytes] = ()
+    def __init__(
+        self, job_id: str, values: list[Any], outcome: str = "seen", results: Sequence[bytes] = ()
+    ) -> None:
+        self.job_id, self.outcome, self.results = job_id, outcome, results
+        self._field = dict(zip(FIELDS, values, strict=True))
 
+    @property
+    def finished(self) -> bool:
+        return bool(self._field["state"] != b"active")
 
-def read(
-    job_id: str, values: list[bytes | None], outcome: str = "seen", results: Sequence[bytes] = ()
-) -> Progress:
-    field = dict(zip(FIELDS, [value.decode() if value else "" for value in values], strict=True))
-    done, steps, created = int(field["done"] or 0), int(field["steps"] or 0), int(field["created"])
-    state: Any = field["state"]
-    failed, (device, pin) = int(field["failed"] or 0), software.from_tag(field["device"])
-    pin = (pin or software.UNSTATED) if device else field["pin"]
-    status = JobStatus(
-        id=job_id,
-        state=state if state != "active" else "running" if done else "queued",
-        env=field["env"],
-        pool=field["pool"],
-        priority=field["priority"],
-        create_time=datetime.fromtimestamp(created / 1000, UTC),
-        model=field["model"],
-        candidates=int(field["candidates"]),
-        num_params=int(field["num_params"]),
-        episodes_total=expected_episodes(
-            int(field["total"]), int(field["budget"] or 0), done, steps
-        ),
-        episodes_done=done,
-        episodes_failed=failed,
-        steps=steps,
-        engine=field["engine"],
-        device=device,
-        software=field["software"] or pin.removeprefix(software.UNSTATED),
-        weights_digest=field["full_digest"],
-        message=field["message"] or about_failures(state, failed, field["failure"]),
-        warning=field["warning"],
-        fallback=field["fallback"],
-        spaces_json=field["spaces"],
-    )
-    return Progress(
-        status,
-        outcome,
-        planned=int(field["planned"]),
-        open_tasks=int(field["open"]),
-        gapless=int(field["gapless"] or field["total"]),
-        run_seconds=float(field["seconds"] or 0),
-        lifetime=(int(field["finished"] or created) - created) / 1000,
-        pin=pin,
-        results=results,
-    )
+    @property
+    def planned(self) -> int:
+        """The episodes that have been put in tasks."""
+        return int(self._field["planned"])
+
+    @property
+    def open_tasks(self) -> int:
+        """The tasks that are not committed."""
+        return int(self._field["open"])
+
+    @property
+    def expected_episodes(self) -> int:
+        names = "total", "budget", "done", "steps"
+        return expected_episodes(*(int(self._field[name] or 0) for name in names))
+
+    @property
+    def gapless(self) -> int:
+        """The first episodes that a result would be made of."""
+        return int(self._field["gapless"] or self._field["total"])
+
+    @property
+    def run_seconds(self) -> float:
+        """The workers' time in the committed tasks."""
+        return float(self._field["seconds"] or 0)
+
+    @property
+    def lifetime(self) -> float:
+        """The seconds from acceptance to the finish, once there is one."""
+        created = int(self._field["created"])
+        return (int(self._field["finished"] or created) - created) / 1000
+
+    @property
+    def pin(self) -> str:
+        """The id of the software that must run it, once there is one."""
+        device, pin = software.from_tag((self._field["device"] or b"").decode())
+        return (pin or software.UNSTATED) if device else (self._field["pin"] or b"").decode()
+
+    @cached_property
+    def status(self) -> JobStatus:
+        field = {name: value.decode() if value else "" for name, value in self._field.items()}
+        done, failed = int(field["done"] or 0), int(field["failed"] or 0)
+        state: Any = field["state"]
+        return JobStatus(
+            id=self.job_id,
+            state=state if state != "active" else "running" if done else "queued",
+            env=field["env"],
+            pool=field["pool"],
+            priority=field["priority"],
+            create_time=datetime.fromtimestamp(int(field["created"]) / 1000, UTC),
+            model=field["model"],
+            candidates=int(field["candidates"]),
+            num_params=int(field["num_params"]),
+            episodes_total=self.expected_episodes,
+            episodes_done=done,
+            episodes_failed=failed,
+            steps=int(field["steps"] or 0),
+            engine=field["engine"],
+            device=software.from_tag(field["device"])[0],
+            software=field["software"] or self.pin.removeprefix(software.UNSTATED),
+            weights_digest=field["full_digest"],
+            message=field["message"] or about_failures(state, failed, field["failure"]),
+            warning=field["warning"],
+            fallback=field["fallback"],
+            spaces_json=field["spaces"],
+        )

@@ -19,6 +19,10 @@ class ResultParts:
         return Pointer.to(path, 0, packed).packed()
 
     def read(self, stored: bytes) -> bytes:
-        if not stored.startswith(POINTER_MARK):
+        if not is_pointer(stored):
             return stored
         return self._blobs.read([Pointer.unpacked(stored)])[0]
+
+
+def is_pointer(stored: bytes) -> bool:
+    return stored.startswith(POINTER_MARK)

@@ -7,7 +7,6 @@ from evalfleet.spec.status import no_such_job
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 from evalfleet.store.result_parts import ResultParts
-from evalfleet.v1 import report_service_pb2
 from evalfleet.wire import reports
 
 
@@ -19,9 +18,7 @@ def read(
     for page in [at_hand] if at_hand else _pages(redis, keys.results(job_id)):
         for start, packed in zip(map(int, page[::2]), page[1::2], strict=True):
             if start < max(count, 1):
-                part = reports.decode_outcomes(
-                    report_service_pb2.Outcomes.FromString(parts.read(packed))
-                )
+                part = reports.unpack_outcomes(parts.read(packed))
                 whole.place(start, part)
                 placed[start] = len(part)
     if sum(placed.values()) != count:  # It expired while being read.

@@ -116,7 +116,7 @@ class Staging:
     """Commands that put weights where a script can rename them. Lua would copy and hash them."""
 
     def __init__(self, matrix: Matrix | None) -> None:
-        self.key = key = keys.upload(secrets.token_hex(16))
+        self.key = key = keys.upload("none" if matrix is None else secrets.token_hex(16))
         self.count = 0
         self.writes: list[Command] = []
         self.removal: list[Command] = []

@@ -207,6 +207,7 @@ class SubmitJobRequest(_message.Message):
     MODEL_FIELD_NUMBER: _builtins.int
     LINGER_FIELD_NUMBER: _builtins.int
     AGE_FIELD_NUMBER: _builtins.int
+    ACCEPT_OUTCOMES_FIELD_NUMBER: _builtins.int
     request_id: _builtins.str
     """Requests with the same id and content make one job."""
     dry_run: _builtins.bool
@@ -215,6 +216,8 @@ class SubmitJobRequest(_message.Message):
     """"NAME@NUMBER" or "NAME@latest", in place of spec.policy and weights."""
     linger: _builtins.bool
     """Holds the answer until the job ends, but for no more than a quarter of a second."""
+    accept_outcomes: _builtins.bool
+    """Lets the answer have the job's outcomes in place of its result, which is sooner done."""
     @_builtins.property
     def spec(self) -> _job_pb2.JobSpec:
         """What to run."""
@@ -239,10 +242,11 @@ class SubmitJobRequest(_message.Message):
         model: _builtins.str = ...,
         linger: _builtins.bool = ...,
         age: _duration_pb2.Duration | None = ...,
+        accept_outcomes: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["age", b"age", "spec", b"spec", "weights", b"weights"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["age", b"age", "dry_run", b"dry_run", "linger", b"linger", "model", b"model", "request_id", b"request_id", "spec", b"spec", "weights", b"weights"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["accept_outcomes", b"accept_outcomes", "age", b"age", "dry_run", b"dry_run", "linger", b"linger", "model", b"model", "request_id", b"request_id", "spec", b"spec", "weights", b"weights"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -254,8 +258,29 @@ class SubmitJobResponse(_message.Message):
 
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class OutcomesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.int
+        value: _builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: _builtins.int = ...,
+            value: _builtins.bytes = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     JOB_FIELD_NUMBER: _builtins.int
     RESULT_FIELD_NUMBER: _builtins.int
+    OUTCOMES_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def job(self) -> _job_pb2.Job:
         """Its state."""
@@ -264,15 +289,20 @@ class SubmitJobResponse(_message.Message):
     def result(self) -> _job_pb2.Result:
         """Its whole result, if the call lingered until there was one, and it fits."""
 
+    @_builtins.property
+    def outcomes(self) -> _containers.ScalarMap[_builtins.int, _builtins.bytes]:
+        """In place of that, each task's Outcomes message, by the index of its first episode."""
+
     def __init__(
         self,
         *,
         job: _job_pb2.Job | None = ...,
         result: _job_pb2.Result | None = ...,
+        outcomes: _abc.Mapping[_builtins.int, _builtins.bytes] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "result", b"result"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "result", b"result"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["job", b"job", "outcomes", b"outcomes", "result", b"result"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

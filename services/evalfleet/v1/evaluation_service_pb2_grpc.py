@@ -56,6 +56,11 @@ class EvaluationServiceStub(object):
                 request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobRequest.SerializeToString,
                 response_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobResponse.FromString,
                 _registered_method=True)
+        self.SubmitJobs = channel.stream_stream(
+                '/evalfleet.v1.EvaluationService/SubmitJobs',
+                request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobRequest.SerializeToString,
+                response_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobResponse.FromString,
+                _registered_method=True)
         self.GetJob = channel.unary_unary(
                 '/evalfleet.v1.EvaluationService/GetJob',
                 request_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.GetJobRequest.SerializeToString,
@@ -130,6 +135,15 @@ class EvaluationServiceServicer(object):
     def SubmitJob(self, request, context):
         """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
         if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SubmitJobs(self, request_iterator, context):
+        """Answers each request in turn as SubmitJob would, and ends at the first that fails. It spares a
+        loop of short jobs the cost of a call for each. Fails with UNIMPLEMENTED if the scheduler has
+        no room for another such stream, and SubmitJob then serves.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -212,6 +226,11 @@ def add_EvaluationServiceServicer_to_server(servicer, server):
             ),
             'SubmitJob': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitJob,
+                    request_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobRequest.FromString,
+                    response_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobResponse.SerializeToString,
+            ),
+            'SubmitJobs': grpc.stream_stream_rpc_method_handler(
+                    servicer.SubmitJobs,
                     request_deserializer=evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobRequest.FromString,
                     response_serializer=evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobResponse.SerializeToString,
             ),
@@ -364,6 +383,33 @@ class EvaluationService(object):
             request,
             target,
             '/evalfleet.v1.EvaluationService/SubmitJob',
+            evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobRequest.SerializeToString,
+            evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SubmitJobs(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/evalfleet.v1.EvaluationService/SubmitJobs',
             evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobRequest.SerializeToString,
             evalfleet_dot_v1_dot_evaluation__service__pb2.SubmitJobResponse.FromString,
             options,

@@ -50,6 +50,11 @@ class EvaluationServiceStub:
     """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
     if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
     """
+    SubmitJobs: _grpc.StreamStreamMultiCallable[_evaluation_service_pb2.SubmitJobRequest, _evaluation_service_pb2.SubmitJobResponse]
+    """Answers each request in turn as SubmitJob would, and ends at the first that fails. It spares a
+    loop of short jobs the cost of a call for each. Fails with UNIMPLEMENTED if the scheduler has
+    no room for another such stream, and SubmitJob then serves.
+    """
     GetJob: _grpc.UnaryUnaryMultiCallable[_evaluation_service_pb2.GetJobRequest, _evaluation_service_pb2.GetJobResponse]
     """Returns a job's progress."""
     WatchJob: _grpc.UnaryStreamMultiCallable[_evaluation_service_pb2.WatchJobRequest, _evaluation_service_pb2.WatchJobResponse]
@@ -90,6 +95,11 @@ class EvaluationServiceAsyncStub(EvaluationServiceStub):
     SubmitJob: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.SubmitJobRequest, _evaluation_service_pb2.SubmitJobResponse]  # type: ignore[assignment]
     """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
     if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
+    """
+    SubmitJobs: _aio.StreamStreamMultiCallable[_evaluation_service_pb2.SubmitJobRequest, _evaluation_service_pb2.SubmitJobResponse]  # type: ignore[assignment]
+    """Answers each request in turn as SubmitJob would, and ends at the first that fails. It spares a
+    loop of short jobs the cost of a call for each. Fails with UNIMPLEMENTED if the scheduler has
+    no room for another such stream, and SubmitJob then serves.
     """
     GetJob: _aio.UnaryUnaryMultiCallable[_evaluation_service_pb2.GetJobRequest, _evaluation_service_pb2.GetJobResponse]  # type: ignore[assignment]
     """Returns a job's progress."""
@@ -152,6 +162,17 @@ class EvaluationServiceServicer(metaclass=_abc_1.ABCMeta):
     ) -> _typing.Union[_evaluation_service_pb2.SubmitJobResponse, _abc.Awaitable[_evaluation_service_pb2.SubmitJobResponse]]:
         """Accepts a job and returns at once, unless it is asked to linger. Fails with RESOURCE_EXHAUSTED
         if there is no room, and with FAILED_PRECONDITION if uploaded weights have expired.
+        """
+
+    @_abc_1.abstractmethod
+    def SubmitJobs(
+        self,
+        request_iterator: _MaybeAsyncIterator[_evaluation_service_pb2.SubmitJobRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_evaluation_service_pb2.SubmitJobResponse], _abc.AsyncIterator[_evaluation_service_pb2.SubmitJobResponse]]:
+        """Answers each request in turn as SubmitJob would, and ends at the first that fails. It spares a
+        loop of short jobs the cost of a call for each. Fails with UNIMPLEMENTED if the scheduler has
+        no room for another such stream, and SubmitJob then serves.
         """
 
     @_abc_1.abstractmethod

@@ -45,6 +45,11 @@ class ReportServiceStub(object):
                 request_serializer=evalfleet_dot_v1_dot_report__service__pb2.ReportTaskRequest.SerializeToString,
                 response_deserializer=evalfleet_dot_v1_dot_report__service__pb2.ReportTaskResponse.FromString,
                 _registered_method=True)
+        self.ReportTasks = channel.stream_stream(
+                '/evalfleet.v1.ReportService/ReportTasks',
+                request_serializer=evalfleet_dot_v1_dot_report__service__pb2.ReportTaskRequest.SerializeToString,
+                response_deserializer=evalfleet_dot_v1_dot_report__service__pb2.ReportTaskResponse.FromString,
+                _registered_method=True)
 
 
 class ReportServiceServicer(object):
@@ -65,6 +70,14 @@ class ReportServiceServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def ReportTasks(self, request_iterator, context):
+        """Answers each request in turn as ReportTask would, and ends at the first that fails. Fails with
+        UNIMPLEMENTED if the scheduler has no room for another such stream.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_ReportServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -75,6 +88,11 @@ def add_ReportServiceServicer_to_server(servicer, server):
             ),
             'ReportTask': grpc.unary_unary_rpc_method_handler(
                     servicer.ReportTask,
+                    request_deserializer=evalfleet_dot_v1_dot_report__service__pb2.ReportTaskRequest.FromString,
+                    response_serializer=evalfleet_dot_v1_dot_report__service__pb2.ReportTaskResponse.SerializeToString,
+            ),
+            'ReportTasks': grpc.stream_stream_rpc_method_handler(
+                    servicer.ReportTasks,
                     request_deserializer=evalfleet_dot_v1_dot_report__service__pb2.ReportTaskRequest.FromString,
                     response_serializer=evalfleet_dot_v1_dot_report__service__pb2.ReportTaskResponse.SerializeToString,
             ),
@@ -132,6 +150,33 @@ class ReportService(object):
             request,
             target,
             '/evalfleet.v1.ReportService/ReportTask',
+            evalfleet_dot_v1_dot_report__service__pb2.ReportTaskRequest.SerializeToString,
+            evalfleet_dot_v1_dot_report__service__pb2.ReportTaskResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ReportTasks(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/evalfleet.v1.ReportService/ReportTasks',
             evalfleet_dot_v1_dot_report__service__pb2.ReportTaskRequest.SerializeToString,
             evalfleet_dot_v1_dot_report__service__pb2.ReportTaskResponse.FromString,
             options,

@@ -37,6 +37,10 @@ class ReportServiceStub:
     """Succeeds if a report from this caller would be heard."""
     ReportTask: _grpc.UnaryUnaryMultiCallable[_report_service_pb2.ReportTaskRequest, _report_service_pb2.ReportTaskResponse]
     """Commits a task. A repeated report, or one whose lease was lost, changes nothing."""
+    ReportTasks: _grpc.StreamStreamMultiCallable[_report_service_pb2.ReportTaskRequest, _report_service_pb2.ReportTaskResponse]
+    """Answers each request in turn as ReportTask would, and ends at the first that fails. Fails with
+    UNIMPLEMENTED if the scheduler has no room for another such stream.
+    """
 
 @_typing.type_check_only
 class ReportServiceAsyncStub(ReportServiceStub):
@@ -47,6 +51,10 @@ class ReportServiceAsyncStub(ReportServiceStub):
     """Succeeds if a report from this caller would be heard."""
     ReportTask: _aio.UnaryUnaryMultiCallable[_report_service_pb2.ReportTaskRequest, _report_service_pb2.ReportTaskResponse]  # type: ignore[assignment]
     """Commits a task. A repeated report, or one whose lease was lost, changes nothing."""
+    ReportTasks: _aio.StreamStreamMultiCallable[_report_service_pb2.ReportTaskRequest, _report_service_pb2.ReportTaskResponse]  # type: ignore[assignment]
+    """Answers each request in turn as ReportTask would, and ends at the first that fails. Fails with
+    UNIMPLEMENTED if the scheduler has no room for another such stream.
+    """
 
 class ReportServiceServicer(metaclass=_abc_1.ABCMeta):
     """What evaluators call. It takes a token of its own, so that a client cannot report fitness."""
@@ -66,5 +74,15 @@ class ReportServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_report_service_pb2.ReportTaskResponse, _abc.Awaitable[_report_service_pb2.ReportTaskResponse]]:
         """Commits a task. A repeated report, or one whose lease was lost, changes nothing."""
+
+    @_abc_1.abstractmethod
+    def ReportTasks(
+        self,
+        request_iterator: _MaybeAsyncIterator[_report_service_pb2.ReportTaskRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_report_service_pb2.ReportTaskResponse], _abc.AsyncIterator[_report_service_pb2.ReportTaskResponse]]:
+        """Answers each request in turn as ReportTask would, and ends at the first that fails. Fails with
+        UNIMPLEMENTED if the scheduler has no room for another such stream.
+        """
 
 def add_ReportServiceServicer_to_server(servicer: ReportServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -52,6 +52,10 @@ def decode_report(message: report_service_pb2.Report, software: str) -> Report:
     )
 
 
+def unpack_outcomes(packed: bytes) -> Outcomes:
+    return decode_outcomes(report_service_pb2.Outcomes.FromString(packed))
+
+
 def decode_outcomes(message: report_service_pb2.Outcomes) -> Outcomes:
     returns, lengths, truncated = (
         unpack(name, getattr(message, name), DTYPES[name])
@@ -60,7 +64,7 @@ def decode_outcomes(message: report_service_pb2.Outcomes) -> Outcomes:
     if not len(returns) == len(lengths) == len(truncated):
         counts = len(returns), len(lengths), len(truncated)
         raise checks.invalid("outcomes", "as many returns, lengths and flags", counts)
-    if len(lengths) and lengths.min() < 0:
+    if not message.lengths[3::4].isascii():  # The byte that has each one's sign
         raise checks.invalid("lengths", "no negative length", int(lengths.min()))
     if not (message.causes or message.columns or message.transitions or message.bookmarks):
         return Outcomes(returns, lengths, truncated != 0)

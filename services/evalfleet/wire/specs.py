@@ -16,9 +16,20 @@ _NOTICE = "only a later release knows "
 
 
 def encode(spec: JobSpec) -> bytes:
+    """A training loop sends one again and again, but for its seeds. Messages join as bytes do."""
+    packed, field = spec.derived(_without_seeds)
+    packed += job_pb2.JobSpec(seed=spec.seed, seeds=spec.seeds).SerializeToString()
+    if field:
+        return job_pb2.JobSpec(env=_NOTICE + field, wrapped=packed).SerializeToString()
+    return packed
+
+
+def _without_seeds(spec: JobSpec) -> tuple[bytes, str | None]:
+    """Also gives a field that the first release would ignore."""
     message = records.encode(spec, job_pb2.JobSpec())
-    wrap(message)
-    return message.SerializeToString()
+    message.ClearField("seed")
+    message.ClearField("seeds")
+    return message.SerializeToString(deterministic=True), first_release.unknown_in(message)
 
 
 def wrap(message: job_pb2.JobSpec) -> None:
@@ -50,19 +61,19 @@ def earlier_release(refusal: str | None, who: str = "the scheduler") -> EarlierR
 
 
 def decode(packed: bytes) -> JobSpec:
-    """Raises InvalidJobError. A training loop sends one again and again, but for its seed."""
-    if len(packed) > MOST_CACHED_BYTES:
-        return _decode(packed)
+    """Raises InvalidJobError."""
     unwrap(message := job_pb2.JobSpec.FromString(packed))
-    if not (seed := message.seed):
-        return _remembered(packed)
-    message.seed = 0
-    return _remembered(message.SerializeToString()).reseeded(seed)
+    seed, seeds = message.seed if message.HasField("seed") else None, message.seeds[:]
+    message.ClearField("seed")
+    message.ClearField("seeds")
+    rest = message.SerializeToString()
+    if len(rest) > MOST_CACHED_BYTES:  # What reseeded copies share would double its size.
+        return _decode(rest + job_pb2.JobSpec(seed=seed, seeds=seeds).SerializeToString())
+    return _remembered(rest).reseeded(seed, seeds or None)
 
 
 def _decode(packed: bytes) -> JobSpec:
-    unwrap(message := job_pb2.JobSpec.FromString(packed))
-    unknown.refuse(message)
+    unknown.refuse(message := job_pb2.JobSpec.FromString(packed))
     spec: JobSpec = records.decode(message)
     return spec
 

@@ -24,10 +24,15 @@ def finish(
     An episode fails once it has been the suspect `TRIES` times in a row. If the new worker has
     other software, the whole batch begins again.
     """
+    deadline = time.monotonic() + batch.time_limit
+    try:
+        return worker.run(batch, wanted)
+    except WorkerLost as error:
+        first_loss: WorkerLost | None = error
     outcomes, seconds = Outcomes.blank(len(batch)), 0.0
     last, software = None, ""
     pending = [(range(len(batch)), 0)]
-    failed_preparations, deadline = 0, time.monotonic() + batch.time_limit
+    failed_preparations = 0
     while last is None or pending:
         # If every episode failed, an empty part still tells which engine they failed on.
         part, tries = pending.pop() if pending else (range(0), 0)
@@ -40,9 +45,10 @@ def finish(
                 continue
             own = replace(own, time_limit=left)
         try:
-            report: Report | Rejection | WorkerLost = worker.run(own, wanted)
+            report: Report | Rejection | WorkerLost = first_loss or worker.run(own, wanted)
         except WorkerLost as error:
             report = error
+        first_loss = None
         if worker.software != (software := software or worker.software):
             return finish(worker, batch, wanted, job_id)
         if isinstance(lost := report, WorkerLost):

@@ -95,10 +95,5 @@ class Run:
         )
 
     def result(self) -> Result:
-        if len(first := self.parts[0]) == self._gapless:
-            return assemble(self.job, first, self.status)
-        outcomes = Outcomes.blank(self._gapless)
-        for start, part in self.parts.items():
-            if start < self._gapless:
-                outcomes.place(start, part)
-        return assemble(self.job, outcomes, self.status)
+        parts = (pair for pair in self.parts.items() if pair[0] < max(self._gapless, 1))
+        return assemble(self.job.spec, Outcomes.joined(parts, self._gapless), self.status)

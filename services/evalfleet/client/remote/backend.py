@@ -43,16 +43,16 @@ class Remote:
         self.registry = RemoteRegistry(self._rpc)
 
     def submit(self, spec: JobSpec, weights: Matrix | Reference | None) -> str:
-        return self._jobs().submit(self._submission(spec, weights))[0]
+        return self._jobs().submit(spec, self._submission(spec, weights))[0]
 
     def submit_and_linger(
         self, spec: JobSpec, weights: Matrix | Reference | None
     ) -> tuple[str, Ending | None]:
         submission = self._submission(spec, weights)
         request = submission.request
-        request.linger = True
+        request.linger = request.accept_outcomes = True
         try:
-            return self._jobs().submit(submission)
+            return self._jobs().submit(spec, submission)
         except KeyboardInterrupt:
             request.linger = False  # The job's id is learnt by repeating the request.
             cancel_briefly(lambda: self.cancel(self._rpc.unary("SubmitJob", request).job.id))

@@ -11,9 +11,12 @@ from evalfleet.client.remote.rpc import RpcClient
 from evalfleet.client.remote.submissions import FULL_REST, NoRoomYet, Submission, Submissions
 from evalfleet.client.remote.watcher import Watcher
 from evalfleet.spec.errors import JobNotFoundError, ResultTimeoutError, UnavailableError
+from evalfleet.spec.options import JobSpec
+from evalfleet.spec.report import Outcomes
+from evalfleet.spec.result import assemble
 from evalfleet.spec.status import JobStatus
 from evalfleet.v1 import evaluation_service_pb2 as pb
-from evalfleet.wire import records, results
+from evalfleet.wire import records, reports, results
 
 log = logging.getLogger("evalfleet")
 
@@ -30,8 +33,13 @@ class RemoteJobs:
         self.watch = Watcher(rpc, self).add
         self._said = ""
 
-    def submit(self, submission: Submission) -> tuple[str, Ending | None]:
+    def submit(self, spec: JobSpec, submission: Submission) -> tuple[str, Ending | None]:
         answer = submission.send(self._rpc)
+        if answer.outcomes:
+            status = status_of(answer.job)
+            parts = ((at, reports.unpack_outcomes(one)) for at, one in answer.outcomes.items())
+            outcomes = Outcomes.joined(parts, status.episodes_total)
+            return status.id, (status, assemble(spec, outcomes, status))
         if answer.HasField("result"):
             return answer.job.id, (status_of(answer.job), results.decode_result([answer.result]))
         self._submissions.hold(answer.job, submission)

@@ -13,6 +13,7 @@ from evalfleet.v1.account_service_pb2_grpc import AccountServiceStub
 from evalfleet.v1.evaluation_service_pb2_grpc import EvaluationServiceStub
 from evalfleet.v1.model_service_pb2_grpc import ModelServiceStub
 from evalfleet.wire import records
+from evalfleet.wire.kept_streams import KeptStreams
 from evalfleet.wire.schedulers import Schedulers
 from evalfleet.wire.tls import Tls
 
@@ -20,6 +21,7 @@ CALL_TIMEOUT = 60.0
 MESSAGE_BYTES = 2_048_000
 MOST_UPLOADS = 3  # Of the same weights or code, which an outage may outlast or a failover lose
 UPLOAD_LIFETIME = 10.0  # Only until the call that is made next holds the weights.
+LINGERING = "SubmitJob, from a caller that waits"
 
 
 class RpcClient:
@@ -91,4 +93,5 @@ class RpcClient:
 
 def _methods(channel: Any) -> dict[str, Any]:
     stubs = EvaluationServiceStub(channel), ModelServiceStub(channel), AccountServiceStub(channel)
-    return {name: method for stub in stubs for name, method in vars(stub).items()}
+    methods = {name: method for stub in stubs for name, method in vars(stub).items()}
+    return methods | {LINGERING: KeptStreams(methods["SubmitJob"], methods["SubmitJobs"])}

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from cachetools import TTLCache
 
-from evalfleet.client.remote.rpc import MOST_UPLOADS, RpcClient
+from evalfleet.client.remote.rpc import LINGERING, MOST_UPLOADS, RpcClient
 from evalfleet.spec import limits
 from evalfleet.spec.errors import (
     CodeExpiredError,
@@ -49,21 +49,23 @@ class Submission:
     def of(cls, spec: JobSpec, weights: Matrix | Reference | None) -> "Submission":
         request = pb.SubmitJobRequest(request_id=secrets.token_hex(16))
         request.dry_run = weights is None and not spec.lineages
-        records.encode(spec, request.spec)
         if isinstance(weights, Reference):
             request.model = str(weights)
-            request.spec.ClearField("policy")
-        specs.wrap(request.spec)
+            records.encode(spec, request.spec).ClearField("policy")
+            specs.wrap(request.spec)
+        else:
+            request.spec.ParseFromString(specs.encode(spec))
         matrix = weights if isinstance(weights, np.ndarray) else None
         return cls(request, matrix, {one.digest: one.data for one in spec.code})
 
     def send(self, rpc: RpcClient) -> Any:
         uploads = Counter[str]()
         while True:  # Code is sent only when the service lacks it.
+            method = LINGERING if self.request.linger else "SubmitJob"
             try:
                 if self.matrix is not None:
-                    return rpc.unary_with_weights("SubmitJob", self.request, self.matrix)
-                return rpc.unary("SubmitJob", self.request)
+                    return rpc.unary_with_weights(method, self.request, self.matrix)
+                return rpc.unary(method, self.request)
             except CodeExpiredError as error:
                 missing = [digest for digest in self.code if digest in str(error)]
                 uploads.update(missing)

@@ -4,8 +4,9 @@
 -- Outcomes: extended, stale
 
 local bounds = cjson.decode(ARGV[2])
-if not is_active() or tonumber(redis.call('HGET', JOB, 'planned')) ~= bounds[1] then
+if not is_active() or tonumber(job.planned) ~= bounds[1] then
   return reply('stale')
 end
-redis.call('HSET', JOB, 'planned', enqueue(bounds, 0, ''), 'limit', ARGV[3])
+set('planned', enqueue(bounds, 0, ''))
+set('limit', ARGV[3])
 return reply('extended')

@@ -16,7 +16,7 @@ if redis.call('HINCRBY', JOB, 'moves', 1) > MOST_MOVES then
     ' times while the job ran, and a job never mixes two. `evalfleet status` shows what they have')
   return reply('too-often')
 end
-if redis.call('HEXISTS', JOB, 'done') == 1 then
+if job.done then
   redis.call('HSET', JOB, 'ran_on', gone)
 end
 return move_to(other, 'running again from its start on the software ' .. other ..

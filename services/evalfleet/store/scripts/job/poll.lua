@@ -8,17 +8,15 @@ local watching = ARGV[2] == '1'
 if not is_active() then
   return reply('seen', watching)
 end
-local created, deadline, open, watcher =
-  unpack(redis.call('HMGET', JOB, 'created', 'deadline', 'open', 'watcher'))
-if watching and watcher ~= CALLER and watcher ~= SEVERAL then
-  redis.call('HSET', JOB, 'watcher', watcher and SEVERAL or CALLER)
+if watching and job.watcher ~= CALLER and job.watcher ~= SEVERAL then
+  set('watcher', job.watcher and SEVERAL or CALLER)
 end
-if deadline and now() >= created + deadline then
+if job.deadline and now() >= job.created + job.deadline then
   finish('overdue', '')
   return reply('overdue')
 end
 local entry = redis.call('HRANDFIELD', TASKS)
-if redis.call('HLEN', TASKS) ~= tonumber(open)
+if redis.call('HLEN', TASKS) ~= tonumber(job.open)
     or (entry and #redis.call('XRANGE', STREAM, entry, entry) == 0) then
   finish('invalid', 'Redis lost a part of this job. Check its maxmemory-policy, and submit again')
   return reply('damaged')

@@ -10,23 +10,64 @@ local TENANT = tenant_of(ID)
 local SEVERAL = '*' -- as a job's watcher
 local MOST_BYTES_IN_A_REPLY = 262144
 local JOB_BYTES = 2000 -- About what a job's fields take, beside its spec
-local PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'full_digest', 'candidates',
-  'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds', 'engine',
-  'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless', 'fallback', 'spaces',
-  'pin', 'software', 'failure'}
+
+-- These fields are read at once into `job`, as text or nil. `set` changes them, and `reply` writes
+-- the changes at once, so every script must end in it. The first are those of Progress.
+local FIELDS, IN_PROGRESS = {'state', 'env', 'pool', 'priority', 'created', 'full_digest',
+  'candidates', 'num_params', 'total', 'planned', 'open', 'done', 'failed', 'steps', 'seconds',
+  'engine', 'device', 'message', 'warning', 'finished', 'model', 'budget', 'gapless', 'fallback',
+  'spaces', 'pin', 'software', 'failure',
+  'retention', 'deadline', 'watcher', 'crowd', 'who', 'conditions', 'bytes', 'micros', 'returns',
+  'misfits', 'enough', 'stopped', 'gapless_steps'}, 28
+local job, changes = {}, {}
+for i, value in ipairs(redis.call('HMGET', JOB, unpack(FIELDS))) do
+  job[FIELDS[i]] = value or nil
+end
+
+local function set(name, value)
+  job[name], changes[name] = value, true
+end
+
+local function add(name, amount)
+  local sum = (job[name] or 0) + amount
+  set(name, whole(sum))
+  return sum
+end
+
+local function save()
+  local written, removed = {}, {}
+  for name in pairs(changes) do
+    if job[name] then
+      local count = #written
+      written[count + 1], written[count + 2] = name, job[name]
+    else
+      removed[#removed + 1] = name
+    end
+  end
+  if written[1] then
+    redis.call('HSET', JOB, unpack(written))
+  end
+  if removed[1] then
+    redis.call('HDEL', JOB, unpack(removed))
+  end
+  changes = {}
+end
 
 -- For a caller that waits for the job, a small result comes third and saves it a round trip.
 local function reply(outcome, caller_waits)
-  local progress = redis.call('HMGET', JOB, unpack(PROGRESS))
-  if caller_waits and progress[1] == 'done'
-      and tonumber(redis.call('HGET', JOB, 'bytes')) <= MOST_BYTES_IN_A_REPLY then
+  save()
+  local progress = {}
+  for i = 1, IN_PROGRESS do
+    progress[i] = job[FIELDS[i]] or false
+  end
+  if caller_waits and job.state == 'done' and tonumber(job.bytes) <= MOST_BYTES_IN_A_REPLY then
     return {outcome, progress, redis.call('HGETALL', RESULTS)}
   end
   return {outcome, progress}
 end
 
 local function is_active()
-  return redis.call('HGET', JOB, 'state') == 'active'
+  return job.state == 'active'
 end
 
 -- Whether this attempt is the one that the job is waiting for.
@@ -36,16 +77,16 @@ end
 
 -- Enqueues the tasks between a list of episode indices. Any further arguments go in each entry.
 local function enqueue(bounds, losses, engine, ...)
-  if redis.call('EXISTS', STREAM) == 0 then
+  local queued = redis.call('XLEN', STREAM)
+  if queued == 0 and redis.call('EXISTS', STREAM) == 0 then
     redis.call('XGROUP', 'CREATE', STREAM, GROUP, 0, 'MKSTREAM')
   end
-  local pool, open, crowd = unpack(redis.call('HMGET', JOB, 'pool', 'open', 'crowd'))
-  redis.call('SADD', POOLS, pool)
+  redis.call('SADD', POOLS, job.pool)
   if TENANT ~= DEFAULT_TENANT then
-    join(pool, TENANT)
+    join(job.pool, TENANT)
   end
   -- A client's only job need not wait for the many of another.
-  local goes_ahead = crowd and redis.call('XLEN', STREAM) - (open or 0) > tonumber(crowd)
+  local goes_ahead = job.crowd and queued - (job.open or 0) > tonumber(job.crowd)
   for i = 2, #bounds do
     local start, stop = whole(bounds[i - 1]), whole(bounds[i])
     local entry = redis.call('XADD', STREAM, '*',
@@ -55,28 +96,29 @@ local function enqueue(bounds, losses, engine, ...)
       redis.call('RPUSH', STREAM .. ':ahead', entry, '')
     end
   end
-  redis.call('HINCRBY', JOB, 'open', #bounds - 1)
+  add('open', #bounds - 1)
   wake(WAKEUP)
   return whole(bounds[#bounds])
 end
 
 local function add_to_totals(amounts)
   for name, amount in pairs(amounts) do
-    redis.call('HINCRBY', TOTALS, name, amount)
+    if amount ~= '0' then
+      redis.call('HINCRBY', TOTALS, name, amount)
+    end
   end
-  redis.call('PEXPIRE', TOTALS, redis.call('HGET', JOB, 'retention'))
+  redis.call('PEXPIRE', TOTALS, job.retention)
 end
 
 -- Charges a task's time to its tenant. With no report, that is the time that its renewals told of.
 local function account_for(entry, report)
-  local pool, device, charged, ran =
-    unpack(redis.call('HMGET', JOB, 'pool', 'device', 'charged:' .. entry, 'ran:' .. entry))
-  report = report or {seconds = tonumber(ran) or 0, device = device or 'cpu', episodes = 0, steps = 0}
-  charge(pool, TENANT, report.seconds - (charged or 0))
+  local charged, ran = unpack(redis.call('HMGET', JOB, 'charged:' .. entry, 'ran:' .. entry))
+  report = report or {seconds = tonumber(ran) or 0, device = job.device or 'cpu', episodes = 0, steps = 0}
+  charge(job.pool, TENANT, report.seconds - (charged or 0))
   local micros = report.seconds * 1e6
   if micros + report.episodes > 0 then
     add_usage(TENANT, report.episodes, report.steps, micros, string.find(report.device, '^cpu') and 0 or micros)
-    redis.call('HINCRBY', JOB, 'micros', whole(micros))
+    add('micros', micros)
   end
 end
 
@@ -87,49 +129,53 @@ local function dequeue(entry, report)
   redis.call('HDEL', TASKS, entry)
   redis.call('HDEL', JOB, 'since:' .. entry, 'copies:' .. entry, 'holder:' .. entry,
     'charged:' .. entry, 'ran:' .. entry)
-  redis.call('HINCRBY', JOB, 'open', -1)
+  add('open', -1)
 end
 
-local function note_size()
-  if stored_size(TENANT, JOB) then
-    local results = redis.call('EXISTS', RESULTS) == 1 and redis.call('HGET', JOB, 'bytes') or 0
-    note_stored(TENANT, JOB, JOB_BYTES + redis.call('HSTRLEN', JOB, 'spec') + results)
-  end
-end
-
--- As accounts.py reads them. Without a tenants file, fewer are kept.
-local SUMMARY = {'who', 'state', 'env', 'conditions', 'model', 'full_digest', 'pool', 'created',
-  'candidates', 'done', 'failed', 'steps', 'micros', 'engine', 'device', 'returns', 'message'}
-local MOST_SUMMARIES, LONGEST_TEXT = 10000, 600
-local function keep_summary()
-  local words, own = {'id', ID}, scope(TENANT)
-  for i, value in ipairs(redis.call('HMGET', JOB, unpack(SUMMARY))) do
-    words[2 * i + 1], words[2 * i + 2] = SUMMARY[i], string.sub(value or '', 1, LONGEST_TEXT)
-  end
-  local most = redis.call('HGET', own .. 'limits', 'history') or MOST_SUMMARIES
-  redis.call('XADD', own .. 'history', 'MAXLEN', '~', most, '*', unpack(words))
-end
-
-local function finish(state, message)
+local function dequeue_all()
   for _, entry in ipairs(redis.call('HKEYS', TASKS)) do
     dequeue(entry)
   end
-  local total, retention, model, watcher =
-    unpack(redis.call('HMGET', JOB, 'total', 'retention', 'model', 'watcher'))
-  local time = now()
-  redis.call('HSET', JOB, 'state', state, 'message', message, 'finished', whole(time))
-  redis.call('PEXPIRE', JOB, retention)
-  redis.call('PEXPIRE', RESULTS, state == 'done' and retention or 0)
-  note_size()
-  if total ~= '0' then
+end
+
+local function note_size(results_bytes)
+  if stored_size(TENANT, JOB) then
+    note_stored(TENANT, JOB, JOB_BYTES + redis.call('HSTRLEN', JOB, 'spec') + results_bytes)
+  end
+end
+
+-- As accounts.py reads it. Without a tenants file, fewer are kept.
+local function keep_summary()
+  local MOST_SUMMARIES, LONGEST_MESSAGE, own = 10000, 600, scope(TENANT)
+  local most = redis.call('HGET', own .. 'limits', 'history') or MOST_SUMMARIES
+  redis.call('XADD', own .. 'history', 'MAXLEN', '~', most, '*', 'id', ID, 'who', job.who or '',
+    'state', job.state, 'env', job.env, 'conditions', job.conditions or '', 'model', job.model or '',
+    'full_digest', job.full_digest, 'pool', job.pool, 'created', job.created,
+    'candidates', job.candidates, 'done', job.done or '', 'failed', job.failed or '',
+    'steps', job.steps or '', 'micros', job.micros or '', 'engine', job.engine or '',
+    'device', job.device or '', 'returns', job.returns or '',
+    'message', string.sub(job.message, 1, LONGEST_MESSAGE))
+end
+
+local function finish(state, message)
+  dequeue_all()
+  set('state', state)
+  set('message', message)
+  set('finished', whole(now()))
+  redis.call('PEXPIRE', JOB, job.retention)
+  redis.call('PEXPIRE', RESULTS, state == 'done' and job.retention or 0)
+  if state ~= 'done' then
+    note_size(0)
+  end
+  if job.total ~= '0' then
     keep_summary()
   end
   redis.call('ZREM', ACTIVE, ID)
-  redis.call('ZADD', FINISHED, whole(time + retention), ID)
-  if redis.call('DECRBY', QUEUED_EPISODES, total) <= 0 then
+  redis.call('ZADD', FINISHED, whole(now() + job.retention), ID)
+  if redis.call('DECRBY', QUEUED_EPISODES, job.total) <= 0 then
     redis.call('DEL', QUEUED_EPISODES)
   end
-  if state == 'done' and model and not string.find(model, '^@') then -- A reader adds no score.
+  if state == 'done' and job.model and not string.find(job.model, '^@') then -- A reader adds no score.
     redis.call('SADD', UNSCORED, ID)
   end
   redis.call('SREM', WEIGHTS_USERS, ID)
@@ -138,13 +184,13 @@ local function finish(state, message)
     redis.call('SREM', KEYS[i + 1], ID)
     release_code(KEYS[i], KEYS[i + 1])
   end
-  if watcher and watcher ~= CALLER then
+  if job.watcher and job.watcher ~= CALLER then
     redis.call('PUBLISH', FINISH_CHANNEL, ID)
   end
 end
 
 local function pinned_software()
-  return software_of(unpack(redis.call('HMGET', JOB, 'device', 'pin')))
+  return software_of(job.device, job.pin)
 end
 
 local function is_pinned_to_other(software)
@@ -168,33 +214,28 @@ end
 
 -- Forgets all that the job has done, and begins it again with one task.
 local function move_to(software, message)
-  for _, entry in ipairs(redis.call('HKEYS', TASKS)) do
-    dequeue(entry)
-  end
+  dequeue_all()
   redis.call('DEL', RESULTS)
   for _, name in ipairs(redis.call('HKEYS', JOB)) do
     if string.find(name, '^ahead:') then
       redis.call('HDEL', JOB, name)
     end
   end
-  redis.call('HDEL', JOB, 'done', 'failed', 'steps', 'seconds', 'bytes', 'engine', 'device', 'warning',
-    'fallback', 'software', 'failure', 'misfits', 'gapless_steps', 'returns')
-  local total, gapless, stopped = unpack(redis.call('HMGET', JOB, 'total', 'gapless', 'stopped'))
-  if gapless then
-    redis.call('HSET', JOB, 'gapless', 0)
+  for _, name in ipairs({'done', 'failed', 'steps', 'seconds', 'bytes', 'engine', 'device', 'warning',
+    'fallback', 'software', 'failure', 'misfits', 'gapless_steps', 'returns'}) do
+    set(name, nil)
   end
-  if not stopped then
-    redis.call('HDEL', JOB, 'enough')
-  end
-  redis.call('HSET', JOB, 'pin', software, 'message', message,
-    'planned', enqueue({0, math.min(total, 1)}, 0, ''))
+  set('gapless', job.gapless and '0')
+  set('enough', job.stopped and job.enough)
+  set('pin', software)
+  set('message', message)
+  set('planned', enqueue({0, math.min(job.total, 1)}, 0, ''))
   return reply('moved')
 end
 
 -- An open-ended job's result is its `gapless` first episodes, once they are `enough`.
 local function finish_if_enough()
-  local enough, gapless = unpack(redis.call('HMGET', JOB, 'enough', 'gapless'))
-  if enough and tonumber(gapless) > 0 then
+  if job.enough and tonumber(job.gapless) > 0 then
     finish('done', '')
   end
 end

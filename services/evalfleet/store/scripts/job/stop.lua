@@ -6,6 +6,7 @@
 if not is_active() then
   return reply('stale')
 end
-redis.call('HSET', JOB, 'enough', 1, 'stopped', 1)
+set('enough', '1')
+set('stopped', '1')
 finish_if_enough()
 return reply('stopped')

@@ -1,13 +1,14 @@
 -- Accepts a job, with its first tasks. It has no flags line, so that a full Redis refuses it only
 -- at its first write, and a job that is already accepted can still be confirmed.
 -- KEYS: after the usual ones, an upload that holds the weights, unless they are stored already
+--       or come with the tasks
 -- ARGV: id, spec, other fields (JSON), task bounds (JSON), most jobs, most episodes,
 --       the upload's chunks, the ids of its client's last job and of one several before that,
 --       then any fields and values that the tasks are to carry
 -- Outcomes: accepted, repeated, full, no-weights, no-code, or a full quota: queued_jobs,
 --           queued_episodes, stored_bytes
 
-if redis.call('EXISTS', JOB) == 1 then
+if job.state then
   return reply('repeated')
 end
 local fields, upload = cjson.decode(ARGV[3]), KEYS[#KEYS]
@@ -29,7 +30,8 @@ if fields.crowd and redis.call('ZSCORE', ACTIVE, ARGV[8]) then
   fields.crowd = nil
 end
 local stored = redis.call('EXISTS', WEIGHTS) == 1
-if fields.rows > 0 and not stored and redis.call('HLEN', upload) ~= 2 + ARGV[7] then
+local carried = ARGV[#ARGV - 1] == 'weights' and ARGV[#ARGV]
+if fields.rows > 0 and not (stored or carried) and redis.call('HLEN', upload) ~= 2 + ARGV[7] then
   return reply('no-weights')
 end
 for i = FIRST_CODE, #KEYS - 1, 2 do
@@ -43,17 +45,23 @@ if not reserve(TENANT, sizes) then
   return reply('stored_bytes')
 end
 
-local time, words = now(), {}
 for name, value in pairs(fields) do
-  table.insert(words, name)
-  table.insert(words, type(value) == 'number' and whole(value) or value)
+  set(name, type(value) == 'number' and whole(value) or value)
 end
-redis.call('HSET', JOB, 'spec', ARGV[2], 'state', 'active', 'created', whole(time), unpack(words))
+set('spec', ARGV[2])
+set('state', 'active')
+set('created', whole(now()))
+redis.call('ZADD', ACTIVE, job.created, ID)
 if fields.total > 0 then
-  if fields.rows > 0 and not stored then
-    redis.call('RENAME', upload, WEIGHTS)
+  if carried and not stored then
+    redis.call('HSET', WEIGHTS, 'candidates', whole(fields.rows), 'num_params',
+      whole(#carried / 4 / fields.rows), 0, carried)
+  elseif fields.rows > 0 then
+    if not stored then
+      redis.call('RENAME', upload, WEIGHTS)
+    end
+    redis.call('PERSIST', WEIGHTS)
   end
-  redis.call('PERSIST', WEIGHTS)
   redis.call('SADD', WEIGHTS_USERS, ID)
   redis.call('INCRBY', QUEUED_EPISODES, whole(fields.total))
 end
@@ -61,9 +69,8 @@ for i = FIRST_CODE, #KEYS - 1, 2 do
   redis.call('PERSIST', KEYS[i])
   redis.call('SADD', KEYS[i + 1], ID)
 end
-redis.call('ZADD', ACTIVE, whole(time), ID)
 if TENANT ~= DEFAULT_TENANT then
   redis.call('SADD', PREFIX .. 'tenants', TENANT)
 end
-redis.call('HSET', JOB, 'planned', enqueue(cjson.decode(ARGV[4]), 0, '', unpack(ARGV, 10)))
+set('planned', enqueue(cjson.decode(ARGV[4]), 0, '', unpack(ARGV, 10)))
 return reply('accepted')

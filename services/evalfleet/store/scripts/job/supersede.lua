@@ -3,7 +3,7 @@
 -- ARGV: id, message
 -- Outcomes: cancelled, stale
 
-if not is_active() or redis.call('HEXISTS', JOB, 'done') == 1 then
+if not is_active() or job.done then
   return reply('stale')
 end
 for _, entry in ipairs(redis.call('HKEYS', TASKS)) do

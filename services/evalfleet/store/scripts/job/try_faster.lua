@@ -6,8 +6,7 @@
 -- Outcomes: moved, stale
 
 local entry, start, stop, software, largest = unpack(ARGV, 2, 6)
-if is_open(entry, start, stop) and not is_pinned_to_other(software)
-    and redis.call('HEXISTS', JOB, 'done') == 0 then
+if is_open(entry, start, stop) and not is_pinned_to_other(software) and not job.done then
   redis.call('HSET', JOB, 'slow:' .. software, 1)
   for i = 7, #ARGV do
     local tried = redis.call('HMGET', JOB, 'slow:' .. ARGV[i], 'refused:' .. ARGV[i])
