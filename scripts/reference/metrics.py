@@ -57,8 +57,7 @@ def _scheduler() -> None:
     store.quotas.of.return_value = dict.fromkeys(KINDS, Quota(0, 1))
     counted = metrics.Metrics(store, access, ["cpu"])
     counted.count_refusal(grpc.StatusCode.UNAUTHENTICATED)
-    counted.tenants.count_time("lab", "cpu", 0)
-    list(counted.tenants.collect())  # The first scrape starts its counters.
+    list(counted.collect())  # The first scrape starts its counters.
 
 
 def _evaluator() -> None:

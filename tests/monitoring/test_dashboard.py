@@ -155,6 +155,7 @@ def test_tenants_have_their_series_and_those_past_a_hundred_share_one(watched):
     used = values("quota_used", "tenant", "quota")
     job.cancel()
     assert len(used) == 300
+    assert values("worker_seconds_total", "tenant", "pool")["team 0", "cpu"] == 0
     assert values("quota_refusals_total", "tenant", "quota")["(others)", "queued_jobs"] == 0
     assert (used["vision", "queued_jobs"], used["vision", "queued_episodes"]) == (1, 7)
 

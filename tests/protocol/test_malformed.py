@@ -19,6 +19,7 @@ PROPER = {
     Code.FAILED_PRECONDITION,
     Code.RESOURCE_EXHAUSTED,
     Code.ABORTED,
+    Code.PERMISSION_DENIED,  # For naming another tenant
 }
 ROUNDS = {"Evaluate": 150, "PublishVersion": 400, "ReportTask": 300, "SubmitJob": 800}
 each_method = pytest.mark.parametrize("method", METHODS, ids=lambda method: method.name)
@@ -57,7 +58,7 @@ def valid_request(method, target):
     kind = GetMessageClass(method.input_type)
 
     def make(random):
-        if method.name == "ReportTask":
+        if method.name in ("ReportTask", "ReportTasks"):
             paced(fleet, pool="by-hand")
             return stock.report_of(stock.claim(target, "by-hand"), 1.0)
         policy, size = random.choice([({"mlp": {}}, 2), ({"ctrnn": {"neurons": 1}}, 3)])
@@ -73,7 +74,13 @@ def valid_request(method, target):
             "policy": policy,
             "name": "m",
         }
-        if method.name in ("FetchVersion", "DeleteVersions", "ListVersions", "ListScores"):
+        if method.name in (
+            "FetchVersion",
+            "DeleteVersions",
+            "ListVersions",
+            "ListScores",
+            "ShareModel",
+        ):
             fleet.publish("m", LINEAR, HALF)
             known |= {"model": "m@latest", "keep_last": 1}
         if method.name == "StopJob":
@@ -126,5 +133,6 @@ def test_corrupt_bytes_get_a_status(client, method, valid_request):
 
 @each_method
 def test_a_call_with_no_message_or_an_oversized_one_is_refused(client, method):
-    assert client.status_of(method)[0] in (Code.UNIMPLEMENTED, Code.INVALID_ARGUMENT)
+    if not (method.client_streaming and method.server_streaming):  # Those answer each message.
+        assert client.status_of(method)[0] in (Code.UNIMPLEMENTED, Code.INVALID_ARGUMENT)
     assert client.status_of(method, bytes(33 * 2**20))[0] == Code.RESOURCE_EXHAUSTED

@@ -107,21 +107,22 @@ def test_weights_expire_only_when_no_version_and_no_job_has_them(service, servic
 
 def test_a_lookup_of_latest_survives_deletions_between_its_reads(service, service_fleet, name):
     fleet, store = service_fleet, Store(service.redis_url)
+    models = store.models()
     fleet.publish(name, ef.MLP(), [0, 1])
 
     def get_and_be_overtaken(reference):
-        del store.models().get
-        stored = store.models().get(reference)
+        del models.get
+        stored = models.get(reference)
         fleet.publish(name, ef.MLP(bias=False), [63.5], keep_last=1)
         return stored
 
-    store.models().get = get_and_be_overtaken
+    models.get = get_and_be_overtaken
     with contextlib.closing(store.connection):
-        stored, policy = store.models().pin(Reference(name, None), "request")
+        stored, policy = models.pin(Reference(name, None), "request")
         assert (stored.version.version, records.decode(policy)) == (2, ef.MLP(bias=False))
         # As if the upload were long past.
         service.redis_client().hdel(keys.weights(stored.weights.digest), "keep_until")
-        store.models().delete(stored)
+        models.delete(stored)
         assert store.weights.rows(stored.weights, range(1)).tolist() == [[63.5]]
 
 

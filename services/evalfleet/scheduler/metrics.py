@@ -40,7 +40,7 @@ class Metrics(Collector):
     def __init__(self, store: Store, access: Access, pools: Collection[str]) -> None:
         self._store = store
         self.pools = pools
-        self.tenants = TenantMetrics(store, access)
+        self.tenants = TenantMetrics(store, access, pools)
         self.retries = Counter("evalfleet_task_retries", "Tasks put back in the queue.", ["cause"])
         self.moves = Counter(
             "evalfleet_job_moves", "Jobs that began again on other software.", ["cause"]
@@ -98,8 +98,10 @@ class Metrics(Collector):
         except EvalfleetError:
             fleet = None
         yield Gauge("evalfleet_redis_up", "Whether Redis answers.", fleet is not None)
-        if fleet is None:
+        yield from self.tenants.of_file()
+        if fleet is None:  # Each further question to a silent Redis would take a timeout.
             return
+        yield from self.tenants.of_store()
         yield Gauge("evalfleet_redis_memory_bytes", "Redis's memory.", fleet.redis_memory)
         limit = fleet.redis_memory_limit
         yield Gauge("evalfleet_redis_memory_limit_bytes", "Redis's maxmemory, or 0.", limit)

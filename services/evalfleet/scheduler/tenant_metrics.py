@@ -2,11 +2,10 @@
 
 import contextlib
 import itertools
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
-from prometheus_client import REGISTRY, Counter
+from prometheus_client import Counter
 from prometheus_client.core import GaugeMetricFamily as Gauge
-from prometheus_client.registry import Collector
 
 from evalfleet.scheduler.access import Access
 from evalfleet.spec.errors import EvalfleetError
@@ -18,9 +17,9 @@ MOST_TENANTS = 100
 OTHER_TENANTS = "(others)"  # No tenant can have this name.
 
 
-class TenantMetrics(Collector):
-    def __init__(self, store: Store, access: Access) -> None:
-        self._store, self._access = store, access
+class TenantMetrics:
+    def __init__(self, store: Store, access: Access, pools: Collection[str]) -> None:
+        self._store, self._access, self._pools = store, access, pools
         self._seconds = Counter(
             "evalfleet_tenant_worker_seconds",
             "Workers' time in committed tasks.",
@@ -30,7 +29,6 @@ class TenantMetrics(Collector):
             "evalfleet_tenant_quota_refusals", "Calls that a quota refused.", ["tenant", "quota"]
         )
         self._labelled: set[str] = set()
-        REGISTRY.register(self)
 
     def count_time(self, tenant: str, pool: str, seconds: float) -> None:
         if self._access.tenants:
@@ -38,13 +36,6 @@ class TenantMetrics(Collector):
 
     def count_refusal(self, tenant: str, quota: str) -> None:
         self._refusals.labels(self._label(tenant), quota).inc()
-
-    def describe(self) -> list[Gauge]:
-        return []
-
-    def collect(self) -> Iterator[Gauge]:
-        yield from self.of_file()
-        yield from self.of_store()
 
     def of_file(self) -> Iterator[Gauge]:
         meaning = "Whether the tenants file is broken, so that an older one is in force."
@@ -57,6 +48,8 @@ class TenantMetrics(Collector):
         for label in {self._label(name) for name in self._access.tenants}:
             for kind in KINDS:
                 self._refusals.labels(label, kind)
+            for pool in self._pools:
+                self._seconds.labels(label, pool)
 
     def of_store(self) -> Iterator[Gauge]:
         labels = ["tenant", "quota"]

@@ -222,7 +222,7 @@ class Policy(_message.Message):
 
     @_builtins.property
     def cnn(self) -> Global___Cnn:
-        """A convolutional network. It needs the torch engine."""
+        """A convolutional network."""
 
     @_builtins.property
     def torch_module(self) -> Global___TorchModule:
