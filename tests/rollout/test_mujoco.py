@@ -66,6 +66,11 @@ def test_every_task_of_gymnasiums_is_compiled():
     assert registered - {"Pusher-v4"} == {*TASKS}
 
 
+def test_a_task_that_gymnasium_refuses_gives_its_reason_and_asks_for_no_extra(inline_fleet):
+    with pytest.raises(ef.InvalidJobError, match=r"Pusher-v4 could not be built: .*mujoco<3"):
+        inline_fleet.num_params("Pusher-v4", POLICY)
+
+
 @pytest.mark.parametrize("env", TASKS)
 def test_episodes_are_gymnasiums_whatever_the_simulator_ran_before(inline_fleet, env):
     weights = 0.5 * population(inline_fleet, env, POLICY, 4)

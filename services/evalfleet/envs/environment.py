@@ -183,7 +183,7 @@ class Environment:
             raise InvalidJobError(self._why_not_built(error)) from error
 
     def _why_not_built(self, error: BaseException) -> str:
-        if isinstance(error, gymnasium.error.DependencyNotInstalled | ImportError):
+        if isinstance(error, gymnasium.error.DependencyNotInstalled | ModuleNotFoundError):
             for package, extra in _EXTRAS.items():
                 if str(self.spec.entry_point).startswith(package):
                     return (
