@@ -23,6 +23,19 @@ def fingerprint() -> bytes:
     return pickle.dumps((random.getstate(), np.random.get_state(), of_torch))
 
 
+def are_as_seeded(seed: int) -> bool:
+    """Whether none has changed since `seed_all(seed)`. It leaves them seeded so.
+
+    Seeding them again and comparing a draw is far quicker than two fingerprints.
+    """
+    draws = []
+    for _ in range(2):
+        of_torch = [generator.get_state().numpy().tobytes() for generator in _of_torch()]
+        draws.append((random.random(), np.random.random(), of_torch))
+        seed_all(seed)
+    return draws[0] == draws[1]
+
+
 def preserved(are_used: bool) -> AbstractContextManager[None]:
     """Puts them back afterwards. With `workers=0` they are the caller's own."""
     return _preserved() if are_used else nullcontext()

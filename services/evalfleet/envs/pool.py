@@ -32,7 +32,7 @@ class EnvPool:
         self.environment = environment
         self.batched = environment.self_contained or (setup.max_batch or 1) > 1
         self._reuse, self._probes_left = setup.reuse_envs, PROBES
-        self._generators = b""
+        self._watched_seed: int | None = None
         self._vouched_for = self.batched
         self._seeds_generators = uses_generators(environment, setup)
         if _has_python_policy(setup):
@@ -56,7 +56,7 @@ class EnvPool:
         environment = self.environment
         if self._seeds_generators:
             generators.seed_all(seed)
-            self._generators = generators.fingerprint() if self.batched else b""
+            self._watched_seed = seed if self.batched else None
         if self.reuses and environment.used and not new:
             return environment.used.pop()
         if not environment.unused:
@@ -70,10 +70,10 @@ class EnvPool:
             discard(env)
 
     def forget_generators(self) -> None:
-        self._generators = b""
+        self._watched_seed = None
 
     def check_generators(self) -> None:
         """Raises PlayAgain, and ends the batching, if one was drawn from since `take`."""
-        if self._generators and self._generators != generators.fingerprint():
+        if self._watched_seed is not None and not generators.are_as_seeded(self._watched_seed):
             self.batched = False
             raise PlayAgain
