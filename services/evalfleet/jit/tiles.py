@@ -3,7 +3,7 @@
 Each sum starts from its bias and takes its inputs in order, so a tile's shape changes no bit.
 """
 
-from typing import Any, NamedTuple
+from typing import Any
 
 from llvmlite import ir
 from numba import types
@@ -19,33 +19,21 @@ _ROWS_AHEAD = 8
 _FLOAT, _INDEX = ir.FloatType(), ir.IntType(32)
 
 
-class _Shape(NamedTuple):
-    width: int  # lanes
-    copies: int  # of the weights
-    outputs: int
-
-
-def _shapes(avx512: bool) -> list[list[_Shape]]:
-    """For each layout of lanes, from the smallest tile to the largest."""
-    largest = LARGEST_TILE if avx512 else LARGEST_TILE // 4
-    sizes = {
-        (WIDTH, WIDTH): (WIDTH, largest // 2 if avx512 else largest),
-        (WIDTH, 1): (WIDTH, 2 * WIDTH, largest),
-        (FEW, 1): (WIDTH, 4 * WIDTH if avx512 else largest, largest),
-        (1, 1): (WIDTH // 2, WIDTH, 2 * WIDTH),  # These also run with AVX-512 turned off.
+def _tile_sizes(avx512: bool) -> dict[int, tuple[int, ...]]:
+    """For each number of lanes, the floats in its tiles. The smaller ones finish a layer."""
+    return {
+        WIDTH: (32, 64, LARGEST_TILE) if avx512 else (32, 64),
+        FEW: (32, 128, LARGEST_TILE) if avx512 else (32, 64),
+        1: (16, 32, 64),  # These fit the registers with AVX-512 turned off, as in `jit.narrow`.
     }
-    return [
-        [_Shape(width, copies, size // width) for size in sorted(set(own))]
-        for (width, copies), own in sizes.items()
-    ]
 
 
 @intrinsic
 def sum_tile(_: Any, cells: Any, source: Any, target: Any, sizes: Any) -> Any:
     """Compute the next outputs of a layer, and give how many. They may run past the last.
 
-    `sizes` are the layer's inputs and outputs, the first output that is wanted, the number of
-    lanes, which is 1, `FEW` or `WIDTH`, and the number of copies of the weights.
+    `sizes` are the layer's inputs and outputs, the first output that is wanted, and the number
+    of lanes, which is 1, `FEW` or `WIDTH`. The lanes share one copy of the weights.
     """
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
@@ -53,63 +41,55 @@ def sum_tile(_: Any, cells: Any, source: Any, target: Any, sizes: Any) -> Any:
             context.make_array(kind)(context, builder, array).data
             for kind, array in zip(signature.args[:3], arguments[:3], strict=True)
         ]
-        inputs, outputs, first, width, copies = cgutils.unpack_tuple(builder, arguments[3])
+        inputs, outputs, first, lanes = cgutils.unpack_tuple(builder, arguments[3])
         whole, left = first.type, builder.sub(outputs, first)
         done, end = cgutils.alloca_once_value(builder, left), builder.append_basic_block()
-        for shapes in _shapes(has_avx512(context)):
-            same_width = builder.icmp_signed("==", width, whole(shapes[0].width))
-            same_copies = builder.icmp_signed("==", copies, whole(shapes[0].copies))
-            with builder.if_then(builder.and_(same_width, same_copies)):
-                for shape in shapes:
-                    fits = builder.icmp_signed("<=", left, whole(shape.outputs))
-                    with builder.if_then(cgutils.true_bit if shape == shapes[-1] else fits):
-                        _Tile(builder, shape).sum(pointers, inputs, outputs, first)
-                        builder.store(whole(shape.outputs), done)
+        for width, tiles in _tile_sizes(has_avx512(context)).items():
+            with builder.if_then(builder.icmp_signed("==", lanes, whole(width))):
+                for size in tiles:
+                    fits = builder.icmp_signed("<=", left, whole(size // width))
+                    with builder.if_then(cgutils.true_bit if size == tiles[-1] else fits):
+                        _Tile(builder, width, size // width).sum(pointers, inputs, outputs, first)
+                        builder.store(whole(size // width), done)
                         builder.branch(end)
         builder.branch(end)
         builder.position_at_end(end)
         return builder.load(done)
 
-    return types.intp(cells, source, target, types.UniTuple(types.intp, 5)), generate
+    return types.intp(cells, source, target, types.UniTuple(types.intp, 4)), generate
 
 
 class _Tile:
     """Writes the instructions for one shape. A vector spans `WIDTH` lanes, or else the outputs."""
 
-    def __init__(self, builder: Any, shape: _Shape) -> None:
-        self._builder, self._shape = builder, shape
+    def __init__(self, builder: Any, width: int, outputs: int) -> None:
+        self._builder, self._width, self._outputs = builder, width, outputs
 
-    def sum(self, pointers: list[Any], inputs: Any, outputs: Any, first: Any) -> None:
-        cells, source, target = pointers
-        builder, (width, copies, _) = self._builder, self._shape
-        biases = self._at(cells, first, copies)
-        matrix = self._at(biases, outputs, copies)
+    def sum(self, pointers: list[Any], inputs: Any, stride: Any, first: Any) -> None:
+        builder, width, (cells, source, target) = self._builder, self._width, pointers
+        biases = builder.gep(cells, [first])
         sums = [cgutils.alloca_once_value(builder, bias) for bias in self._weights(biases)]
         with cgutils.for_range(builder, inputs) as loop:
-            row = self._at(matrix, builder.mul(loop.index, outputs), copies)
-            if (width, copies) == (WIDTH, 1):  # Rows are too far apart for the processor to guess.
-                self._prefetch(self._at(row, outputs, _ROWS_AHEAD))
+            row = builder.gep(biases, [builder.add(stride, builder.mul(loop.index, stride))])
+            if width == WIDTH:  # It reads too little of each row for the processor to guess.
+                self._prefetch(self._at(row, stride, _ROWS_AHEAD))
             signals = self._signals(self._at(source, loop.index, width))
             for total, weight, signal in zip(sums, self._weights(row), signals, strict=True):
                 builder.store(fused(builder, weight, signal, builder.load(total)), total)
         self._store([builder.load(total) for total in sums], self._at(target, first, width))
 
     def _weights(self, row: Any) -> list[Any]:
-        width, copies, outputs = self._shape
-        if copies > 1:
-            return [self._load(row, k * width, width) for k in range(outputs)]
-        if width == WIDTH:
-            return [self._repeat(row, k, width) for k in range(outputs)]
-        return [self._load(row, 0, outputs)] * width
+        if self._width == WIDTH:
+            return [self._repeat(row, output, WIDTH) for output in range(self._outputs)]
+        return [self._load(row, 0, self._outputs)] * self._width
 
     def _signals(self, row: Any) -> list[Any]:
-        width, _, outputs = self._shape
-        if width == WIDTH:
-            return [self._load(row, 0, width)] * outputs
-        return [self._repeat(row, lane, outputs) for lane in range(width)]
+        if self._width == WIDTH:
+            return [self._load(row, 0, WIDTH)] * self._outputs
+        return [self._repeat(row, lane, self._outputs) for lane in range(self._width)]
 
     def _store(self, vectors: list[Any], target: Any) -> None:
-        while self._shape.width < WIDTH and (half := len(vectors) // 2):  # Interleave the lanes.
+        while self._width < WIDTH and (half := len(vectors) // 2):  # Interleave the lanes.
             count = vectors[0].type.count
             places = [k // 2 + k % 2 * count for k in range(2 * count)]
             vectors = [self._shuffle(vectors[k], vectors[half + k], places) for k in range(half)]

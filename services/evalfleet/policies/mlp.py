@@ -69,16 +69,18 @@ class MLP(Architecture):
     def network(self, interface: Interface) -> Network:
         sizes = [interface.inputs, *self.hidden, interface.outputs]
         layers = list(pairwise(sizes))
+        count = check_cells(sum((inputs + 1) * outputs for inputs, outputs in layers))
 
         def unpack(weights: Matrix) -> Matrix:
-            cells = []
+            cells = rest = np.empty((len(weights), count), np.float32)
             for inputs, outputs in layers:
                 matrix, weights = weights[:, : inputs * outputs], weights[:, inputs * outputs :]
                 bias = None
                 if self.bias:
                     bias, weights = weights[:, :outputs], weights[:, outputs:]
-                cells.append(layer_cells(matrix.reshape(-1, outputs, inputs), bias))
-            return np.concatenate(cells, axis=1)
+                own, rest = rest[:, : (inputs + 1) * outputs], rest[:, (inputs + 1) * outputs :]
+                layer_cells(matrix.reshape(-1, outputs, inputs), bias, out=own)
+            return cells
 
         return Network(
             program=Program(
@@ -90,7 +92,7 @@ class MLP(Architecture):
                 controls=interface.control_table(OUTPUTS[self.output], self.output_limit),
             ),
             num_params=sum((inputs + self.bias) * outputs for inputs, outputs in layers),
-            cells=check_cells(sum((inputs + 1) * outputs for inputs, outputs in layers)),
+            cells=count,
             signals=sum(sizes),
             unpack=unpack,
         )

@@ -92,13 +92,15 @@ class TorchPolicy(Policy):
     output: str
 
 
-def layer_cells(matrix: Matrix, bias: Matrix | None) -> Matrix:
+def layer_cells(matrix: Matrix, bias: Matrix | None, out: Matrix | None = None) -> Matrix:
     """From `(candidates, out, in)` and `(candidates, out)`: the bias, then input by input."""
     candidates, outputs, inputs = matrix.shape
-    cells = np.empty((candidates, 1 + inputs, outputs), np.float32)
+    if out is None:
+        out = np.empty((candidates, (1 + inputs) * outputs), np.float32)
+    cells = out.reshape(candidates, 1 + inputs, outputs)  # A view, since it only splits an axis.
     cells[:, 0] = 0 if bias is None else bias
     cells[:, 1:] = matrix.transpose(0, 2, 1)
-    return cells.reshape(candidates, (1 + inputs) * outputs)
+    return out
 
 
 def check_cells(cells: int) -> int:

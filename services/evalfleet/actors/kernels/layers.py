@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from evalfleet.jit import inline, on_cpu
-from evalfleet.jit.maths import clip, f32, loose_tanh
+from evalfleet.jit.maths import clip, f32, fma, loose_tanh
 from evalfleet.jit.tiles import sum_tile
 from evalfleet.jit.vectors import WIDTH, load, store
 from evalfleet.policies.network import LINEAR, Activation
@@ -43,9 +43,17 @@ def _dense_in_vectors(
     activation: int,
 ) -> None:
     """It may read and overwrite up to a tile further."""
+    if copies > 1:  # No weight is used twice, so a tile would save nothing.
+        size = outputs * WIDTH
+        for j in range(0, size, WIDTH):
+            total = load(cells, j)
+            for i in range(inputs):
+                total = fma(load(cells, (i + 1) * size + j), load(source, i * WIDTH), total)
+            store(target, j, _activated(activation, total))
+        return
     done = 0
     while done < outputs:
-        done += sum_tile(cells, source, target, (inputs, outputs, done, width, copies))
+        done += sum_tile(cells, source, target, (inputs, outputs, done, width))
     for k in range(0, 0 if activation == LINEAR else outputs * width, WIDTH):
         store(target, k, _activated(activation, load(target, k)))
 
