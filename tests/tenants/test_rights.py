@@ -7,7 +7,7 @@ import pytest
 
 import evalfleet as ef
 from tests.support import stock
-from tests.support.stage import HALF, LINEAR, PACED, Stage, assert_serves, paced, scores
+from tests.support.stage import HALF, LINEAR, PACED, Stage, paced, scores
 from tests.support.waiting import eventually
 
 
