@@ -37,7 +37,7 @@ test-all: .venv/.dev redis grpcurl servers  ## Run all that `make test` leaves o
 
 test-oldest: .venv-oldest/.oldest redis  ## Run the tests that lean on dependencies, with each at its floor
 	$(OLDEST_PYTEST) -m "not slow" $(addprefix tests/,$(OLDEST_TESTS)) $(OLDEST_SKIPS) $(ARGS)
-	$(OLDEST_PYTEST) tests/own $(ARGS)
+	$(OLDEST_PYTEST) tests/own tests/rollout/test_atari_steps.py $(ARGS)
 
 test-rllib: .venv/.dev .venv-rllib/.rllib  ## Train with RLlib, which pins another Gymnasium, in a network namespace
 	EVALFLEET_TEST_RLLIB_PYTHON=$(CURDIR)/.venv-rllib/bin/python $(BIN)/pytest tests/examples/test_training_loops.py -k rllib $(ARGS)

@@ -55,7 +55,10 @@ def test_a_file_as_people_save_it_reads_like_a_clean_one(tmp_path, content):
         ('{"a": {"weight": null}}', "a.weight: expected a number"),
         ('{"a": {"max_queued_jobs": 1.5}}', "a.max_queued_jobs: expected an integer"),
         ('{"a": {}, "a ": {}}', "each key once"),
-        ('{"a/b": {}}', "a tenant's name: expected"),
+        ('{"a/b": {}}', "a tenant: expected a name"),
+        ('{"s3cret": "vision"}', "expected an object, got text"),
+        ('{"a": {"tokens": {"s3cret": {}}}}', "expected printable ASCII"),
+        (json.dumps({"a": {"tokens": {"s3cret" * 6: "ada"}}}), "each before its token"),
         (
             '{"a": {"tokens": ["s3cret"]}, "b": {"read_tokens": ["s3cret"]}}',
             r"that of a.tokens\[0\]",

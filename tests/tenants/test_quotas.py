@@ -23,10 +23,11 @@ def lab(tmp_path_factory):
         "jobs": team("jobs", max_queued_jobs=3),
         "episodes": team("episodes", max_queued_episodes=100),
         "free": team("free"),
+        "Лаборатория робототехники и зрения": team("loop", max_stored_bytes="600KB"),
         "default": team("default", max_stored_bytes="600KB"),
         **{
             name: team(name, max_stored_bytes="600KB", allow_code=True)
-            for name in ("models", "loop", "large")
+            for name in ("models", "large", "owner")
         },
     }
     with Cluster(tmp_path_factory.mktemp("quotas")) as cluster:
@@ -52,6 +53,17 @@ def test_queued_jobs_are_counted_over_both_schedulers_and_a_restart(lab):
         assert_serves(lab.connect("free"))
         jobs[0].cancel()
         assert_serves(second)
+
+
+def test_a_reader_that_holds_a_deleted_version_does_not_fill_its_owners_quota(lab):
+    owner = lab.connect("owner")
+    for seed in range(2):
+        owner.publish("m", WIDE, row(seed))
+    owner.models.share("m", ["free"])
+    job = lab.connect("free").submit(PACED, "@owner/m@1", pool="nowhere")
+    owner.models.delete("m@1")
+    assert owner.publish("m", WIDE, row(2)) == 3
+    job.cancel()
 
 
 def test_queued_episodes(lab):
@@ -123,3 +135,12 @@ def test_an_upload_that_could_never_fit_is_refused_and_leaves_nothing(lab):
         keys.of("large", keys.LIMITS).encode()
     ]
     assert fleet.evaluate(PACED, LINEAR, HALF).ok.all()
+
+
+def test_a_quota_holds_at_once_when_redis_comes_back_empty(cluster):
+    lab = Lab(cluster, {"a": team("a", max_queued_jobs=1)})
+    lab.add_scheduler()
+    cluster.redis_client().flushall()
+    paced(fleet := lab.connect("a"))
+    with pytest.raises(ef.FleetFullError, match="quota of 1 queued jobs"):
+        paced(fleet)

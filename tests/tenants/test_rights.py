@@ -1,11 +1,17 @@
 """Readers, operators, shared models, code, and what the audit log says of them."""
 
 import os
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 
 import evalfleet as ef
+from evalfleet.cli import main
+from evalfleet.spec.report import Rejection
+from evalfleet.workers import WorkerConfig, process_worker
+from evalfleet.workers.worker import Newest
 from tests.support import stock
 from tests.support.stage import HALF, LINEAR, PACED, Stage, paced, scores
 from tests.support.waiting import eventually
@@ -67,6 +73,8 @@ def test_a_shared_model_can_be_read_and_scored_until_the_sharing_ends(lab):
     result = robots.evaluate(PACED, f"{name}@latest", seeds=[7])
     assert (result.model, result.fitness[0]) == (f"{name}@1", 7.5)
     assert [(one.name, one.summary.mean) for one in robots.models.scores(name)] == [(name, 1.5)]
+    flags = "--env", PACED, "--connect", lab.cluster.address, "--token", "s3cret-robots"
+    assert f"{name}@1" in CliRunner().invoke(main, ["evaluate", f"{name}@1", *flags]).stdout
     for change in (
         lambda: robots.models.delete(f"{name}@1"),
         lambda: robots.models.share(name, []),
@@ -166,5 +174,23 @@ def test_a_token_is_rotated_with_no_restart_and_a_broken_edit_changes_nothing(la
     eventually(lambda: is_accepted("new"))
     with pytest.raises(ef.AccessDeniedError):
         looping.evaluate(PACED, LINEAR, HALF)
+    assert lab.audited("call refused")[-1]["method"].startswith("SubmitJob")
     assert lab.connect("new").job(job.id).cancel()
     assert "s3cret" not in lab.cluster.schedulers[0].log.read_text()
+
+
+def test_a_worker_keeps_a_process_for_each_of_several_teams_with_code(monkeypatch):
+    class Child(SimpleNamespace):
+        def __init__(self, config, has_modules, on_measure):
+            super().__init__(tenants=set(), software="", is_over_budget=lambda: on_measure(1))
+            self.start = self.exit_status = self.end = lambda *_, **__: None
+            self.resident, self.run = lambda: 1, lambda *_: Rejection("")
+            started.append(self)
+
+    started = []
+    monkeypatch.setattr(process_worker, "Child", Child)
+    worker = process_worker.ProcessWorker(WorkerConfig.of(1), Newest())
+    for tenant in "pabcd" * 3:
+        setup = SimpleNamespace(env_modules=None, code=tenant != "p")
+        worker.run(SimpleNamespace(setup=setup, reloads=0, tenant=tenant), lambda: True)
+    assert [child.tenants for child in started] == [{tenant} for tenant in "pabcd"]

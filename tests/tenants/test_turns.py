@@ -89,6 +89,15 @@ def test_priority_orders_work_within_a_team_and_takes_nothing_from_another(clust
     assert pool.store.jobs.poll(low).status.episodes_done == 0
 
 
+def test_priority_takes_nothing_from_another_team_in_an_evaluators_other_pool(cluster):
+    pool = Pool(cluster.redis_url)
+    for _ in range(10):
+        pool.submit("a", priority="high", pool="gpu")
+        pool.submit("b", priority="low")
+    claimed = [pool.store.queue.claim("both", ["gpu", "cpu"]) for _ in range(60)]
+    assert {task.job_id[0] for task in claimed} == {"a", "b"}
+
+
 def test_a_newcomer_has_the_next_turn(cluster):
     pool = Pool(cluster.redis_url, a=1000, b=1)
     for _ in range(50):
@@ -102,10 +111,13 @@ def test_a_long_task_counts_as_it_runs_and_when_it_is_cancelled(cluster):
     pool = Pool(cluster.redis_url, a=1, b=1)
     long, _ = pool.submit("a"), pool.submit("b")
     tasks = {task.job_id: task for task in (pool.claim(), pool.claim())}
-    pool.store.queue.renew("one", {tasks[long.id]: 60})
+    pool.store.queue.renew("one", {tasks[long.id]: 60}, "cuda:0")
     assert {pool.claim().job_id for _ in range(5)} == tasks.keys() - {long.id}
     pool.store.jobs.cancel(long)
-    assert cluster.redis_client().hget("evalfleet:1:tenant:a:usage", "cpu") == b"60000000"
+    assert (
+        cluster.redis_client().hmget("evalfleet:1:tenant:a:usage", "cpu", "gpu")
+        == [b"60000000"] * 2
+    )
 
 
 def test_a_clients_only_job_goes_ahead_of_anothers_many_and_each_task_runs_once(cluster):

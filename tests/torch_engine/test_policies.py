@@ -54,12 +54,12 @@ def test_a_recurrent_policy_has_the_same_bits_in_wide_and_single_lanes(inline_fl
     np.testing.assert_array_equal(wide.returns, single.returns)
 
 
-def test_a_cnn_has_its_own_kernels_on_a_cpu_unless_the_job_names_torch(inline_fleet):
+def test_a_cnn_runs_in_torch_unless_the_job_names_its_own_kernels(inline_fleet):
     policy, options = ef.CNN((2,), (3,), (2,), ()), {"env_kwargs": {"shape": [9, 9]}}
     weights = population(inline_fleet, SCREEN, policy, 3, **options)
     ours, theirs = (
         inline_fleet.evaluate(SCREEN, policy, weights, engine=engine, **options)
-        for engine in ("auto", "torch")
+        for engine in ("gymnasium", "auto")
     )
     assert (ours.engine, theirs.engine) == ("gymnasium", "torch")
     assert "set max_batch" in ours.fallback

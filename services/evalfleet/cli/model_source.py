@@ -95,7 +95,7 @@ def find(
     has_wrappers: bool = False,
 ) -> ModelSource:
     """Whatever `evalfleet.load` reads, or NAME@VERSION. `has_wrappers` is said of the job."""
-    if not os.path.exists(name) and re.fullmatch(r"[^@]+@(\d+|latest)", name):
+    if not os.path.exists(name) and re.fullmatch(r"(@[^@/]+/)?[^@]+@(\d+|latest)", name):
         _refuse_statistics(name, vecnormalize)
         return ModelSource(name, (name,))
     path = _file(name)

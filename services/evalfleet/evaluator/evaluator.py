@@ -201,7 +201,8 @@ class Evaluator:
             with _logging_errors("leases could not be renewed"):
                 if leases := {lease.task: lease for lease in self._leases.all()}:
                     running = {task: lease.seconds for task, lease in leases.items()}
-                    for lost in self._store.queue.renew(self.id, running):
+                    device = self._config.workers.device
+                    for lost in self._store.queue.renew(self.id, running, device):
                         # A cold worker that is always outrun would never get to be warm.
                         is_warming = leases[lost].activity.is_preparing
                         if not is_warming or self._store.jobs.is_called_off(lost.job_id):

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from enum import StrEnum
 from functools import partial
+from importlib.util import find_spec
 from typing import NamedTuple
 
 from evalfleet.actors.cnn import CnnActor, values_of_a_slot
@@ -190,12 +191,13 @@ TORCH = Engine(
 
 def choose(parts: Parts) -> Choice:
     """The fastest that `engine=` allows. Raises InvalidJobError if none can run the job."""
+    keeps_to_torch = _keeps_to_torch(parts)
     parts = parts._replace(policies=[*map(as_cnn, parts.policies)])
     setup, needs = parts.setup, _needs(parts)
     if setup.engine == "warp":  # Its physics is float32, so "auto" never picks it.
         fastest_first = [WARP]
     elif parts.device.name == "cpu":
-        fastest_first = [COMPILED, GYMNASIUM, TORCH]
+        fastest_first = [COMPILED, *([TORCH, GYMNASIUM] if keeps_to_torch else [GYMNASIUM, TORCH])]
     elif Need.SIMULATOR in needs and setup.engine == "auto":  # Its pool was chosen for the GPU.
         fastest_first = [CUDA, TORCH, COMPILED, GYMNASIUM]
     else:
@@ -230,6 +232,12 @@ def choose(parts: Parts) -> Choice:
     if last == [Need.PYTHON_ENV]:
         why_not += f". These have: {', '.join([*registered(), *BUILT_IN])}"
     raise InvalidJobError(f"engine: {setup.engine!r} cannot run {setup.env}: {why_not}")
+
+
+def _keeps_to_torch(parts: Parts) -> bool:
+    """A `CNN`'s own kernels are made for long episodes whose frames change little, as Atari's."""
+    is_cnn = any(isinstance(sized.policy, CNN) for sized in parts.policies)
+    return is_cnn and not parts.setup.atari and find_spec("torch") is not None
 
 
 def _sentences(*texts: str) -> str:

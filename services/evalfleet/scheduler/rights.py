@@ -45,6 +45,10 @@ class Refusal(EvalfleetError):
         self.caller = caller
         self.code = grpc.StatusCode["PERMISSION_DENIED" if caller else "UNAUTHENTICATED"]
 
+    def audit(self, method: str, peer: str) -> None:
+        known = {"tenant": self.caller.tenant.name, "who": self.caller.who} if self.caller else {}
+        audit.record("call refused", **known, peer=peer, method=method, reason=str(self))
+
 
 def admitted(access: Access, roles: tuple[Role, ...], metadata: Any) -> Caller:
     """The caller that sent these headers. Raises Refusal unless it has one of the roles."""
@@ -77,10 +81,7 @@ class TokenInterceptor(grpc.ServerInterceptor):
 
     def _handler_of(self, refusal: Refusal, method: str) -> Any:
         def refuse(_: object, context: grpc.ServicerContext) -> None:
-            facts = {"method": method, "peer": context.peer(), "reason": str(refusal)}
-            if caller := refusal.caller:
-                facts |= {"tenant": caller.tenant.name, "who": caller.who}
-            audit.record("call refused", **facts)
+            refusal.audit(method, context.peer())
             self._refused(refusal.code)
             context.abort(refusal.code, str(refusal))
 

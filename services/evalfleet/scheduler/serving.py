@@ -159,7 +159,9 @@ class _Served:
     ) -> None:
         code, details = _ending(error)
         self._time(code, began)
-        if call and isinstance(error, Refusal | FleetFullError):
+        if isinstance(error, Refusal):
+            error.audit(self._name, context.peer())
+        elif call and isinstance(error, FleetFullError):
             call.audit_refusal(str(error))
         if call and isinstance(error, QuotaError):
             self._serving.metrics.tenants.count_refusal(call.tenant, error.kind)

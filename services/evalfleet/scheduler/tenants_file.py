@@ -11,12 +11,13 @@ import json5
 
 from evalfleet.spec import checks
 from evalfleet.spec.errors import ConfigurationError, InvalidJobError
-from evalfleet.spec.tenants import Tenant, checked_tenant
+from evalfleet.spec.tenants import A_NAME, Tenant, is_tenant_name
 from evalfleet.wire import endpoint
 
 Role = Literal["reader", "member", "operator", "evaluator"]
 
 MOST = 10**15
+LONGEST_HOLDER = 30  # A longer name is likely to be a token, and would then be logged.
 _ROLES: dict[str, Role] = {
     "tokens": "member",
     "read_tokens": "reader",
@@ -49,9 +50,10 @@ def parse(data: bytes, taken: Mapping[bytes, Caller]) -> Tenants:
     """`taken` are the tokens that flags have given. Raises ConfigurationError."""
     tenants = Tenants()
     try:
-        for given, settings in _entries("the file", _json(data), str.strip).items():
-            name = checked_tenant("a tenant's name", given)
-            settings = _entries(name, settings, lambda key: key.strip().lower())
+        for name, settings in _entries("the file", _json(data), str.strip).items():
+            if not is_tenant_name(name):
+                raise InvalidJobError(f"a tenant: expected {A_NAME}, got {_if_a_word(name)!r}")
+            settings = _entries(_if_a_word(name), settings, lambda key: key.strip().lower())
             checks.known_keys(f"key of {name}:", map(_if_a_word, settings), [*_ROLES, *_SETTINGS])
             chosen = {
                 key: read(f"{name}.{key}", _unquoted(f"{name}.{key}", settings[key]))
@@ -105,8 +107,13 @@ def _callers(tenant: Tenant, settings: dict[str, Any]) -> Iterator[tuple[str, Ca
             expected = "a list of tokens, or an object that has each by its holder's name"
             raise InvalidJobError(f"{where}: expected {expected}, got {_kind(tokens)}")
         for who, token in named.items():
-            checks.text(f"{where} (a name)", who)
-            yield endpoint.bearer(f"{tenant.name}.{who}", token), Caller(role, tenant, who)
+            if not (0 < len(who) <= LONGEST_HOLDER and who.isprintable()):
+                expected = (
+                    f"holders' names of up to {LONGEST_HOLDER} characters, each before its token"
+                )
+                raise InvalidJobError(f"{where}: expected {expected}, got one of {len(who)}")
+            shown = who if isinstance(tokens, list) else _if_a_word(who)
+            yield endpoint.bearer(f"{tenant.name}.{shown}", token), Caller(role, tenant, who)
 
 
 def _unquoted(where: str, value: object) -> object:
@@ -128,6 +135,7 @@ def _expected(where: str) -> str:
 
 
 def _if_a_word(key: str) -> str:
+    """A key may be a token in the wrong place."""
     return key if re.fullmatch(r"[A-Za-z_ ]{1,24}", key) else "(not shown)"
 
 

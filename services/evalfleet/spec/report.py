@@ -96,15 +96,15 @@ class Outcomes:
         return int(np.count_nonzero(np.isnan(self.returns)))
 
     @property
-    def sum_least_most(self) -> tuple[float, ...]:
+    def count_sum_least_most(self) -> tuple[float, ...]:
         """Of the returns, or nothing if no episode has one."""
         if len(self.returns) <= FEW:
             few = [value for value in self.returns.tolist() if not math.isnan(value)]
-            return (sum(few), min(few), max(few)) if few else ()
+            return (len(few), sum(few), min(few), max(few)) if few else ()
         if not len(known := self.returns[~np.isnan(self.returns)]):
             return ()
         with np.errstate(over="ignore", invalid="ignore"):
-            return float(known.sum()), float(known.min()), float(known.max())
+            return len(known), float(known.sum()), float(known.min()), float(known.max())
 
     @property
     def first_cause(self) -> str:

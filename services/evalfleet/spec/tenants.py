@@ -9,10 +9,14 @@ from evalfleet.spec import checks
 # It has all that is stored by a service with no tenants file, or by the first release.
 DEFAULT_TENANT = "default"
 EVERY_TENANT = "*"
-LONGEST_NAME = 40
-LONGEST_ID = 545  # With a name of that length, quoted
+LONGEST_NAME = 80  # bytes, so that a blob's name fits a file system
+LONGEST_ID = 3 * LONGEST_NAME + 65
 
-is_job_id = re.compile(r"([\w.~%-]{1,480}\.)?[0-9a-f]{1,64}", re.ASCII).fullmatch
+A_NAME = (
+    f"a name of up to {LONGEST_NAME} bytes that begins with a letter or a digit, with no @ or /"
+)
+
+is_job_id = re.compile(r"([\w.~%-]{1,240}\.)?[0-9a-f]{1,64}", re.ASCII).fullmatch
 
 
 @dataclass(frozen=True)
@@ -30,10 +34,14 @@ class Tenant:
 
 def checked_tenant(field: str, value: object) -> str:
     name = checks.text(field, value)
-    if not re.fullmatch(rf"(?=\w)[^@/]{{1,{LONGEST_NAME}}}(?<! )", name):
-        expected = f"up to {LONGEST_NAME} characters, the first a letter or a digit, and no @ or /"
-        raise checks.invalid(field, expected, name)
+    if not is_tenant_name(name):
+        raise checks.invalid(field, A_NAME, name)
     return name
+
+
+def is_tenant_name(text: str) -> bool:
+    is_short = text.isprintable() and len(text.encode()) <= LONGEST_NAME
+    return is_short and bool(re.fullmatch(r"\w[^@/]*(?<! )", text))
 
 
 def quoted(tenant: str) -> str:

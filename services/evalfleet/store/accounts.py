@@ -52,7 +52,10 @@ def _summary(tenant: str, entry: bytes, pairs: list[bytes]) -> JobSummary:
     words = [word.decode(errors="ignore") for word in pairs]  # A long text is cut at any byte.
     field: dict[str, Any] = dict(zip(words[::2], words[1::2], strict=True))
     done, failed = int(field["done"] or 0), int(field["failed"] or 0)
-    total, least, most = map(float, field["returns"].split()) if field["returns"] else [None] * 3
+    scores: dict[str, Any] = {}
+    if field["returns"]:
+        count, total, least, most = map(float, field["returns"].split())
+        scores = {"mean_return": total / count, "min_return": least, "max_return": most}
     device, software_id = software.from_tag(field["device"])
     as_stored = "id", "who", "state", "env", "conditions", "model", "pool", "engine", "message"
     return JobSummary(
@@ -68,9 +71,7 @@ def _summary(tenant: str, entry: bytes, pairs: list[bytes]) -> JobSummary:
         cpu_seconds=int(field["micros"] or 0) / 1e6,
         device=device,
         software=software_id,
-        mean_return=None if total is None else total / (done - failed),
-        min_return=least,
-        max_return=most,
+        **scores,
     )
 
 

@@ -12,7 +12,7 @@ from evalfleet.store.connection import Connection
 INTERVAL = 15.0
 SHARE_OF_TIME = 0.05  # Many blobs are swept less often.
 UNKNOWN_SECONDS = 24 * 3600
-_NAME = "(?:(?:[2-7][0-9a-f])+_)?[0-9A-Za-z]+"
+_NAME = "(?:(?:[0-9a-f]{2})+_)?[0-9A-Za-z]+"
 
 
 class BlobSweeper:

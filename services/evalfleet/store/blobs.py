@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import NamedTuple, Self
 
 from evalfleet.spec.errors import ConfigurationError, InvalidJobError
+from evalfleet.spec.tenants import job_id_for, tenant_of
 from evalfleet.store import keys, metrics
 from evalfleet.store.bucket import Bucket, RefusedError, checked_url
 from evalfleet.store.connection import Connection
@@ -28,12 +29,12 @@ POINTER_MARK = b"\0blob1 "  # No protobuf message begins with a zero.
 def name_in_a_path(job_id: str) -> str:
     """A tenant's name may hold anything, so that part of an id is in hexadecimal."""
     tenant, _, digest = job_id.rpartition(".")
-    return f"{tenant.encode().hex()}_{digest}" if tenant else digest
+    return f"{tenant_of(job_id).encode().hex()}_{digest}" if tenant else digest
 
 
 def job_id_from_path(name: str) -> str:
     tenant, _, digest = name.rpartition("_")
-    return f"{bytes.fromhex(tenant).decode()}.{digest}" if tenant else digest
+    return job_id_for(bytes.fromhex(tenant).decode(errors="replace"), digest) if tenant else digest
 
 
 class BlobLostError(InvalidJobError):

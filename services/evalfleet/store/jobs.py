@@ -118,7 +118,7 @@ class Jobs:
         )
         try:
             outcome, values = self._quotas.within(
-                job.tenant, functools.partial(accept, before=upload.writes, after=upload.removal)
+                job.tenant, functools.partial(accept, after=upload.removal), upload.writes
             )
         except QuotaError:
             raise
@@ -171,7 +171,7 @@ class Jobs:
             *(self._parts.keep(job.id, packed), len(packed)),
             *(outcomes.failed, outcomes.first_cause, outcomes.steps, report.seconds),
             report.worker_seconds or report.seconds,
-            " ".join(map(repr, outcomes.sum_least_most)),
+            " ".join(map(repr, outcomes.count_sum_least_most)),
             *(report.engine, software.tag(report.device, report.software), report.software),
             *(report.num_params, report.warning, report.fallback, report.spaces_json),
             *(limits.RESULT_BYTES, parts, window(workers)),

@@ -64,14 +64,16 @@ class Queue:
         claimed = self._redis.script("claim", (), *arguments, before=waiting)
         return _task(*claimed) if claimed else None
 
-    def renew(self, evaluator: str, tasks: Mapping[Task, float]) -> list[Task]:
+    def renew(self, evaluator: str, tasks: Mapping[Task, float], device: str = "cpu") -> list[Task]:
         """`tasks` has the seconds that each has run. Gives those that are no longer ours."""
         attempts: list[Argument] = [
             word
             for task, seconds in tasks.items()
             for word in (task.attempt, int(task.is_copy), task.job_id, seconds)
         ]
-        renewed = self._redis.script("renew", [task.stream for task in tasks], evaluator, *attempts)
+        renewed = self._redis.script(
+            "renew", [task.stream for task in tasks], evaluator, device, *attempts
+        )
         return [task for task, kept in zip(tasks, renewed, strict=True) if not kept]
 
     def discard(self, task: Task) -> None:

@@ -1,6 +1,7 @@
 """Each tenant's weight and limits. They are in Redis, so that the scripts can keep to them."""
 
-from collections.abc import Callable, Mapping
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, TypeVar, get_args
 
 from evalfleet.spec.errors import FleetFullError
@@ -8,6 +9,7 @@ from evalfleet.spec.tenants import Tenant, quoted
 from evalfleet.store import keys
 from evalfleet.store.connection import Connection
 from evalfleet.store.room import Room
+from evalfleet.store.sockets import Argument, Command
 
 Kind = Literal["stored_bytes", "queued_jobs", "queued_episodes"]
 KINDS: tuple[Kind, ...] = get_args(Kind)
@@ -42,13 +44,14 @@ class QuotaError(FleetFullError):
 class Quotas:
     def __init__(self, connection: Connection, room: Room) -> None:
         self._redis, self._room = connection, room
+        self._limits: dict[str, list[Argument]] = {}  # Names and values, by tenant
 
     def set(self, tenant: Tenant) -> bool:
         """Call it often. Gives whether the tenant's bytes were not being counted until now."""
         limits = {kind: getattr(tenant, f"max_{kind}") for kind in KINDS}
         values = {"weight": tenant.weight, "history": tenant.max_history, "stored_bytes": NO_LIMIT}
         values |= {kind: limit for kind, limit in limits.items() if limit is not None}
-        words = [word for pair in values.items() for word in pair]
+        words = self._limits[tenant.name] = [word for pair in values.items() for word in pair]
         key = keys.of(tenant.name, keys.LIMITS)
         return bool(self._redis.script("set_limits", [key], LIMITS_MS, *words))
 
@@ -80,8 +83,14 @@ class Quotas:
         if (quota := self.of(tenant)["stored_bytes"]).limit is not None and size > quota.limit:
             raise QuotaError(tenant, "stored_bytes", quota)
 
-    def within(self, tenant: str, script: Callable[[], Reply]) -> Reply:
+    def within(
+        self, tenant: str, run: Callable[..., Reply], before: Sequence[Command] = ()
+    ) -> Reply:
         """Run a script that may name a full quota. Raises QuotaError if no room can be made."""
+        if words := self._limits.get(tenant):  # Redis may just have come back empty.
+            key = keys.of(tenant, keys.LIMITS)
+            before = [("HSET", key, *words), ("PEXPIRE", key, LIMITS_MS), *before]
+        script = functools.partial(run, before=before)
         reply = script()
         if _full_quota(reply) == "stored_bytes":
             self.forget_gone(tenant)

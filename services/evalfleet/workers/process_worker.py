@@ -15,7 +15,7 @@ log = logging.getLogger(__name__)
 
 START_TRIES = 8
 # Jobs that send different modules take turns, and none should pay for a new process at each turn.
-MOST_CHILDREN = 3
+MOST_CHILDREN = 3  # For each tenant
 
 
 class Key(NamedTuple):
@@ -41,6 +41,7 @@ class ProcessWorker:
         self._config, self._newest = config, newest
         self.software = ""
         self._children: dict[Key, Child] = {}  # The latest used comes last.
+        self._tenant = ""  # Of the latest batch
         self.restarts: Counter[str] = Counter()
 
     @property
@@ -52,6 +53,7 @@ class ProcessWorker:
         self._ready_child(Key(0), lambda: True)
 
     def run(self, batch: Batch, wanted: Callable[[], bool]) -> Report | Rejection:
+        self._tenant = batch.tenant
         child = self._ready_child(key := self._key_for(batch), wanted)
         child.tenants.add(batch.tenant)
         try:
@@ -117,9 +119,18 @@ class ProcessWorker:
         """End idle children until they fit beside the last, which holds so many bytes."""
         while idle := [*self._children][:-1]:
             held = resident + sum(self._children[key].resident() for key in idle)
-            if len(self._children) <= MOST_CHILDREN and held <= self._config.memory:
+            own = [key for key in idle if key.tenant in ("", self._tenant)]
+            if len(own) < MOST_CHILDREN and held <= self._config.memory:
                 return
-            self._children.pop(idle[0]).end(patience=STOP_SECONDS)
+            spare = own if len(own) >= MOST_CHILDREN else idle
+            # A common one that other tenants use goes last.
+            oldest = min(
+                spare,
+                key=lambda key: (
+                    not key.tenant and bool(self._children[key].tenants - {self._tenant})
+                ),
+            )
+            self._children.pop(oldest).end(patience=STOP_SECONDS)
 
 
 def _kind_of(why: WorkerLost | Abandoned) -> str:

@@ -1,6 +1,6 @@
 #!lua flags=allow-oom
 -- Leases a waiting task to an evaluator. In each pool the tenant whose turn it is comes first, and
--- then its most urgent stream. Between pools, urgency decides.
+-- then its most urgent stream. Between pools, urgency decides within a tenant, and chance between two.
 -- A job's first claim pins it to the evaluator's software. A task of a job that is pinned to another
 -- is set aside: it stays in its stream, held in the name 'for:' and that software.
 -- ARGV: evaluator, its software, whose slow tasks it would copy ('none', 'others' or 'any'), its pools
@@ -164,10 +164,17 @@ local function charge_in_advance(pool, tenant, entry, fields)
   end
 end
 
+local function comes_before(one, other)
+  if one.tenant == other.tenant then
+    return one.rank < other.rank
+  end
+  return math.random() < 0.5
+end
+
 local function most_urgent(lines)
   local best
   for _, line in ipairs(lines) do
-    best = line[1] and (not best or line[1].rank < best[1].rank) and line or best
+    best = line[1] and (not best or comes_before(line[1], best[1])) and line or best
   end
   return best
 end

@@ -9,6 +9,18 @@
 
 local versions, pruned, policies, scores, weights, users, shared = unpack(KEYS)
 local name, number, grace, keep_scores, tenant, shared_name = unpack(ARGV)
+
+-- Its owner cannot end another tenant's job, so what such a job holds does not fill its quota.
+local function is_held_only_by_readers()
+  local holders = redis.call('SMEMBERS', users)
+  for _, holder in ipairs(holders) do
+    if string.find(holder, '@', 1, true) or tenant_of(holder) == tenant then
+      return false
+    end
+  end
+  return #holders > 0
+end
+
 local version = redis.call('ZRANGE', versions, number, number, 'BYSCORE')[1]
 local deleted = redis.call('ZREMRANGEBYSCORE', versions, number, number)
 local bytes = stored_size(tenant, policies)
@@ -31,5 +43,8 @@ if redis.call('SREM', users, name .. '@' .. number) == 1 and redis.call('EXISTS'
   local asked_before = tonumber(redis.call('HGET', weights, 'keep_until') or 0)
   redis.call('HSET', weights, 'keep_until', whole(math.max(asked_before, now() + grace)))
   release_weights(weights, users)
+  if stored_size(tenant, weights) and is_held_only_by_readers() then
+    note_stored(tenant, weights, 0)
+  end
 end
 return deleted

@@ -2,7 +2,7 @@
 -- Stores a task's outcomes and removes the task. The job's last commit finishes it.
 -- If the task overran, its outcomes end before its stop, and the rest is enqueued again.
 -- ARGV: id, entry, start, stop, where the outcomes end, outcomes, their bytes, failed, a cause of
---       failure, steps, seconds, the worker's seconds, the returns' sum, least and most, engine,
+--       failure, steps, seconds, the worker's seconds, the returns' count, sum, least and most, engine,
 --       device, software, num_params, warning, fallback, spaces,
 --       the most bytes of all outcomes, the most tasks to make of the rest, the most open tasks
 -- Outcomes: committed, stale, other-software, other-engine, too-large
@@ -56,10 +56,11 @@ end
 redis.call('HSET', RESULTS, start, outcomes)
 note_size(job.bytes)
 if returns ~= '' then
-  local sum, least, most = string.match(returns, '(%S+) (%S+) (%S+)')
-  local was_sum, was_least, was_most = string.match(job.returns or '', '(%S+) (%S+) (%S+)')
-  set('returns', not was_sum and returns or string.format('%.17g %.17g %.17g',
-    sum + was_sum, math.min(least, was_least), math.max(most, was_most)))
+  local FOUR = '(%S+) (%S+) (%S+) (%S+)'
+  local count, sum, least, most = string.match(returns, FOUR)
+  local was_count, was_sum, was_least, was_most = string.match(job.returns or '', FOUR)
+  set('returns', not was_count and returns or string.format('%d %.17g %.17g %.17g',
+    count + was_count, sum + was_sum, math.min(least, was_least), math.max(most, was_most)))
 end
 if software ~= '' and not job.software then
   set('software', software)

@@ -112,8 +112,10 @@ end
 
 -- Charges a task's time to its tenant. With no report, that is the time that its renewals told of.
 local function account_for(entry, report)
-  local charged, ran = unpack(redis.call('HMGET', JOB, 'charged:' .. entry, 'ran:' .. entry))
-  report = report or {seconds = tonumber(ran) or 0, device = job.device or 'cpu', episodes = 0, steps = 0}
+  local charged, ran, held_on =
+    unpack(redis.call('HMGET', JOB, 'charged:' .. entry, 'ran:' .. entry, 'held_on'))
+  report = report
+    or {seconds = tonumber(ran) or 0, device = job.device or held_on or 'cpu', episodes = 0, steps = 0}
   charge(job.pool, TENANT, report.seconds - (charged or 0))
   local micros = report.seconds * 1e6
   if micros + report.episodes > 0 then
