@@ -25,11 +25,11 @@ def measure(register: str, rounds: int) -> dict:
 
 
 @click.command(help=__doc__, context_settings={"show_default": True})
-@click.option("--rounds", type=click.IntRange(1), default=100, help="Turns of each case.")
+@click.option("--rounds", type=click.IntRange(1), default=50, help="Turns of each case.")
 def main(rounds: int) -> None:
     features, scores = binding.get_host_cpu_features(), set()
     click.echo(
-        "| Code | Peak | Units | Policies \N{MULTIPLICATION SIGN} episodes | Actor | Whole loop |"
+        "| Code | Peak | Units | Policies \N{MULTIPLICATION SIGN} episodes | Actor | Whole job |"
     )
     click.echo("|---|---|---|---|---|---|")
     for register, (name, feature, _) in TARGETS.items():
@@ -43,7 +43,7 @@ def main(rounds: int) -> None:
             click.echo(f"| {name} | {peak:.0f} | {units} | {batch} | {shares} |")
         scores.add(found["scores"])
     click.echo(
-        "\nSpeeds are in GFLOP/s. The whole loop also unpacks weights and steps Pendulum-v1."
+        "\nSpeeds are in GFLOP/s. The whole job is `evaluate` on Pendulum-v1, in one process."
     )
     if len(scores) > 1:
         raise click.ClickException("The two widths gave different returns.")

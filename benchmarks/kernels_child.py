@@ -56,7 +56,7 @@ def check_width(function, register: str) -> None:
 
 
 def turns(fleet: ef.Fleet, units: int, policies: int, episodes: int) -> list[tuple[Callable, int]]:
-    """The actor alone, in the layout that the loop picks, and then the loop. Each has its work."""
+    """The actor alone, in the layout that the loop picks, and then the job. Each has its work."""
     policy = ef.MLP((units, units))
     network = policy.network(Environment(Setup(env=ENV, policy=policy).recipe).interface)
     shape, count = (policies, network.num_params), policies * episodes
