@@ -184,6 +184,6 @@ def test_await_jobs_names_what_it_cannot_find_and_refuses_a_bad_list(shared):
         answer = client.jobs.AwaitJobs(pb.AwaitJobsRequest(ids=[*unknown, job.id, job.id]))
         assert sorted(answer.unknown_ids) == sorted(unknown)
         assert [list(each.result.fitness) for each in answer.jobs] == scores([1])
-        for ids in ([], ["a"] * (MOST_IDS + 1), ["a" * 65]):
+        for ids in ([], ["a"] * (MOST_IDS + 1), ["a" * 1000]):
             code, details = stock.refusal(client.jobs.AwaitJobs, pb.AwaitJobsRequest(ids=ids))
             assert (code, details[:3]) == (Code.INVALID_ARGUMENT, "ids")

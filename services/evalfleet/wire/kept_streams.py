@@ -7,7 +7,7 @@ from typing import Any
 import grpc
 
 # A caller gets streams once it calls this often. Each takes a thread of the scheduler.
-OFTEN_SECONDS = 3.0
+OFTEN_SECONDS = 0.5
 MOST_IDLE = 4
 # A stream is used for so long, and its last call may then take this much more. A new one may lead
 # to another scheduler.
