@@ -51,7 +51,7 @@ def test_tasks_are_sized_from_measured_cost_and_shrink_toward_the_end():
     assert sizes[:4] == [1] * 4
     assert abs(sizes[4] * 2**-10 - planning.LONGEST_SECONDS) < 0.01
     assert sizes[4:] == sorted(sizes[4:], reverse=True)
-    assert sizes[-2] < sizes[4] / 10
+    assert abs(sizes[-2] * 2**-10 - planning.SHORTEST_SECONDS) < 0.01
 
 
 @pytest.mark.parametrize(("candidates", "episodes", "size"), [(1, 64, 16), (1, 8, 4), (64, 1, 1)])
