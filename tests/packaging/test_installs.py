@@ -101,7 +101,7 @@ def test_protoc_compiles_the_installed_protos(installed, tmp_path):
     output(installed, [*protoc, *packages.glob("evalfleet/v1/*.proto")], tmp_path)
     files = FileDescriptorSet.FromString((tmp_path / "all.pb").read_bytes()).file
     services = {service.name for file in files for service in file.service}
-    assert services == {"EvaluationService", "ModelService", "ReportService"}
+    assert services == {"AccountService", "EvaluationService", "ModelService", "ReportService"}
 
 
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
