@@ -2,6 +2,7 @@
 
 import click
 import numpy as np
+from numpy.typing import NDArray
 
 from evalfleet.cli import options
 from evalfleet.cli.output import echo
@@ -10,6 +11,7 @@ from evalfleet.envs.compiled.custom.registration import registered
 from evalfleet.policies import CTRNN, GRU, MLP, Chain, Dense
 from evalfleet.populations import Population
 from evalfleet.spec.errors import InvalidJobError
+from evalfleet.spec.policy import Policy
 
 
 @click.command("compile")
@@ -25,7 +27,8 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
 
     with local(workers=0, env_modules=env_module) as fleet:
         # The other recurrent policies share the GRU's kernel, and all chains have one.
-        for family in (CTRNN(1), GRU(1), Chain([Dense()])):
+        families = CTRNN(1), GRU(1), Chain([Dense()])
+        for family in families:
             # As a seed, so that the kernels which rebuild a population are compiled too.
             row = Population.of_chains([[0]], 0.1, fleet.num_params("Pendulum-v1", family))
             fleet.evaluate(
@@ -40,6 +43,10 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
                     raise
                 echo(f"{env}: skipped: {error}")  # Its extra is not installed.
                 continue
-            for engine in ("compiled", "gymnasium"):
-                fleet.evaluate(env, policy, weights, engine=engine, max_steps=1, progress=False)
+            rows: list[tuple[Policy, NDArray[np.float64]]] = [(policy, weights)]
+            if env in BUILT_IN:  # Beside Python or MuJoCo, each family has a further kernel.
+                rows += [(one, np.zeros(fleet.num_params(env, one))) for one in families]
+            for one, zeros in rows:
+                for engine in ("compiled", "gymnasium"):
+                    fleet.evaluate(env, one, zeros, engine=engine, max_steps=1, progress=False)
             echo(f"{env}: compiled")
