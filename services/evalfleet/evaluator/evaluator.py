@@ -104,8 +104,8 @@ class Evaluator:
             try:
                 self._reporter.ensure_connected()
                 if not self._serving:
+                    self._send_heartbeat()  # First, so that all of this is repeated if it fails.
                     self._serving = True
-                    self._send_heartbeat()
                     log.info(
                         "evaluator ready",
                         extra={
