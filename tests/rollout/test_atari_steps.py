@@ -9,6 +9,7 @@ from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
 import evalfleet as ef
 from evalfleet.envs import atari
 from evalfleet.envs.atari_screen import Shrinker
+from evalfleet.envs.wrapper_registry import REGISTERED
 
 ale_py = pytest.importorskip("ale_py", reason="needs the atari extra")
 cv2 = pytest.importorskip("cv2", reason="needs the atari extra")
@@ -39,7 +40,7 @@ def assert_same_episodes(ours, plain, steps):
     ],
 )
 def test_a_game_steps_as_ale_pys_own(game, kwargs):
-    ours = atari.make(gymnasium.spec(game), kwargs)
+    ours = atari.make(gymnasium.spec(game), kwargs, reloads=False)
     assert_same_episodes(ours, gymnasium.make(game, **kwargs), 60)
 
 
@@ -54,16 +55,53 @@ def test_a_game_steps_as_ale_pys_own(game, kwargs):
 def test_preprocessing_gives_gymnasiums_frames_to_the_last(settings, kwargs):
     game = "ALE/Breakout-v5"
     unchecked = kwargs | {"disable_env_checker": True}
-    ours = atari.preprocessed(gymnasium.spec(game), unchecked, ef.Atari(**settings))
+    ours = atari.preprocessed(gymnasium.spec(game), unchecked, ef.Atari(**settings), reloads=False)
     plain = AtariPreprocessing(gymnasium.make(game, frameskip=1, **kwargs), **settings)
     assert assert_same_episodes(ours, FrameStackObservation(plain, 4), 300) == 2
 
 
 @pytest.mark.skipif(ale_py.__version__ == "0.10.1", reason="it cannot give a state as bytes")
 def test_a_seeded_reset_does_not_load_the_game_again(monkeypatch):
-    env = atari.make(gymnasium.spec("ALE/Pong-v5"), {})
+    env = atari.make(gymnasium.spec("ALE/Pong-v5"), {}, reloads=False)
     monkeypatch.delattr(ale_py.roms, "get_rom_path")
     assert env.reset(seed=3)[1]["frame_number"] == 0
+
+
+@pytest.mark.parametrize("settings", [None, ef.Atari(noop_max=0)])
+def test_a_registered_wrapper_can_change_what_the_next_load_reads(
+    inline_fleet, monkeypatch, settings
+):
+    def shorten(env):
+        env.unwrapped.ale.setInt("max_num_frames_per_episode", 20)
+        return env
+
+    monkeypatch.setitem(REGISTERED, "Shorten", shorten)
+    options = {"atari": settings, "wrappers": ["Shorten"], "episodes": 2, "max_steps": 9}
+    result = inline_fleet.evaluate("ALE/Pong-v5", lambda _: 0, **options)
+    assert result.lengths.tolist() == [[5, 5]]
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("frame_skip", 0),  # No frame would ever be played.
+        ("frame_skip", 2.5),
+        ("screen_size", 0),
+        ("noop_max", -1),
+        ("terminal_on_life_loss", "false"),
+        ("action_repeat_probability", 25),
+    ],
+)
+def test_the_atari_wrapper_names_a_bad_argument(inline_fleet, name, value):
+    wrappers = [("AtariWrapper", {name: value})]
+    with pytest.raises(ef.InvalidJobError, match=f"{name}: expected"):
+        inline_fleet.evaluate("ALE/Pong-v5", lambda _: 0, wrappers=wrappers, max_steps=1)
+
+
+def test_the_atari_wrapper_refuses_frames_that_are_grey_already(inline_fleet):
+    wrappers = [("GrayscaleObservation", {"keep_dim": True}), "AtariWrapper"]
+    with pytest.raises(ef.InvalidJobError, match="expected colour frames"):
+        inline_fleet.evaluate("ALE/Pong-v5", lambda _: 0, wrappers=wrappers, max_steps=1)
 
 
 @pytest.mark.parametrize("height", [210, 214, 230, 250])

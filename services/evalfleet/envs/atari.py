@@ -30,23 +30,29 @@ def register_games(env_id: str) -> None:
     ale.ALEInterface.setLoggerMode(ale.LoggerMode.Error)  # Its banner would spoil a JSON log.
 
 
-def make(spec: EnvSpec, kwargs: dict[str, Any]) -> gymnasium.Env[Any, Any]:
-    """As `gymnasium.make`. A game of ale-py gives the same steps, and sooner."""
+def make(spec: EnvSpec, kwargs: dict[str, Any], reloads: bool = True) -> gymnasium.Env[Any, Any]:
+    """As `gymnasium.make`. A game of ale-py gives the same steps, and sooner.
+
+    Turn `reloads` off only if nothing will change the emulator's settings, which a load takes up.
+    """
     env = gymnasium.make(spec, **kwargs)
     if _is_plain_game(spec):
         game: Any = env.unwrapped
-        skip_reloading(game)
+        if not reloads:
+            skip_reloading(game)
         if game.observation_space.shape == (*game.ale.getScreenDims(), 3):
             game._get_obs = Painter(game.ale, game.ale.getScreenRGB)
     return env
 
 
-def preprocessed(spec: EnvSpec, kwargs: dict[str, Any], atari: Atari) -> gymnasium.Env[Any, Any]:
+def preprocessed(
+    spec: EnvSpec, kwargs: dict[str, Any], atari: Atari, reloads: bool = True
+) -> gymnasium.Env[Any, Any]:
     """A time limit, if there is one, stays inside the wrappers and counts frames."""
     if "frameskip" not in spec.kwargs:
         raise checks.invalid("env", "an Atari game, since the job sets atari", spec.id)
     env = (_Preprocessing if _is_plain_game(spec) else AtariPreprocessing)(
-        make(spec, {"frameskip": 1, **kwargs}),
+        make(spec, {"frameskip": 1, **kwargs}, reloads),
         noop_max=atari.noop_max,
         frame_skip=atari.frame_skip,
         screen_size=atari.screen_size,

@@ -6,6 +6,8 @@ import gymnasium
 import numpy as np
 
 from evalfleet.envs.atari_screen import Shrinker
+from evalfleet.spec import checks
+from evalfleet.spec.atari import Atari
 
 _NOOP = 0
 _STARTING_ACTIONS = 1, 2  # Fire, and the one after it
@@ -33,11 +35,18 @@ class AtariWrapper(gymnasium.Wrapper[Any, Any, Any, Any]):
         import cv2
 
         super().__init__(env)
+        Atari(  # It checks the arguments that the two share.
+            noop_max=noop_max,
+            frame_skip=frame_skip,
+            screen_size=screen_size,
+            terminal_on_life_loss=terminal_on_life_loss,
+        )
+        checks.number("action_repeat_probability", action_repeat_probability, 0, 1)
         game: Any = env.unwrapped
         if not hasattr(game, "ale"):
             raise ValueError(f"expected an Atari game, got {type(game).__name__}")
         frames: Any = env.observation_space
-        if frames.dtype != np.uint8 or len(frames.shape) != 3:
+        if frames.dtype != np.uint8 or frames.shape[2:] != (3,):
             raise ValueError(f"expected colour frames of bytes, got {frames}")
         self._cv2, self._ale, self._fires = cv2, game.ale, "FIRE" in game.get_action_meanings()
         self._noop_max, self._frame_skip = noop_max, frame_skip

@@ -152,9 +152,10 @@ class Environment:
             return built
         # These two wrappers only check the caller, and cost each step a tenth of its time.
         spec = dataclasses.replace(self.spec, order_enforce=False, disable_env_checker=True)
+        reloads = any(wrapper.name in REGISTERED for wrapper in self.recipe.wrappers)
         if self.recipe.atari:
-            return self._wrapped(atari.preprocessed(spec, self.kwargs, self.recipe.atari))
-        return self._wrapped(atari.make(spec, self.kwargs))
+            return self._wrapped(atari.preprocessed(spec, self.kwargs, self.recipe.atari, reloads))
+        return self._wrapped(atari.make(spec, self.kwargs, reloads))
 
     def _wrapped(self, env: Env) -> Env:
         recipe = self.recipe
