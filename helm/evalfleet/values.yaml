@@ -75,7 +75,7 @@ scheduler:
     type: ClusterIP
     port: 50051
     annotations: {}
-  # A scheduler holds a job's weights and results in memory while they pass through it.
+  # A scheduler holds a job's whole result in memory while it sends it.
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {memory: 2Gi}

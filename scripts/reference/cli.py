@@ -14,7 +14,8 @@ INTRODUCTION = """\
 `evalfleet COMMAND --help` prints the same information as this page.
 
 - A flag that lists a variable also reads that environment variable, and the flag wins. To give a
-  repeatable flag several values through its variable, put commas between them.
+  repeatable flag several values through its variable, put commas between them. Tokens take spaces,
+  and files take colons.
 - The exit status is 0 for success, 1 for an error, 2 for a bad flag and 130 after Ctrl-C. A service
   that is stopped by Ctrl-C or SIGTERM exits with 0."""
 

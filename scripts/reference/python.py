@@ -22,6 +22,7 @@ MODULES = ("evalfleet", "evalfleet.evolve", "evalfleet.sb3")
 # Members with no leading underscore that only the package's own parts use.
 INTERNAL = re.compile(
     "build|columns|digest_with|learnt_bytes|links?|network|of|of_sums|sizes|structure|.*_json"
+    "|code|leaves|of_code|one_for_each_set_of_names|per|row_size|takes_weights"
 )
 
 
@@ -78,8 +79,8 @@ def _describe(member: Any) -> Iterator[str]:
 
 
 def _is_built_by_callers(cls: Any) -> bool:
-    is_policy = any(base.name == "Policy" for base in cls.mro())
-    return is_policy or any(section.kind == "parameters" for section in _sections(cls))
+    is_argument = any(base.name in ("Policy", "Stage", "Sweep") for base in cls.mro())
+    return is_argument or any(section.kind == "parameters" for section in _sections(cls))
 
 
 def _is_exported(cls: Any) -> bool:

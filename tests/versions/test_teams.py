@@ -137,7 +137,7 @@ def test_a_team_gives_info_by_agent_and_samples(fleet):
         (SHIFT, ef.MLP(), {"env_kwargs": {"uneven": True}}, "expected an evalfleet.Team"),
         (SHIFT, ef.Team({"steady": ef.MLP()}), {}, r"none for \['early', 'late'\]"),
         (SHIFT, ef.Team({"stedy": ef.MLP()}), {}, "stedy"),
-        (SHIFT, ef.CNN(), {}, "an MLP or a recurrent policy for an agent"),
+        (SHIFT, ef.CNN(), {}, "other than a CNN or a TorchModule for an agent"),
         (SHIFT, ef.MLP(), {"engine": "compiled"}, "engine"),
         ("CartPole-v1", ef.Team({"steady": ef.MLP()}), {}, "PettingZoo"),
     ],

@@ -21,7 +21,8 @@ def compile_kernels(envs: tuple[str, ...], env_module: tuple[str, ...]) -> None:
     """Compile these environments, or all, and check each against Gymnasium.
 
     The kernels are kept under $NUMBA_CACHE_DIR, or else ~/.cache/evalfleet, so that no job on a
-    processor of this kind waits for them. An image's build runs this.
+    processor of this kind waits for them. An image's build runs this. The kernels of a CNN are
+    left to its first job.
     """
     from evalfleet.envs.compiled.catalogue import BUILT_IN
 

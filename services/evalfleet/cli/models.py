@@ -63,7 +63,7 @@ def export(model: str, file: str, **flags: Any) -> None:
 @model_source.vecnormalize_flag()
 @options.connection
 def import_(file: str, name: str, vecnormalize: str | None, **flags: Any) -> None:
-    """Publish a model.zip, a safetensors FILE or a run's best model as the next version of NAME."""
+    """Publish a model.zip, a safetensors or ONNX FILE, or a run, as the next version of NAME."""
     found = model_source.find(file, vecnormalize)
     with _fleet(flags) as fleet:
         version = fleet.publish(name, *found.arguments, metadata=found.metadata)

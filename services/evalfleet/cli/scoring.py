@@ -66,7 +66,7 @@ _JOB_FLAGS: dict[str, dict[str, Any]] = {
         "help": "Take the best action, or draw one.  [default: greedy]",
     },
     "epsilon": {"type": float, "help": "The chance of a random action."},
-    "engine": {"help": "auto, gymnasium, compiled or torch.  [default: auto]"},
+    "engine": {"help": "auto, gymnasium, compiled, torch or warp.  [default: auto]"},
     "episode_timeout": {"type": float, "metavar": "SECONDS", "help": "Fail a longer episode."},
     "pool": {"help": "The evaluators to run on.  [default: cpu]"},
 }

@@ -249,7 +249,7 @@ class Fleet:
         return self._backend().history(query)
 
     def close(self) -> None:
-        """An embedded fleet cancels its jobs and stops its workers. A service's jobs go on."""
+        """One from `local()` cancels its jobs and stops its workers. A service's jobs go on."""
         backend, self._open_backend = self._open_backend, None
         if backend and _is_usable_here(backend):
             backend.close()

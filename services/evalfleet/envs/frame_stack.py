@@ -52,8 +52,10 @@ class VecFrameStack(gymnasium.Wrapper[Any, Any, Any, Any]):
 
 class _Stack:
     def __init__(self, box: Any, count: int, order: str | None, padding: Any) -> None:
-        if not isinstance(box, spaces.Box) or not box.shape or count < 1:
-            raise ValueError(f"expected a Box and n_stack of at least 1, got {box} and {count}")
+        if not isinstance(box, spaces.Box) or not box.shape:
+            raise ValueError(f"observations: expected a Box with an axis to stack on, got {box}")
+        if not isinstance(count, int | np.integer) or count < 1:
+            raise ValueError(f"n_stack: expected a whole number of at least 1, got {count!r}")
         if order not in (None, "first", "last"):
             raise ValueError(f"channels_order: expected 'first' or 'last', got {order!r}")
         is_image = len(box.shape) == 3 and box.dtype == np.uint8

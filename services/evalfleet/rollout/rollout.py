@@ -86,7 +86,7 @@ class Rollout:
         if sized.network or sized.is_called:
             return sized.num_params
         if self._agents:
-            expected = "an MLP or a recurrent policy for an agent of a team"
+            expected = "a policy other than a CNN or a TorchModule for an agent of a team"
             raise checks.invalid("policy", expected, sized.policy)
         if isinstance(cnn := sized.policy, CNN):
             return cnn.row_size(sized.interface.shape, sized.interface.outputs) + sized.context

@@ -79,7 +79,8 @@ class Options(TypedDict, total=False):
             own limit, for which an id has `env_kwargs={"max_episode_steps": n}`.
         max_batch: The most episodes that one worker plays side by side. By default a Python
             environment plays one at a time, unless it is one of Gymnasium's own or an Atari game.
-            A value above 1 is your word that its instances share no state.
+            A value above 1 is your word that its instances share no state. No more than 1,024
+            instances in Python play at once.
         env_kwargs: Arguments for `gymnasium.make`. They may be numbers, strings, booleans, `None`,
             lists and dicts, and tuples arrive as lists. A service refuses names of files. A class
             or a function that stands for the environment is called with them, and they may then be
