@@ -360,3 +360,10 @@ def test_actions_are_smoothed_from_zero_and_noise_follows_the_seed():
 def test_publishing_an_agent_says_that_its_options_stay_behind(here, run):
     with pytest.warns(RuntimeWarning, match="give each job this agent's env_kwargs"):
         here.publish("zoo", ef.load(run({}, env_kwargs={"g": 2.0})))
+
+
+@pytest.mark.parametrize("count", [2.0, "2", 0])
+def test_a_frame_stack_names_a_bad_count(inline_fleet, count):
+    wrappers = [("VecFrameStack", {"n_stack": count})]
+    with pytest.raises(ef.InvalidJobError, match="n_stack: expected a whole number"):
+        inline_fleet.evaluate("CartPole-v1", lambda _: 0, wrappers=wrappers)

@@ -23,6 +23,8 @@ class JobStatus:
     """A job at one moment.
 
     Attributes:
+        state: `"queued"` until a task has been reported, and then `"running"`. It ends as `"done"`,
+            `"invalid"`, `"cancelled"` or `"overdue"`.
         message: Why it waits, why it has failed, or why episodes of it have.
         software: What runs it, as in `Result.software`.
         warning: What its owner should know, such as that a compiled form was found to differ.

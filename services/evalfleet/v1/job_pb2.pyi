@@ -158,7 +158,7 @@ class _PriorityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Priority.Val
     """Before all others."""
 
 class Priority(_Priority, metaclass=_PriorityEnumTypeWrapper):
-    """A waiting task of a higher priority always starts before one of a lower."""
+    """Within a tenant, a waiting task of a higher priority starts before one of a lower."""
 
 PRIORITY_UNSPECIFIED: Priority.ValueType  # 0
 """The same as PRIORITY_NORMAL."""
