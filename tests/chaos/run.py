@@ -115,7 +115,8 @@ def _leaked_keys(cluster):
         return {key.decode() for key in redis.scan_iter() if redis.pttl(key) == -1} - LASTING
 
     with contextlib.suppress(AssertionError):
-        eventually(lambda: not lasting(), 90, 0.5)  # Blobs go after two sweeps.
+        # Blobs go two sweeps after an abandoned upload has expired, which takes two minutes.
+        eventually(lambda: not lasting(), 180, 0.5)
     return [f"the key {key} will never expire" for key in lasting()]
 
 

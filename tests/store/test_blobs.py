@@ -111,6 +111,18 @@ def test_blobs_go_with_what_they_belong_to_and_no_sooner(cluster, store):
     assert not redis.exists(OWNERS)
 
 
+def test_an_owner_goes_though_its_blobs_went_before_it(cluster, store):
+    """As after a failover that undoes its removal, or a scheduler's death in a sweep."""
+    redis, sweeper = cluster.redis_client(), BlobSweeper(store.connection, store.blobs)
+    _, named = upload(store)
+    store.blobs.bucket.delete(paths(store))
+    sweeper.sweep()
+    assert redis.hlen(OWNERS) == 1
+    redis.delete(keys.weights(named.digest))
+    sweeper.sweep()
+    assert not redis.exists(OWNERS)
+
+
 def test_an_upload_in_progress_is_not_swept(store):
     matrix, sweeper = np.ones((3, 50_000), np.float32), BlobSweeper(store.connection, store.blobs)
     named = store.weights.upload(matrix.shape, (sweeper.sweep() or row for row in matrix), 600)

@@ -43,7 +43,11 @@ class BlobSweeper:
 
     def sweep(self) -> None:
         bucket, folder = self._blobs.bucket, self._blobs.folder()
-        sizes, groups = bucket.sizes(folder), defaultdict(list)
+        # An owner can outlast its blobs, if a failover undoes its removal. Owners are read first,
+        # since each is written after its blobs.
+        owned = self._redis.command("HKEYS", OWNERS)
+        groups = defaultdict[str, list[str]](list, {group.decode(): [] for group in owned})
+        sizes = bucket.sizes(folder)
         for path in sizes:
             if ours := re.fullmatch(rf"({folder}/({WEIGHTS}|{RESULTS})/{_NAME})\.\w+", path):
                 groups[ours[1]].append(path)
