@@ -15,7 +15,12 @@ from evalfleet.scheduler.call import Call
 from evalfleet.scheduler.model_names import locate
 from evalfleet.spec import checks, weights
 from evalfleet.spec.code import not_allowed
-from evalfleet.spec.errors import FleetFullError, InvalidJobError
+from evalfleet.spec.errors import (
+    FleetFullError,
+    InvalidJobError,
+    UnavailableError,
+    WeightsExpiredError,
+)
 from evalfleet.spec.job import AcceptedJob
 from evalfleet.spec.models import Reference
 from evalfleet.spec.options import JobSpec
@@ -83,6 +88,17 @@ def admit(
             )
             return job, None
     return job, matrix
+
+
+@contextlib.contextmanager
+def repeatable_if_lost(sent: job_pb2.Weights) -> Iterator[None]:
+    """Weights that come in a request may be stored a step ahead, which a failover can undo."""
+    try:
+        yield
+    except WeightsExpiredError:
+        if sent.values or sent.packed:
+            raise UnavailableError("Redis lost the weights that came with the request") from None
+        raise
 
 
 def _arguments(spec: JobSpec) -> Iterator[tuple[str, str]]:

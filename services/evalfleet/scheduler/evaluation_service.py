@@ -71,21 +71,8 @@ class EvaluationService:
 
     def SubmitJob(self, request: pb.SubmitJobRequest, call: Call) -> pb.SubmitJobResponse:
         job, matrix = admission.admit(request, call, self._store, self._allowed)
-        if request.HasField("age"):
-            progress = self._submit_again(job, matrix, call, records.seconds(request.age))
-        elif request.linger and self._lingering.acquire(blocking=False):
-            try:
-                progress = self._submit_and_linger(job, matrix, call)
-            finally:
-                self._lingering.release()
-            if request.accept_outcomes and (parts := self._delivery.as_stored(job, progress, call)):
-                return self._answer(progress, outcomes=parts)
-            result = self._delivery.if_small(job, progress)
-            self._delivery.handed_over(job.id, result, call)
-            return self._answer(progress, result=result)
-        else:
-            progress = self._dispatcher.submit(job, matrix, call)
-        return self._answer(progress)
+        with admission.repeatable_if_lost(request.weights):
+            return self._submit(request, job, matrix, call)
 
     def GetJob(self, request: pb.GetJobRequest, call: Call) -> pb.GetJobResponse:
         return pb.GetJobResponse(
@@ -127,6 +114,25 @@ class EvaluationService:
     def GetStatus(self, request: pb.GetStatusRequest, call: Call) -> pb.GetStatusResponse:
         status = fleet_status(self._store, self._pools, None if call.is_operator else call.tenant)
         return records.encode(status, pb.GetStatusResponse())
+
+    def _submit(
+        self, request: pb.SubmitJobRequest, job: AcceptedJob, matrix: Matrix | None, call: Call
+    ) -> pb.SubmitJobResponse:
+        if request.HasField("age"):
+            progress = self._submit_again(job, matrix, call, records.seconds(request.age))
+        elif request.linger and self._lingering.acquire(blocking=False):
+            try:
+                progress = self._submit_and_linger(job, matrix, call)
+            finally:
+                self._lingering.release()
+            if request.accept_outcomes and (parts := self._delivery.as_stored(job, progress, call)):
+                return self._answer(progress, outcomes=parts)
+            result = self._delivery.if_small(job, progress)
+            self._delivery.handed_over(job.id, result, call)
+            return self._answer(progress, result=result)
+        else:
+            progress = self._dispatcher.submit(job, matrix, call)
+        return self._answer(progress)
 
     def _submit_and_linger(self, job: AcceptedJob, matrix: Matrix | None, call: Call) -> Progress:
         inbox: queue.SimpleQueue[Progress | None] = queue.SimpleQueue()

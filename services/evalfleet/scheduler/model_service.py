@@ -40,7 +40,8 @@ class ModelService:
             self._store.weights.upload(shape, [matrix[0]], lifetime, call.tenant)
         request_id = request.request_id or secrets.token_hex(16)
         own = self._store.models(call.tenant)
-        number = own.publish(name, policy, row, metadata_json, request_id)
+        with admission.repeatable_if_lost(request.weights):
+            number = own.publish(name, policy, row, metadata_json, request_id)
         call.audit("version published", model=f"{name}@{number}")
         return pb.PublishVersionResponse(version=number)
 

@@ -48,7 +48,8 @@ class WaitingService:
             raise checks.invalid("episodes", expected, job.total)
         try:
             with self._waiters.add([job.id], call.context) as waiter:
-                progress = self._dispatcher.submit(job, matrix, call, watch=True)
+                with admission.repeatable_if_lost(request.weights):
+                    progress = self._dispatcher.submit(job, matrix, call, watch=True)
                 while not progress.finished:
                     yield waiter.pause(QUIET_SECONDS)
                     progress = waiter.ended.pop(job.id, None) or self._dispatcher.poll(job, True)
