@@ -10,19 +10,28 @@ from tests.support.stage import HALF, LINEAR, PACED, assert_serves, paced
 from tests.support.waiting import eventually
 from tests.tenants.lab import Lab, team
 
-MEASURED_SECONDS = 16  # Of the workers' time
+# Both are of the workers' time. Usage counts a task when it ends, so the first seconds have tasks
+# that were claimed before the last team came.
+SKIPPED_SECONDS, MEASURED_SECONDS = 4, 16
 
 
-def shares(operator):
+def used_next(operator, seconds):
+    """Each team's part of the next so many seconds."""
+
     def used():
         return {one.tenant: one.cpu_seconds for one in operator.usage()}
 
     def enough():
-        since = {name: seconds - before[name] for name, seconds in used().items()}
-        return sum(since.values()) > MEASURED_SECONDS and since
+        since = {name: total - before[name] for name, total in used().items()}
+        return sum(since.values()) > seconds and since
 
     before = used()
-    since = eventually(enough, timeout=120)
+    return eventually(enough, timeout=120)
+
+
+def shares(operator):
+    used_next(operator, SKIPPED_SECONDS)
+    since = used_next(operator, MEASURED_SECONDS)
     return {name: seconds / sum(since.values()) for name, seconds in since.items() if seconds}
 
 
